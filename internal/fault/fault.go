@@ -1,0 +1,44 @@
+// Package fault gives errors the two things that cordon reports with them: the
+// next step, and the exit status.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Exit statuses that are cordon's own rather than the command's.
+const (
+	Refused       = 125
+	NotExecutable = 126
+	NotFound      = 127
+)
+
+// Error is a cause with a hint.
+type Error struct {
+	Cause  error
+	Next   string
+	Status int
+}
+
+func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Hint returns the step that the user should take next.
+func (e *Error) Hint() string { return e.Next }
+
+// ExitCode returns the status with which cordon exits on this error.
+func (e *Error) ExitCode() int { return e.Status }
+
+// New returns a refusal with the given hint.
+func New(hint, format string, args ...any) error {
+	return &Error{Cause: fmt.Errorf(format, args...), Next: hint, Status: Refused}
+}
+
+// Details returns the hint and the exit status that err carries.
+func Details(err error) (hint string, status int) {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Next, e.Status
+	}
+	return "", Refused
+}

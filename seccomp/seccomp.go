@@ -1,0 +1,85 @@
+// Package seccomp holds cordon's syscall allowlist. The tables are compiled by
+// libseccomp ahead of time and embedded, so using them needs no C library.
+//
+// A call that the tables refuse gets EPERM, as does any call through a foreign
+// ABI. A call that they do not name gets ENOSYS.
+package seccomp
+
+//go:generate go run -tags libseccomp ./internal/generate .
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/seccomp/internal/prelude"
+)
+
+// Options are a jail's changes to the default filter.
+type Options struct {
+	// Allow and Deny name syscalls, or groups as "@name". Deny wins.
+	Allow, Deny []string
+	// NoAsync refuses signal-driven I/O, through which a terminal can be made
+	// to signal processes outside the jail.
+	NoAsync bool
+}
+
+// Filter is a classic BPF program for this architecture.
+type Filter []byte
+
+// New returns the default filter with the given changes.
+func New(o Options) (Filter, error) {
+	denied, err := expand(o.Deny, deniable)
+	if err != nil {
+		return nil, err
+	}
+	allowed, err := expand(o.Allow, allowable)
+	if err != nil {
+		return nil, err
+	}
+	changes := prelude.Build(auditArch, append(entries(denied, prelude.Refuse), entries(allowed, prelude.Allow)...))
+	if o.NoAsync {
+		changes = append(changes, noAsyncFilter...)
+	}
+	return append(changes, defaultFilter...), nil
+}
+
+// Load applies the filter to the calling thread and all that it starts. The
+// thread must be locked, and must have set no_new_privs.
+func (f Filter) Load() error {
+	if len(f) == 0 {
+		return fmt.Errorf("seccomp: empty filter")
+	}
+	program := unix.SockFprog{
+		Len:    uint16(len(f) / prelude.InstructionSize),
+		Filter: (*unix.SockFilter)(unsafe.Pointer(&f[0])),
+	}
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return fmt.Errorf("seccomp: %w", errno)
+	}
+	return nil
+}
+
+type numbered struct {
+	name   string
+	number uint32
+}
+
+// entries skips the calls that this architecture lacks, so that one profile
+// serves both.
+func entries(calls []string, verdict uint32) []prelude.Entry {
+	var list []prelude.Entry
+	for _, call := range calls {
+		i, found := slices.BinarySearchFunc(numbers, call, func(n numbered, call string) int {
+			return strings.Compare(n.name, call)
+		})
+		if found {
+			list = append(list, prelude.Entry{Number: numbers[i].number, Verdict: verdict})
+		}
+	}
+	return list
+}
