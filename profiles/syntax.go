@@ -1,0 +1,115 @@
+package profiles
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/BurntSushi/toml"
+
+	"cordon/internal/fault"
+)
+
+// decodeText undoes what editors on Windows do to a file.
+func decodeText(data []byte) string {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		const byteOrderMark = 0xfeff
+		if len(data) < 2 || len(data)%2 != 0 || order.Uint16(data) != byteOrderMark {
+			continue
+		}
+		units := make([]uint16, len(data)/2-1)
+		for i := range units {
+			units[i] = order.Uint16(data[2+2*i:])
+		}
+		data = []byte(string(utf16.Decode(units)))
+		break
+	}
+	return strings.ReplaceAll(string(bytes.TrimPrefix(data, []byte("\ufeff"))), "\r\n", "\n")
+}
+
+// decodeTOML returns the file's top table.
+func decodeTOML(s *source) (value, error) {
+	if offset := tooIntricate(s.text); offset >= 0 {
+		return value{}, fault.New("compare the file with the example in docs/profiles.md",
+			"%s:%d: a key is too long, or nested too deeply", s.name, 1+strings.Count(s.text[:offset], "\n"))
+	}
+	var top map[string]any
+	if _, err := toml.Decode(s.text, &top); err != nil {
+		message := err.Error()
+		if e, ok := errors.AsType[toml.ParseError](err); ok {
+			message = e.Message
+		}
+		return value{}, fault.New("correct the TOML on that line; text goes in straight quotes, and the file in UTF-8",
+			"%s:%d: %s", s.name, lineOfError(err), message)
+	}
+	return value{top, Origin{source: s}}, nil
+}
+
+func lineOfError(err error) int {
+	e, _ := errors.AsType[toml.ParseError](err)
+	return e.Position.Line
+}
+
+// tooIntricate returns the offset at which nesting or a key outgrows anything
+// that a profile needs, or -1. The parser's time and memory are quadratic in
+// both, so a small hostile file could stall it.
+func tooIntricate(text string) int {
+	const maxDepth, maxDots, maxKey = 8, 8, 256
+	depth, dots, length, inHeader := 0, 0, 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; c {
+		case ' ', '\t':
+		case '#':
+			comment, _, _ := strings.Cut(text[i:], "\n")
+			i += len(comment) - 1
+		case '"', '\'':
+			n := quotedLength(text[i:])
+			i, length = i+n-1, length+n
+		case '[', '{':
+			inHeader = inHeader || depth == 0 && length == 0
+			depth, dots, length = depth+1, 0, 0
+		case ']', '}':
+			if inHeader && length > maxKey {
+				return i
+			}
+			depth = max(0, depth-1)
+		case '=':
+			if length > maxKey {
+				return i
+			}
+		case ',', '\n':
+			dots, length, inHeader = 0, 0, false
+		case '.':
+			dots++
+		default:
+			length++
+		}
+		if depth > maxDepth || dots > maxDots {
+			return i
+		}
+	}
+	return -1
+}
+
+// quotedLength measures the TOML string at the start of text.
+func quotedLength(text string) int {
+	quote := text[:1]
+	if triple := strings.Repeat(quote, 3); strings.HasPrefix(text, triple) {
+		quote = triple
+	}
+	for i := len(quote); i < len(text); i++ {
+		switch {
+		case text[i] == '\\' && quote[0] == '"':
+			i++
+		case strings.HasPrefix(text[i:], quote):
+			if len(quote) == 1 {
+				return i + 1
+			}
+			// Up to two more quotes belong to a multi-line string.
+			return len(text) - len(strings.TrimLeft(text[i:], quote[:1]))
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,155 @@
+package profiles
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/text"
+)
+
+// value is a TOML value whose type has not been checked yet.
+type value struct {
+	raw any
+	at  Origin
+}
+
+// reader takes in the value of one key.
+type reader func(value) error
+
+// field is a key that a table may hold.
+type field struct {
+	key  string
+	read reader
+}
+
+// name is the value's key as a profile's author thinks of it.
+func (v value) name() string {
+	const profilePrefix = 2
+	if len(v.at.key) > profilePrefix {
+		return v.at.key[profilePrefix:].String()
+	}
+	return v.at.key.String()
+}
+
+func (v value) errorf(hint, format string, args ...any) error {
+	return fault.New(hint, "%s: %s", v.at, fmt.Sprintf(format, args...))
+}
+
+// explain places an error from a check at this value.
+func (v value) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	hint, _ := fault.Details(err)
+	return v.errorf(hint, "%s: %v", v.name(), err)
+}
+
+func (v value) wrongType(want, example string) error {
+	got := "a date"
+	switch v.raw.(type) {
+	case string:
+		got = "a string"
+	case int64, float64:
+		got = "a number"
+	case bool:
+		got = "true or false"
+	case []any, []map[string]any:
+		got = "a list"
+	case map[string]any:
+		got = "a table"
+	}
+	return v.errorf("write "+example, "%s must be %s, not %s", v.name(), want, got)
+}
+
+func (v value) lastKey() string { return v.at.key[len(v.at.key)-1:].String() }
+
+// each reads every key of a table, in a fixed order.
+func (v value) each(read func(key string, child value) error) error {
+	table, ok := v.raw.(map[string]any)
+	if !ok {
+		return v.wrongType("a table", "["+v.at.key.String()+"] on a line of its own, and its keys below")
+	}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		if err := read(key, value{table[key], v.at.child(key)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// table reads a table that holds no keys but the given ones.
+func table(fields ...field) reader {
+	return func(v value) error {
+		return v.each(func(key string, child value) error {
+			keys := make([]string, len(fields))
+			for i, f := range fields {
+				if keys[i] = f.key; f.key == key {
+					return f.read(child)
+				}
+			}
+			return child.errorf(text.Suggest(key, keys), "unknown key %s", child.name())
+		})
+	}
+}
+
+// str reads a string.
+func str[T ~string](into *T, check func(T) error) reader {
+	return func(v value) error {
+		s, ok := v.raw.(string)
+		if !ok {
+			return v.wrongType("a string", v.lastKey()+` = "..."`)
+		}
+		if *into = T(s); strings.ContainsRune(s, 0) {
+			return v.errorf("remove it", "%s holds a NUL character", v.name())
+		}
+		if check == nil {
+			return nil
+		}
+		return v.explain(check(*into))
+	}
+}
+
+// list reads a list of strings.
+func list(into *List, check func(string) error) reader {
+	return func(v value) error {
+		items, ok := v.raw.([]any)
+		if !ok {
+			return v.wrongType("a list of strings", v.lastKey()+` = ["..."]`)
+		}
+		for _, item := range items {
+			if _, ok := item.(string); !ok {
+				return v.errorf("put each entry in quotes", "%s may hold only strings", v.name())
+			}
+			entry := Entry{Origin: v.at}
+			if err := str(&entry.Value, check)(value{item, v.at}); err != nil {
+				return err
+			}
+			*into = append(*into, entry)
+		}
+		return nil
+	}
+}
+
+var errUnsupported = errors.New("this version of cordon cannot enforce it")
+
+// unsupported refuses a key of the profile format that has no effect in this
+// build, unless its value is the given kind of empty.
+func unsupported[T []any | map[string]any | bool](v value) error {
+	empty := false
+	switch raw := v.raw.(type) {
+	case []any:
+		empty = len(raw) == 0
+	case map[string]any:
+		empty = len(raw) == 0
+	case bool:
+		empty = !raw
+	}
+	if _, rightKind := v.raw.(T); rightKind && empty {
+		return nil
+	}
+	return v.errorf("remove it; docs/profiles.md lists the keys that are enforced", "%s: %v", v.name(), errUnsupported)
+}
