@@ -1,0 +1,90 @@
+// The runtime would read cgroup files, twice in every run, to size a scheduler
+// that has nothing to do.
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+
+// Cordon runs a command in a jail that shares the host's kernel.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/terminal"
+	"cordon/internal/text"
+	"cordon/jail"
+)
+
+func main() {
+	jail.Init()
+	err := dispatch(os.Args[1:])
+	if exit, ok := errors.AsType[*jail.ExitError](err); ok {
+		if sig, _ := exit.Signal(); sig == unix.SIGINT {
+			terminal.DieOfInterrupt()
+		}
+		os.Exit(exit.ExitCode())
+	}
+	if err != nil {
+		os.Exit(report(err))
+	}
+}
+
+// command is a subcommand.
+type command struct {
+	name    string
+	summary string
+	run     func(args []string) error
+}
+
+func commands() []command {
+	return []command{
+		{"run", "run a command in a jail", run},
+	}
+}
+
+func dispatch(args []string) error {
+	if len(args) == 0 {
+		return fault.New("try: cordon run COMMAND, or cordon --help", "no command given")
+	}
+	var names []string
+	for _, c := range commands() {
+		if c.name == args[0] {
+			return c.run(args[1:])
+		}
+		names = append(names, c.name)
+	}
+	switch args[0] {
+	case "help", "--help", "-h":
+		if len(args) > 1 {
+			return dispatch([]string{args[1], "--help"})
+		}
+		return output(usage())
+	case "version", "--version":
+		return output("cordon " + version() + "\n")
+	}
+	hint := "to run it in a jail: cordon run " + text.ShellWord(args[0])
+	if near, ok := text.Nearest(args[0], names); ok {
+		hint = `did you mean "` + near + `"?`
+	} else if strings.HasPrefix(args[0], "-") {
+		hint = "flags go after the command; see cordon --help"
+	}
+	return fault.New(hint, "unknown command %q", args[0])
+}
+
+const boundary = "The jail is kernel-shared: it shares the host's kernel, so it is weaker than a VM."
+
+func usage() string {
+	var b strings.Builder
+	b.WriteString("cordon runs a command in a jail, where it can work on this project and reach nothing else.\n" +
+		boundary + "\n\nUsage: cordon COMMAND [flags]\n\n")
+	for _, c := range commands() {
+		fmt.Fprintf(&b, "  %-10s %s\n", c.name, c.summary)
+	}
+	b.WriteString("\ncordon COMMAND --help lists its flags, and cordon --version prints the version.\n")
+	return b.String()
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/terminal"
+	"cordon/jail"
+)
+
+func run(args []string) error {
+	set := newFlagSet("run", "[flags] [--] [COMMAND [ARG...]]\n\n"+
+		"Run COMMAND, or else $SHELL, in a jail. Flags end at the command, and may be repeated.")
+	set.SetInterspersed(false)
+	quiet := set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
+	flags := addPolicyFlags(set)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	policy, err := flags.policy()
+	if err != nil {
+		return err
+	}
+	if args = set.Args(); len(args) == 0 {
+		args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+	}
+	cmd := jail.Command(policy, args[0], args[1:]...)
+	cmd.Workspace, cmd.JobControl = flags.workspace, true
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Planned = func(plan *jail.Plan) {
+		if !*quiet {
+			say(plan.Label())
+		}
+		for _, line := range plan.Warnings() {
+			warn(line)
+		}
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	releasePipes()
+	return cmd.Wait()
+}
+
+// releasePipes lets the neighbours in a pipeline see it when the command closes
+// its input or output.
+func releasePipes() {
+	for _, fd := range []int{unix.Stdin, unix.Stdout} {
+		if terminal.IsPipe(fd) {
+			_ = unix.Dup3(unix.Stderr, fd, 0)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+// Package wire frames the messages between the supervisor and init. JSON would
+// damage arguments that are not UTF-8, and gob is slow to start.
+//
+// Both ends are the same binary, so the format has no version.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+// Message lists its fields to a Codec. The one method serves both directions,
+// so they cannot disagree.
+type Message interface{ Fields(*Codec) }
+
+// Codec encodes or decodes the fields that it is shown.
+type Codec struct {
+	data     []byte
+	decoding bool
+	failed   bool
+}
+
+const headerSize = 4
+
+// Encode returns m as one frame.
+func Encode(m Message) []byte {
+	c := Codec{data: make([]byte, headerSize, 64)}
+	m.Fields(&c)
+	binary.LittleEndian.PutUint32(c.data, uint32(len(c.data)-headerSize))
+	return c.data
+}
+
+// Write sends m in a single write.
+func Write(w io.Writer, m Message) error {
+	_, err := w.Write(Encode(m))
+	return err
+}
+
+// Read receives one frame into m.
+func Read(r io.Reader, m Message) error {
+	const maxFrame = 64 << 20
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return err
+	}
+	size := binary.LittleEndian.Uint32(header[:])
+	if size > maxFrame {
+		return errors.New("oversized message")
+	}
+	c := Codec{data: make([]byte, size), decoding: true}
+	if _, err := io.ReadFull(r, c.data); err != nil {
+		return err
+	}
+	if m.Fields(&c); c.failed || len(c.data) > 0 {
+		return errors.New("malformed message")
+	}
+	return nil
+}
+
+// Int is a field that holds a number.
+func Int[T ~int | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
+	if !c.decoding {
+		c.data = binary.AppendVarint(c.data, int64(*v))
+		return
+	}
+	n, size := binary.Varint(c.data)
+	if size <= 0 {
+		c.failed = true
+		return
+	}
+	*v, c.data = T(n), c.data[size:]
+}
+
+// Bool is a field that holds a truth value.
+func Bool(c *Codec, v *bool) {
+	n := 0
+	if *v {
+		n = 1
+	}
+	if Int(c, &n); c.decoding {
+		*v = n != 0
+	}
+}
+
+// Text is a field that holds any bytes.
+func Text[T ~string | ~[]byte](c *Codec, v *T) {
+	n := length(c, len(*v))
+	if c.decoding {
+		*v, c.data = T(c.data[:n]), c.data[n:]
+	} else {
+		c.data = append(c.data, *v...)
+	}
+}
+
+// List is a field that holds a slice.
+func List[T any](c *Codec, v *[]T, field func(*Codec, *T)) {
+	if n := length(c, len(*v)); c.decoding {
+		*v = make([]T, n)
+	}
+	for i := range *v {
+		field(c, &(*v)[i])
+	}
+}
+
+func length(c *Codec, n int) int {
+	if Int(c, &n); c.decoding && (n < 0 || n > len(c.data)) {
+		c.failed = true
+		return 0
+	}
+	return n
+}

@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"cordon/internal/gitconfig"
+	"cordon/internal/host"
+)
+
+// Git is where a work tree keeps its repository. Both directories are empty if
+// it has none that can be trusted.
+type Git struct {
+	// Dir belongs to this checkout. Common is shared with the repository's
+	// other worktrees, and is Dir for the main one.
+	Dir, Common string
+	// Links lead to Dir as the .git file spells it.
+	Links []host.Link
+	// Rejected says why a .git entry was not followed.
+	Rejected error
+}
+
+// findGit takes .git for hostile: it may name any directory. One outside the
+// work tree counts only if it points back, which takes write access to it
+// (CVE-2025-59532).
+func findGit(r *host.Resolver, root string, homes []string) Git {
+	dotGit, err := r.Resolve(root + "/.git")
+	switch {
+	case err != nil:
+		return Git{}
+	case !host.Within(dotGit.Path, root):
+		return Git{Rejected: fmt.Errorf(".git is a link to %s", dotGit.Path)}
+	case dotGit.Mode.IsDir():
+		return Git{Dir: dotGit.Path, Common: dotGit.Path}
+	}
+	dir, err := follow(r, dotGit.Path, "gitdir: ", root)
+	if err != nil {
+		return Git{Rejected: fmt.Errorf(".git names no repository: %w", err)}
+	}
+	g := Git{Dir: dir.Path, Common: dir.Path, Links: dir.Links}
+	if host.Within(g.Dir, root) {
+		return g
+	}
+	if common := filepath.Dir(filepath.Dir(g.Dir)); isWorktreeOf(r, g.Dir, common, dotGit.Path) {
+		g.Common = common
+	} else if !isSubmoduleOf(r, g.Dir, root) {
+		return Git{Rejected: fmt.Errorf(".git names %s, which does not point back here", g.Dir)}
+	}
+	if tooBroad(g.Common, homes) != "" || !isRepository(r, g.Common) {
+		return Git{Rejected: fmt.Errorf(".git leads to %s, which is no git directory", g.Common)}
+	}
+	return g
+}
+
+func isWorktreeOf(r *host.Resolver, dir, common, dotGit string) bool {
+	back, backErr := follow(r, dir+"/gitdir", "", dir)
+	named, namedErr := follow(r, dir+"/commondir", "", dir)
+	return backErr == nil && back.Path == dotGit && !leadsThrough(back, filepath.Dir(dotGit)) &&
+		namedErr == nil && named.Path == common && filepath.Dir(dir) == common+"/worktrees"
+}
+
+func isSubmoduleOf(r *host.Resolver, dir, root string) bool {
+	// A sparse checkout moves core.worktree to the second file.
+	var entries gitconfig.Entries
+	for _, name := range []string{"/config", "/config.worktree"} {
+		data, _ := host.ReadFile(dir + name)
+		more, _ := gitconfig.Parse(data)
+		entries = append(entries, more...)
+	}
+	tree := entries.Get("core.worktree")
+	back, err := r.Resolve(host.Join(dir, tree))
+	return tree != "" && err == nil && back.Path == root && !leadsThrough(back, root)
+}
+
+// leadsThrough reports whether a link inside root helped to reach the file. A
+// jail could plant one where another repository's nested checkout once was.
+func leadsThrough(file host.File, root string) bool {
+	for _, link := range file.Links {
+		if host.Within(link.Path, root) {
+			return true
+		}
+	}
+	return false
+}
+
+func isRepository(r *host.Resolver, dir string) bool {
+	_, headErr := r.Resolve(dir + "/HEAD")
+	_, objectsErr := r.Resolve(dir + "/objects")
+	return headErr == nil && objectsErr == nil
+}
+
+// follow resolves the path that a file holds after prefix, relative to base.
+func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
+	data, err := host.ReadFile(file)
+	if err != nil {
+		return host.File{}, err
+	}
+	path, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
+	if !ok || path == "" {
+		return host.File{}, errors.New("it holds no path")
+	}
+	return r.Resolve(host.Join(base, path))
+}
+
+// OtherCheckouts returns what the repository keeps for its other worktrees.
+// Their files are absent in the jail, so git would prune these as stale.
+func (g Git) OtherCheckouts() []string {
+	if g.Common == "" {
+		return nil
+	}
+	var paths []string
+	if g.Dir != g.Common {
+		paths = append(paths, g.Common+"/HEAD", g.Common+"/index")
+	}
+	for _, entry := range host.List(g.Common + "/worktrees") {
+		if dir := g.Common + "/worktrees/" + entry.Name(); dir != g.Dir {
+			paths = append(paths, dir)
+		}
+	}
+	return paths
+}
+
+// Config returns the repository's own settings, without their includes.
+func (g Git) Config() gitconfig.Entries {
+	if g.Common == "" {
+		return nil
+	}
+	data, _ := host.ReadFile(g.Common + "/config")
+	entries, _ := gitconfig.Parse(data)
+	return entries
+}

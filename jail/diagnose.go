@@ -1,0 +1,96 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/text"
+)
+
+// failure flattens an error so that it can cross from init to the supervisor.
+func failure(err error) event {
+	e := event{kind: failed, step: stepPrepare, message: host.Cause(err).Error()}
+	if s, ok := errors.AsType[*stepError](err); ok {
+		e.step = s.step
+		if e.message = s.err.Error(); s.step == stepNamespaces {
+			e.message = host.Cause(s.err).Error()
+		}
+	}
+	e.errno, _ = errors.AsType[unix.Errno](err)
+	return e
+}
+
+// diagnose adds the mend for a failed step. It runs in the supervisor, which can
+// still see the host.
+func diagnose(e event, plan *Plan) error {
+	if e.step == stepFind || e.step == stepExec {
+		return diagnoseCommand(e, plan)
+	}
+	return fault.New(mend(e), "%s: %s", e.step, e.message)
+}
+
+func mend(e event) string {
+	denied := e.errno == unix.EPERM || e.errno == unix.EACCES
+	switch {
+	case e.step == stepNamespaces && (e.errno == unix.ENOSPC || e.errno == unix.EUSERS):
+		return "a limit on namespaces is 0 or used up; see sysctl user.max_user_namespaces and its neighbours, and raise it"
+	case e.errno == unix.EAGAIN || e.errno == unix.ENOMEM || e.errno == unix.EMFILE:
+		return "the system is short of processes, memory or descriptors; see ulimit -a"
+	case e.step == stepNamespaces && e.errno == unix.EINVAL:
+		return "use a kernel built with user, PID, network, IPC and UTS namespaces"
+	case e.step == stepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
+		return "this is already a cordon jail, and jails do not nest; run the command directly"
+	case e.step == stepNamespaces && denied && host.Setting("kernel/unprivileged_userns_clone") == "0":
+		return "user namespaces are turned off here; an administrator can set sysctl kernel.unprivileged_userns_clone=1"
+	case denied && (e.step == stepNamespaces || e.step == stepRoot || e.step == stepLoopback) &&
+		host.Setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		// Ubuntu lets the namespace be made, and then withholds its capabilities.
+		return "AppArmor restricts user namespaces here; as root, install the profile in docs/hosts.md, " +
+			"which gives the userns permission to this one program"
+	case denied && (e.step == stepNamespaces || e.step == stepRoot):
+		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
+	case e.step == stepProc:
+		return "a container that masks parts of /proc refuses a fresh one; start it with " +
+			"--security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)"
+	case e.step == stepSeccomp:
+		return "use a kernel built with CONFIG_SECCOMP_FILTER, and let the seccomp syscall through any outer sandbox"
+	case e.step == stepLandlock:
+		return "let the landlock_* syscalls through any outer sandbox; Landlock also allows only 16 nested sandboxes"
+	case e.errno == unix.EACCES && os.Geteuid() == 0:
+		return "in a jail, root has no power over other users' files; run cordon as their owner"
+	case e.step == stepMount || e.step == stepDirectory:
+		return "check that you may open that path, and that nothing is moving it; then run again"
+	}
+	return "docs/hosts.md lists what cordon needs from the host"
+}
+
+func diagnoseCommand(e event, plan *Plan) error {
+	name := plan.spec.args[0]
+	err := &fault.Error{
+		Cause:  fmt.Errorf("%s: %s", name, e.message),
+		Next:   "check that it is a program for this machine, and has execute permission",
+		Status: fault.NotExecutable,
+	}
+	switch {
+	case e.step == stepFind && e.errno == unix.ENOENT:
+		err.Cause, err.Status = fmt.Errorf("%s: command not found", name), fault.NotFound
+		err.Next = "check the name, and that it is on PATH"
+		if path, lookErr := lookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
+			if real, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
+				err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(real)
+			}
+		}
+	case e.errno == unix.ENOENT:
+		err.Cause = fmt.Errorf("%s: its interpreter or loader is not in the jail", name)
+		err.Next = "check its #! line, and grant the interpreter with --read"
+	case e.errno == unix.E2BIG:
+		err.Next = "shorten its arguments or its environment"
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package jail
+
+import (
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/opencontainers/runc/libcontainer/utils"
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/wire"
+)
+
+const (
+	initName  = "cordon-init"
+	controlFD = 3
+)
+
+// initCalled guards against a program that would start itself without end.
+var initCalled atomic.Bool
+
+// Init must be called first in main, or in TestMain. A jail's first process is
+// this same binary started again; in that process Init does not return. Package
+// initialisers run there too, before the jail is built.
+func Init() {
+	initCalled.Store(true)
+	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
+		return
+	}
+	control := os.NewFile(controlFD, "control")
+	var s spec
+	pid, err := startCommand(control, &s)
+	if err != nil {
+		e := failure(err)
+		_ = wire.Write(control, &e)
+		os.Exit(fault.Refused)
+	}
+	attend(control, &s, pid)
+	// The kernel kills whatever is left in the jail.
+	os.Exit(0)
+}
+
+// startCommand runs as PID 1, with capabilities in the new user namespace only.
+// Every step must succeed, and the command is the last.
+func startCommand(control *os.File, s *spec) (pid int, err error) {
+	// The command has init's uid. This keeps it from tracing init, or reaching the
+	// binary through /proc/1/exe (CVE-2019-5736).
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return 0, stepPrepare.failed(err)
+	}
+	// Whatever the caller left open stops here (CVE-2024-21626).
+	if err := utils.CloseExecFrom(controlFD); err != nil {
+		return 0, stepPrepare.failed(err)
+	}
+	if err := wire.Read(control, s); err != nil {
+		return 0, stepPrepare.failed(err)
+	}
+	rules, err := buildRoot(s.mounts)
+	if err != nil {
+		return 0, err
+	}
+	if s.loopback {
+		if err := raiseLoopback(); err != nil {
+			return 0, stepLoopback.failed(err)
+		}
+	}
+	if err := unix.Chdir(s.dir); err != nil {
+		return 0, stepDirectory.failed(fmt.Errorf("%s: %w", s.dir, err))
+	}
+	return startConfined(s, append(append(rules, s.rules...), streamRules()...))
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	device, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	device.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, device)
+}

@@ -1,0 +1,117 @@
+package jail
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/terminal"
+	"cordon/internal/wire"
+)
+
+// attendant is init while the command runs.
+type attendant struct {
+	control *os.File
+	command int
+	// tty is init's own descriptor for the controlling terminal, if any.
+	tty          int
+	needsWitness bool
+
+	mu sync.Mutex
+	// holder is the jail's group that last had the terminal.
+	holder  int
+	witness *terminal.Witness
+}
+
+// attend reaps orphans, and carries signals and stops, until the command ends.
+func attend(control *os.File, s *spec, command int) {
+	a := &attendant{control: control, command: command, holder: command, tty: terminal.None, needsWitness: s.witness}
+	if s.terminal != terminal.None {
+		a.tty, _ = unix.FcntlInt(uintptr(s.terminal), unix.F_DUPFD_CLOEXEC, controlFD)
+	}
+	a.report(event{kind: started})
+	if s.foreground {
+		a.startWitness()
+	}
+	// Only now, or the command would inherit it. Go's handlers would let a stray
+	// "kill 1" end the jail.
+	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	// So that a pipe closes when the command closes it.
+	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
+	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
+	go a.serve()
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
+		if pid == command {
+			if a.changed(status); ended(status) {
+				return
+			}
+		}
+	}
+}
+
+func (a *attendant) changed(status unix.WaitStatus) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if ended(status) && a.witness != nil {
+		a.witness.Finish()
+	}
+	// A group outside the jail has no number in here.
+	group := terminal.Foreground(a.tty)
+	if group > 0 && status.Stopped() {
+		a.holder = group
+	}
+	a.report(event{kind: changed, status: status, holdsTerminal: group > 0})
+}
+
+// serve ends the jail when the supervisor is gone.
+func (a *attendant) serve() {
+	for r := (request{}); wire.Read(a.control, &r) == nil; {
+		switch r.kind {
+		case signalCommand:
+			_ = unix.Kill(a.command, r.signal)
+		case signalGroup:
+			a.signalGroup(r.signal)
+		case takeTerminal:
+			a.takeTerminal()
+		}
+	}
+	os.Exit(fault.Refused)
+}
+
+// signalGroup follows a command that has moved to another group.
+func (a *attendant) signalGroup(sig unix.Signal) {
+	target := a.command
+	if group, err := unix.Getpgid(a.command); err == nil && group > 1 {
+		target = -group
+	}
+	_ = unix.Kill(target, sig)
+}
+
+func (a *attendant) takeTerminal() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.startWitness()
+	if terminal.SetForeground(a.tty, a.holder) != nil {
+		_ = terminal.SetForeground(a.tty, a.command)
+	}
+}
+
+// startWitness may fail: the caller's script then misses Ctrl-C, and nothing else.
+func (a *attendant) startWitness() {
+	if a.needsWitness && a.witness == nil {
+		a.witness, _ = terminal.StartWitness(a.command, controlFD,
+			wire.Encode(&event{kind: typed, signal: unix.SIGINT}), wire.Encode(&event{kind: typed, signal: unix.SIGQUIT}))
+	}
+}
+
+// report fails only when the supervisor is gone, which serve notices.
+func (a *attendant) report(e event) { _ = wire.Write(a.control, &e) }

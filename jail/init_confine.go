@@ -1,0 +1,144 @@
+package jail
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/opencontainers/runc/libcontainer/capabilities"
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"github.com/opencontainers/runc/libcontainer/keys"
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+	"cordon/landlock"
+)
+
+// startConfined starts the command from a thread of its own. Capabilities,
+// Landlock and seccomp belong to a thread, and a child inherits them from the one
+// that forks it. Init's other threads stay outside the Landlock domain.
+func startConfined(s *spec, rules []landlock.Rule) (pid int, err error) {
+	done := make(chan struct{})
+	runtime.LockOSThread()
+	go func() {
+		runtime.LockOSThread()
+		pid, err = confineAndStart(s, rules)
+		close(done)
+		// If this thread ended, a command that asked for a parent-death signal
+		// would get it.
+		select {}
+	}()
+	<-done
+	return pid, err
+}
+
+func confineAndStart(s *spec, rules []landlock.Rule) (int, error) {
+	if err := dropPrivileges(s.newKeyring); err != nil {
+		return 0, stepPrivileges.failed(err)
+	}
+	if err := landlock.Restrict(s.abi, rules); err != nil {
+		return 0, stepLandlock.failed(err)
+	}
+	// Before seccomp, which may deny the calls that the search makes.
+	path, err := lookPath(s.args[0], ".", getenv(s.env, "PATH"))
+	if err != nil {
+		return 0, stepFind.failed(err)
+	}
+	if err := s.filter.Load(); err != nil {
+		return 0, stepSeccomp.failed(err)
+	}
+	attr := &syscall.ProcAttr{
+		Env:   s.env,
+		Files: []uintptr{0, 1, 2},
+		// In a group of its own, kill(0, ...) reaches nothing on the host.
+		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: s.foreground, Ctty: s.terminal},
+	}
+	pid, err := syscall.ForkExec(path, s.args, attr)
+	if errors.Is(err, unix.ENOEXEC) {
+		// Shells and execvp take a file with no #! line for a shell script.
+		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", path}, s.args[1:]), attr)
+	}
+	return pid, stepExec.failed(err)
+}
+
+func dropPrivileges(newKeyring bool) error {
+	if newKeyring {
+		// Not for every jail: each keyring counts against a quota of 200.
+		if _, err := keys.JoinSessionKeyring(initName); err != nil && !errors.Is(err, unix.ENOSYS) {
+			return err
+		}
+	}
+	none, err := capabilities.New(&configs.Capabilities{})
+	if err != nil {
+		return err
+	}
+	// With the bounding set empty too, execve gives root nothing back.
+	if err := none.ApplyCaps(); err != nil {
+		return err
+	}
+	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+}
+
+// streamRules lets /dev/stdout and its kin be opened again, for no more than the
+// stream was opened for. Pipes and memfds need no rule, and cannot have one.
+func streamRules() []landlock.Rule {
+	var rules []landlock.Rule
+	for fd := range 3 {
+		target, _ := os.Readlink(fdPath(fd))
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "/memfd:") {
+			continue
+		}
+		access := landlock.Ioctl
+		if flags&unix.O_ACCMODE != unix.O_WRONLY {
+			access |= landlock.ReadFile
+		}
+		if flags&unix.O_ACCMODE != unix.O_RDONLY {
+			access |= landlock.WriteFile
+		}
+		rules = append(rules, landlock.Rule{Path: fdPath(fd), Access: access})
+	}
+	return rules
+}
+
+// lookPath finds a command as a shell in dir would. It fails with ENOENT, or with
+// EACCES if all that it found cannot be executed.
+func lookPath(name, dir, searchPath string) (string, error) {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for entry := range strings.SplitSeq(searchPath, ":") {
+			if entry == "" {
+				entry = "."
+			}
+			candidates = append(candidates, host.Join(entry, name))
+		}
+	}
+	reason := unix.ENOENT
+	for _, path := range candidates {
+		if dir != "." {
+			path = host.Join(dir, path)
+		}
+		info, err := os.Stat(path)
+		switch {
+		case err != nil, info.IsDir() && !strings.Contains(name, "/"):
+		case info.Mode().IsRegular() && unix.Access(path, unix.X_OK) == nil:
+			return path, nil
+		default:
+			reason = unix.EACCES
+		}
+	}
+	return "", reason
+}
+
+func getenv(env []string, name string) string {
+	for _, pair := range env {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,204 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/landlock"
+)
+
+const (
+	inert    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly = unix.MOUNT_ATTR_RDONLY
+)
+
+// buildRoot makes the mounts, in order, on an empty tmpfs, and leaves that as the
+// only root. It returns the mounts' Landlock rules.
+//
+// No link is followed on either side, and each mount goes from one descriptor to
+// another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
+func buildRoot(mounts []mount) ([]landlock.Rule, error) {
+	defer unix.Umask(unix.Umask(0))
+	root, err := newRoot()
+	if err != nil {
+		return nil, stepRoot.failed(err)
+	}
+	rules := []landlock.Rule{{Path: fdPath(root), Dir: true, Access: landlock.List}}
+	for _, m := range mounts {
+		tree, err := m.make(root)
+		if m.kind == freshProc && err != nil {
+			return nil, stepProc.failed(err)
+		} else if err != nil {
+			return nil, stepMount.failed(fmt.Errorf("%s: %w", m.path, err))
+		}
+		if m.access != 0 {
+			rules = append(rules, landlock.Rule{Path: fdPath(tree), Dir: m.dir, Access: m.access})
+		} else if tree >= 0 {
+			unix.Close(tree)
+		}
+	}
+	return rules, stepRoot.failed(enter(root))
+}
+
+func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// newRoot stacks the new root on the old. Absolute paths still start in the old
+// one, so nothing on the host is shadowed or has to exist.
+func newRoot() (int, error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return -1, fmt.Errorf("make mounts private: %w", err)
+	}
+	root, err := newFileSystem("tmpfs", inert, "mode", "755")
+	if err != nil {
+		return -1, err
+	}
+	return root, unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+func enter(root int) error {
+	if err := unix.MountSetattr(root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+		return fmt.Errorf("make it read-only: %w", err)
+	}
+	if err := unix.Fchdir(root); err != nil {
+		return err
+	}
+	// This leaves the old root stacked on the new, where it can be detached.
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("pivot_root: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("detach the host's root: %w", err)
+	}
+	return nil
+}
+
+// make returns a descriptor for what it mounted, or -1 for a plain file.
+func (m mount) make(root int) (int, error) {
+	if m.create {
+		if err := m.createIn(root); err != nil {
+			return -1, err
+		}
+	}
+	if !m.kind.isMount() {
+		return -1, nil
+	}
+	tree, err := m.detached(root)
+	if err != nil {
+		return -1, err
+	}
+	target, err := openIn(root, m.path)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(target)
+	return tree, unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// detached returns the mount with its flags set, before it is attached anywhere.
+func (m mount) detached(root int) (int, error) {
+	switch m.kind {
+	case private:
+		return newFileSystem("tmpfs", inert, "mode", m.source)
+	case freshProc:
+		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC, "", "")
+	case freshPts:
+		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666")
+	case cover:
+		return m.bind(root, inert|readOnly)
+	case hostWrite:
+		return m.bind(unix.AT_FDCWD, inert)
+	case hostDevice:
+		// A device can be written through a read-only mount, but its mode cannot.
+		return m.bind(unix.AT_FDCWD, unix.MOUNT_ATTR_NOSUID|readOnly)
+	default:
+		return m.bind(unix.AT_FDCWD, inert|readOnly)
+	}
+}
+
+// bind only adds flags, so those that the host set and the kernel locked stay.
+func (m mount) bind(from int, flags uint64) (int, error) {
+	source, err := openIn(from, m.source)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(source)
+	tree, err := unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE)
+	if err != nil {
+		return -1, err
+	}
+	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: flags})
+}
+
+func newFileSystem(kind string, flags int, option, value string) (int, error) {
+	config, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(config)
+	if option != "" {
+		if err := unix.FsconfigSetString(config, option, value); err != nil {
+			return -1, err
+		}
+	}
+	if err := unix.FsconfigCreate(config); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, flags)
+}
+
+// openIn opens an absolute path under root, or on the host if root is AT_FDCWD.
+// A link at the end is opened itself, and one before the end is an error.
+func openIn(root int, path string) (int, error) {
+	if root != unix.AT_FDCWD {
+		path = "." + path
+	}
+	return unix.Openat2(root, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+// createIn makes the file, or the place to mount on, with its parents. The plan
+// asks for this only on the jail's own file systems.
+func (m mount) createIn(root int) error {
+	dir, name := filepath.Dir(m.path), filepath.Base(m.path)
+	parent, err := openIn(root, dir)
+	if errors.Is(err, unix.ENOENT) {
+		if err = (mount{path: dir, dir: true}).createIn(root); err == nil {
+			parent, err = openIn(root, dir)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(parent)
+	switch {
+	case m.kind == link:
+		return unix.Symlinkat(m.source, parent, name)
+	case m.kind == textFile:
+		return writeFile(parent, name, m.source)
+	case m.dir:
+		return unix.Mkdirat(parent, name, m.mode())
+	}
+	return unix.Mknodat(parent, name, unix.S_IFREG|m.mode(), 0)
+}
+
+func writeFile(dir int, name, content string) error {
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	for data := []byte(content); len(data) > 0; {
+		n, err := unix.Write(fd, data)
+		if err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package jail
+
+import (
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
+	"cordon/landlock"
+	"cordon/seccomp"
+)
+
+// spec is the first message to init: all that it needs, with no choice left.
+type spec struct {
+	mounts []mount
+	// rules are the Landlock rules that belong to no mount.
+	rules      []landlock.Rule
+	abi        landlock.ABI
+	filter     seccomp.Filter
+	loopback   bool
+	newKeyring bool
+
+	dir       string
+	args, env []string
+
+	// terminal is the standard stream that is the controlling terminal, if any.
+	terminal   int
+	foreground bool
+	witness    bool
+}
+
+func (s *spec) Fields(c *wire.Codec) {
+	wire.List(c, &s.mounts, func(c *wire.Codec, m *mount) {
+		wire.Text(c, &m.path)
+		wire.Int(c, &m.kind)
+		wire.Text(c, &m.source)
+		wire.Int(c, &m.access)
+		wire.Bool(c, &m.dir)
+		wire.Bool(c, &m.create)
+	})
+	wire.List(c, &s.rules, func(c *wire.Codec, r *landlock.Rule) {
+		wire.Text(c, &r.Path)
+		wire.Bool(c, &r.Dir)
+		wire.Int(c, &r.Access)
+	})
+	wire.Int(c, &s.abi)
+	wire.Text(c, &s.filter)
+	wire.Bool(c, &s.loopback)
+	wire.Bool(c, &s.newKeyring)
+	wire.Text(c, &s.dir)
+	wire.List(c, &s.args, wire.Text)
+	wire.List(c, &s.env, wire.Text)
+	wire.Int(c, &s.terminal)
+	wire.Bool(c, &s.foreground)
+	wire.Bool(c, &s.witness)
+}
+
+// request is a later message to init.
+type request struct {
+	kind   requestKind
+	signal unix.Signal
+}
+
+type requestKind int
+
+const (
+	signalCommand requestKind = iota
+	signalGroup
+	takeTerminal
+)
+
+func (r *request) Fields(c *wire.Codec) {
+	wire.Int(c, &r.kind)
+	wire.Int(c, &r.signal)
+}
+
+// event is a message from init.
+type event struct {
+	kind eventKind
+	// status and holdsTerminal go with changed.
+	status        unix.WaitStatus
+	holdsTerminal bool
+	// signal goes with typed.
+	signal unix.Signal
+	// The rest goes with failed.
+	step    step
+	errno   unix.Errno
+	message string
+}
+
+type eventKind int
+
+const (
+	failed eventKind = iota
+	started
+	changed // The command stopped, continued or ended.
+	typed   // The terminal signalled the command's group.
+)
+
+func (e *event) Fields(c *wire.Codec) {
+	wire.Int(c, &e.kind)
+	wire.Int(c, &e.status)
+	wire.Bool(c, &e.holdsTerminal)
+	wire.Int(c, &e.signal)
+	wire.Text(c, &e.step)
+	wire.Int(c, &e.errno)
+	wire.Text(c, &e.message)
+}
+
+// step is a stage of starting a jail, worded to head an error message.
+type step string
+
+const (
+	stepNamespaces step = "create namespaces"
+	stepPrepare    step = "prepare init"
+	stepRoot       step = "create the jail's root"
+	stepProc       step = "mount a fresh /proc"
+	stepMount      step = "build the jail's file system"
+	stepLoopback   step = "bring up the jail's loopback"
+	stepPrivileges step = "drop privileges"
+	stepLandlock   step = "apply Landlock"
+	stepSeccomp    step = "apply seccomp"
+	stepDirectory  step = "enter the working directory"
+	stepFind       step = "find the command"
+	stepExec       step = "execute the command"
+)
+
+type stepError struct {
+	step step
+	err  error
+}
+
+func (e *stepError) Error() string { return string(e.step) + ": " + e.err.Error() }
+func (e *stepError) Unwrap() error { return e.err }
+
+// failed names the step in an error, and passes nil through.
+func (s step) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &stepError{s, err}
+}

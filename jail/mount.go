@@ -1,0 +1,87 @@
+package jail
+
+import (
+	"cordon/landlock"
+)
+
+// mount is one thing in the jail's file system.
+type mount struct {
+	path string
+	kind mountKind
+	// source depends on the kind.
+	source string
+	// access is the Landlock rule that goes with the mount, if not 0.
+	access landlock.Access
+	dir    bool
+	// create is true if the path lies on one of the jail's own file systems, and
+	// has to be made. Nothing is ever made in the host's.
+	create bool
+
+	// kept stays in the plan even if the mount around it shows the same files.
+	kept bool
+}
+
+type mountKind int
+
+const (
+	// These are made rather than mounted.
+	directory mountKind = iota
+	ownerDir            // A directory of mode 700.
+	link                // source is the target.
+	textFile            // source is the content.
+	locked              // An empty file or directory of mode 000.
+
+	private // A tmpfs; source is its mode.
+	freshProc
+	freshPts
+	cover // A read-only view of source, which is a path in the jail.
+
+	// source is a path on the host.
+	hostRead
+	hostWrite
+	hostSocket
+	hostDevice
+)
+
+func (k mountKind) isMount() bool  { return k >= private }
+func (k mountKind) fromHost() bool { return k >= hostRead }
+
+// mode is the permission of what is made at the path.
+func (m mount) mode() uint32 {
+	switch {
+	case m.kind == locked:
+		return 0
+	case m.kind == ownerDir:
+		return 0o700
+	case m.dir:
+		return 0o755
+	}
+	return 0o644
+}
+
+// rights is how Landlock repeats a mount of this kind.
+func (k mountKind) rights() landlock.Access {
+	const devices = landlock.ReadFile | landlock.WriteFile | landlock.Ioctl
+	switch k {
+	case private, hostWrite:
+		return landlock.Write
+	case hostRead:
+		return landlock.Read
+	case freshProc:
+		return landlock.ReadFile | landlock.WriteFile
+	case freshPts, hostDevice:
+		return devices
+	case hostSocket:
+		return landlock.Connect
+	default:
+		return 0
+	}
+}
+
+// ownDir holds the files that cordon makes for the jail. It is on the root, which
+// ends up read-only.
+const (
+	ownDir     = "/.cordon"
+	lockedFile = ownDir + "/hidden-file"
+	lockedDir  = ownDir + "/hidden-dir"
+)

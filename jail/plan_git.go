@@ -1,0 +1,67 @@
+package jail
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/gitconfig"
+	"cordon/internal/host"
+)
+
+// addGit gives the jail the user's git identity and settings, as a copy without
+// credentials. The jail may change its copy; that is gone at exit.
+func (p *planner) addGit() {
+	config := gitconfig.CopyUser(p.user, p.locateConfig, ownDir+"/gitconfig-")
+	for _, err := range config.Problems {
+		p.warn("some git settings were left out: %v", err)
+	}
+	for _, path := range config.Needs {
+		p.Offer(path)
+	}
+	if len(config.Main) > 0 {
+		p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
+	}
+	settings := slices.Concat(config.Main, p.workspace.Git.Config())
+	signs, usesSSH := settings.Signs(), settings.Get("gpg.format") == "ssh"
+	for path, entries := range config.Conditional {
+		p.view.put(mount{path: path, kind: textFile, source: entries.String()})
+		signs, usesSSH = signs || entries.Signs(), usesSSH || entries.Get("gpg.format") == "ssh"
+	}
+	if signs && !p.canSign(usesSSH) {
+		p.turnOffSigning()
+	}
+}
+
+func (p *planner) locateConfig(path string) (host.File, bool, error) {
+	file, err := p.files.Resolve(path)
+	trusted := !host.WithinAny(file.Path, p.untrusted...)
+	if _, planted := p.plantedLink(file); planted && trusted {
+		return file, false, errors.New("a link that a jail could have made leads there")
+	}
+	return file, trusted, err
+}
+
+func (p *planner) canSign(usesSSH bool) bool {
+	agent, _ := p.files.Resolve(p.env["SSH_AUTH_SOCK"])
+	for _, m := range p.view {
+		if m.kind == hostSocket && (usesSSH && m.path == agent.Path || !usesSSH && strings.HasPrefix(filepath.Base(m.path), "S.gpg-agent")) {
+			return true
+		}
+	}
+	return false
+}
+
+// turnOffSigning uses the environment, which outranks the repository's config.
+func (p *planner) turnOffSigning() {
+	n, _ := strconv.Atoi(p.env["GIT_CONFIG_COUNT"])
+	for _, name := range gitconfig.SigningSettings {
+		p.env["GIT_CONFIG_KEY_"+strconv.Itoa(n)] = name
+		p.env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = "false"
+		n++
+	}
+	p.env["GIT_CONFIG_COUNT"] = strconv.Itoa(n)
+	p.warn("git signing is off in the jail, which has no keys; to sign, grant your agent's socket in files.sockets")
+}

@@ -1,0 +1,60 @@
+package jail
+
+import (
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/host"
+	"cordon/internal/programs"
+)
+
+// addPrograms makes what is on the user's PATH runnable.
+func (p *planner) addPrograms() {
+	programs.Grant(p, p.user, p.home)
+	config, ok := p.Peek(filepath.Join(p.user.Dir("XDG_CONFIG_HOME", ".config"), programs.MiseConfig))
+	if !ok {
+		return
+	}
+	if tools, err := programs.MiseTools(config.Path); err == nil {
+		p.view.putNew(mount{path: p.home + "/.config/" + programs.MiseConfig, kind: textFile, source: string(tools)})
+	}
+}
+
+// Peek, Offer and Conceal make the grants that nobody asked for by name. They
+// skip, rather than refuse, whatever is missing or doubtful.
+
+func (p *planner) Peek(path string) (host.File, bool) {
+	if !filepath.IsAbs(path) {
+		return host.File{}, false
+	}
+	file, err := p.files.Resolve(path)
+	_, planted := p.plantedLink(file)
+	holds := func(dir string) bool { return host.Within(dir, file.Path) }
+	ok := err == nil && !planted && (file.Mode.IsDir() || file.Mode.IsRegular()) &&
+		!host.WithinAny(file.Path, p.untrusted...) && !host.WithinAny(file.Path, "/proc", "/sys", "/dev") &&
+		!slices.ContainsFunc(p.homes, holds) && !holds("/var/tmp") && p.view[file.Path].kind != private
+	return file, ok
+}
+
+func (p *planner) Offer(path string) (host.File, bool) {
+	file, ok := p.Peek(path)
+	// These hold other programs' secrets, even if a mistake put them on PATH.
+	for _, dir := range []string{"/.config", "/.cache", "/.local", "/.local/share", "/.ssh", "/.gnupg"} {
+		ok = ok && file.Path != p.home+dir
+	}
+	if !ok {
+		return file, false
+	}
+	if p.view.shows(file.Path) {
+		p.view.addLinks(file.Links)
+		return file, false
+	}
+	p.view.bind(file, hostRead)
+	return file, true
+}
+
+func (p *planner) Conceal(path string) {
+	if file, err := p.files.Resolve(path); err == nil && p.isSystem(file.Path) {
+		p.view.hide(file.Path, file.Mode.IsDir())
+	}
+}

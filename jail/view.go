@@ -1,0 +1,115 @@
+package jail
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/host"
+)
+
+// view is the jail's file system while it is being planned, by path.
+type view map[string]mount
+
+func (v view) put(m mount) {
+	m.access = m.kind.rights()
+	v[m.path] = m
+}
+
+// bind shows a host file at its real path, and by the spelling that led to it.
+// Grants add up: reading never takes the place of more.
+func (v view) bind(file host.File, kind mountKind) {
+	v.addLinks(file.Links)
+	if there := v[file.Path]; kind != hostRead || !there.kind.fromHost() {
+		v.put(mount{path: file.Path, kind: kind, source: file.Path, dir: file.Mode.IsDir()})
+	}
+}
+
+func (v view) addLinks(links []host.Link) {
+	for _, l := range links {
+		v.putNew(mount{path: l.Path, kind: link, source: l.Target})
+	}
+}
+
+func (v view) putNew(m mount) {
+	if _, taken := v[m.path]; !taken {
+		v.put(m)
+	}
+}
+
+// keep marks a mount as wanted for its own sake.
+func (v view) keep(path string) {
+	m := v[path]
+	m.kept = true
+	v[path] = m
+}
+
+// hide covers a path with an empty one that cannot be opened. An empty one that
+// could would let a program take the file for blank, and save that.
+func (v view) hide(path string, dir bool) {
+	source := lockedFile
+	if dir {
+		source = lockedDir
+	}
+	v.put(mount{path: source, kind: locked, dir: dir})
+	v.put(mount{path: path, kind: cover, source: source, dir: dir})
+}
+
+// at returns the mount that path lies on. The root counts as private.
+func (v view) at(path string) mount {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if m := v[path]; m.kind.isMount() {
+			return m
+		}
+	}
+	return mount{path: "/", kind: private}
+}
+
+// shows reports whether the host's file at a real path is in the jail.
+func (v view) shows(path string) bool { return v.at(path).kind.fromHost() }
+
+// writes reports whether the jail can change the host's file at a real path. The
+// view must be pruned.
+func (v view) writes(path string) bool { return v.at(path).kind == hostWrite }
+
+// prune drops what adds nothing to the mount around it. Fewer mounts start
+// faster, and rename(2) cannot cross from one to another.
+func (v view) prune() {
+	for _, path := range slices.Sorted(maps.Keys(v)) {
+		m, around := v[path], v.at(filepath.Dir(path))
+		var redundant bool
+		switch {
+		case around.kind == cover:
+			redundant = true
+		case !m.kind.isMount():
+			redundant = around.kind != private
+		case m.kind == hostRead && !m.kept:
+			redundant = around.kind == hostRead || around.kind == hostWrite
+		case m.kind == hostWrite && !m.kept:
+			redundant = around.kind == hostWrite
+		}
+		if redundant {
+			delete(v, path)
+		}
+	}
+}
+
+// ordered returns the mounts with every parent before its children, and cordon's
+// own files first, since covers are made from them.
+func (v view) ordered() []mount {
+	v.prune()
+	rank := func(m mount) int {
+		if host.Within(m.path, ownDir) {
+			return 0
+		}
+		return 1
+	}
+	mounts := slices.SortedFunc(maps.Values(v), func(a, b mount) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.path, b.path))
+	})
+	for i, m := range mounts {
+		mounts[i].create = v.at(filepath.Dir(m.path)).kind == private
+	}
+	return mounts
+}
