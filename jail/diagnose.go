@@ -82,8 +82,8 @@ func diagnoseCommand(e event, plan *Plan) error {
 		err.Cause, err.Status = fmt.Errorf("%s: command not found", name), fault.NotFound
 		err.Next = "check the name, and that it is on PATH"
 		if path, lookErr := lookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
-			if real, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
-				err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(real)
+			if target, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
+				err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(target)
 			}
 		}
 	case e.errno == unix.ENOENT:

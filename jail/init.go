@@ -1,15 +1,19 @@
 package jail
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/signals"
 	"cordon/internal/wire"
+	"cordon/landlock"
 )
 
 const (
@@ -28,6 +32,8 @@ func Init() {
 	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
 		return
 	}
+	// The main thread stays out of the launcher's hands: it is the one called PID 1.
+	runtime.LockOSThread()
 	control := os.NewFile(controlFD, "control")
 	var s spec
 	pid, err := startCommand(control, &s)
@@ -49,6 +55,9 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
+	// The kernel drops a signal to PID 1 that has no handler. Go's would let a stray
+	// "kill 1" end the jail.
+	signals.Unhandle(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 	// Whatever the caller left open stops here (CVE-2024-21626).
 	if err := utils.CloseExecFrom(controlFD); err != nil {
 		return 0, stepPrepare.failed(err)
@@ -56,8 +65,13 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	if err := wire.Read(control, s); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
-	rules, err := buildRoot(s.mounts)
+	ruleset, err := landlock.New(s.abi)
 	if err != nil {
+		return 0, stepLandlock.failed(err)
+	}
+	// Another thread sheds its privileges while this one uses its own.
+	launcher := newLauncher(s)
+	if err := buildRoot(s, ruleset); err != nil {
 		return 0, err
 	}
 	if s.loopback {
@@ -68,7 +82,33 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	if err := unix.Chdir(s.dir); err != nil {
 		return 0, stepDirectory.failed(fmt.Errorf("%s: %w", s.dir, err))
 	}
-	return startConfined(s, append(append(rules, s.rules...), streamRules()...))
+	if err := allowStreams(ruleset); err != nil {
+		return 0, stepLandlock.failed(err)
+	}
+	return launcher.start(ruleset)
+}
+
+// allowStreams lets /dev/stdout and its kin be opened again, for no more than the
+// stream was opened for.
+func allowStreams(ruleset *landlock.Ruleset) error {
+	for fd := range 3 {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		if err != nil {
+			return err
+		}
+		access := landlock.Ioctl
+		if flags&unix.O_ACCMODE != unix.O_WRONLY {
+			access |= landlock.ReadFile
+		}
+		if flags&unix.O_ACCMODE != unix.O_RDONLY {
+			access |= landlock.WriteFile
+		}
+		// Pipes and sockets need no rule, and cannot have one.
+		if err := ruleset.Allow(fd, access); err != nil && !errors.Is(err, unix.EBADFD) {
+			return err
+		}
+	}
+	return nil
 }
 
 func raiseLoopback() error {

@@ -3,7 +3,6 @@ package jail
 import (
 	"errors"
 	"os"
-	"os/signal"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -37,9 +36,6 @@ func attend(control *os.File, s *spec, command int) {
 	if s.foreground {
 		a.startWitness()
 	}
-	// Only now, or the command would inherit it. Go's handlers would let a stray
-	// "kill 1" end the jail.
-	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
 	// So that a pipe closes when the command closes it.
 	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)

@@ -17,38 +17,59 @@ import (
 	"cordon/landlock"
 )
 
-// startConfined starts the command from a thread of its own. Capabilities,
-// Landlock and seccomp belong to a thread, and a child inherits them from the one
-// that forks it. Init's other threads stay outside the Landlock domain.
-func startConfined(s *spec, rules []landlock.Rule) (pid int, err error) {
-	done := make(chan struct{})
-	runtime.LockOSThread()
+// launcher is the thread that starts the command. Capabilities, Landlock and
+// seccomp belong to a thread, and a child inherits them from the one that forks
+// it.
+type launcher struct {
+	spec *spec
+	// ruleset arrives once the root is built.
+	ruleset chan *landlock.Ruleset
+	done    chan struct{}
+	pid     int
+	err     error
+}
+
+func newLauncher(s *spec) *launcher {
+	l := &launcher{spec: s, ruleset: make(chan *landlock.Ruleset, 1), done: make(chan struct{})}
 	go func() {
 		runtime.LockOSThread()
-		pid, err = confineAndStart(s, rules)
-		close(done)
+		l.pid, l.err = l.confineAndStart()
+		close(l.done)
 		// If this thread ended, a command that asked for a parent-death signal
 		// would get it.
 		select {}
 	}()
-	<-done
-	return pid, err
+	return l
 }
 
-func confineAndStart(s *spec, rules []landlock.Rule) (int, error) {
+func (l *launcher) start(ruleset *landlock.Ruleset) (pid int, err error) {
+	l.ruleset <- ruleset
+	<-l.done
+	return l.pid, l.err
+}
+
+func (l *launcher) confineAndStart() (int, error) {
+	s := l.spec
 	if err := dropPrivileges(s.newKeyring); err != nil {
 		return 0, stepPrivileges.failed(err)
 	}
-	if err := landlock.Restrict(s.abi, rules); err != nil {
+	// Loading is slow, so it overlaps the mounts when it can.
+	if !s.filterLast {
+		if err := s.filter.Load(); err != nil {
+			return 0, stepSeccomp.failed(err)
+		}
+	}
+	if err := (<-l.ruleset).Enforce(); err != nil {
 		return 0, stepLandlock.failed(err)
 	}
-	// Before seccomp, which may deny the calls that the search makes.
 	path, err := lookPath(s.args[0], ".", getenv(s.env, "PATH"))
 	if err != nil {
 		return 0, stepFind.failed(err)
 	}
-	if err := s.filter.Load(); err != nil {
-		return 0, stepSeccomp.failed(err)
+	if s.filterLast {
+		if err := s.filter.Load(); err != nil {
+			return 0, stepSeccomp.failed(err)
+		}
 	}
 	attr := &syscall.ProcAttr{
 		Env:   s.env,
@@ -80,28 +101,6 @@ func dropPrivileges(newKeyring bool) error {
 		return err
 	}
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-}
-
-// streamRules lets /dev/stdout and its kin be opened again, for no more than the
-// stream was opened for. Pipes and memfds need no rule, and cannot have one.
-func streamRules() []landlock.Rule {
-	var rules []landlock.Rule
-	for fd := range 3 {
-		target, _ := os.Readlink(fdPath(fd))
-		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-		if err != nil || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "/memfd:") {
-			continue
-		}
-		access := landlock.Ioctl
-		if flags&unix.O_ACCMODE != unix.O_WRONLY {
-			access |= landlock.ReadFile
-		}
-		if flags&unix.O_ACCMODE != unix.O_RDONLY {
-			access |= landlock.WriteFile
-		}
-		rules = append(rules, landlock.Rule{Path: fdPath(fd), Access: access})
-	}
-	return rules
 }
 
 // lookPath finds a command as a shell in dir would. It fails with ENOENT, or with

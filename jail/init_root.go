@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -17,34 +16,42 @@ const (
 )
 
 // buildRoot makes the mounts, in order, on an empty tmpfs, and leaves that as the
-// only root. It returns the mounts' Landlock rules.
+// only root. It repeats each mount in the ruleset.
 //
 // No link is followed on either side, and each mount goes from one descriptor to
 // another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
-func buildRoot(mounts []mount) ([]landlock.Rule, error) {
+func buildRoot(s *spec, ruleset *landlock.Ruleset) error {
 	defer unix.Umask(unix.Umask(0))
 	root, err := newRoot()
 	if err != nil {
-		return nil, stepRoot.failed(err)
+		return stepRoot.failed(err)
 	}
-	rules := []landlock.Rule{{Path: fdPath(root), Dir: true, Access: landlock.List}}
-	for _, m := range mounts {
-		tree, err := m.make(root)
-		if m.kind == freshProc && err != nil {
-			return nil, stepProc.failed(err)
+	defer unix.Close(root)
+	for _, m := range s.mounts {
+		if err := m.make(root, ruleset); m.kind == freshProc && err != nil {
+			return stepProc.failed(err)
 		} else if err != nil {
-			return nil, stepMount.failed(fmt.Errorf("%s: %w", m.path, err))
-		}
-		if m.access != 0 {
-			rules = append(rules, landlock.Rule{Path: fdPath(tree), Dir: m.dir, Access: m.access})
-		} else if tree >= 0 {
-			unix.Close(tree)
+			return stepMount.failed(fmt.Errorf("%s: %w", m.path, err))
 		}
 	}
-	return rules, stepRoot.failed(enter(root))
+	for _, r := range s.rules {
+		if err := r.add(root, ruleset); err != nil {
+			return stepLandlock.failed(fmt.Errorf("%s: %w", r.path, err))
+		}
+	}
+	return stepRoot.failed(enter(root))
 }
 
-func fdPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+func (r rule) add(root int, ruleset *landlock.Ruleset) error {
+	fd, err := openIn(root, r.path)
+	if errors.Is(err, unix.ENOENT) {
+		return nil // Removed since it was planned; no rule means no access.
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return ruleset.Allow(fd, r.access)
+}
 
 // newRoot stacks the new root on the old. Absolute paths still start in the old
 // one, so nothing on the host is shadowed or has to exist.
@@ -76,26 +83,30 @@ func enter(root int) error {
 	return nil
 }
 
-// make returns a descriptor for what it mounted, or -1 for a plain file.
-func (m mount) make(root int) (int, error) {
+func (m mount) make(root int, ruleset *landlock.Ruleset) error {
 	if m.create {
 		if err := m.createIn(root); err != nil {
-			return -1, err
+			return err
 		}
 	}
 	if !m.kind.isMount() {
-		return -1, nil
+		return nil
 	}
 	tree, err := m.detached(root)
 	if err != nil {
-		return -1, err
+		return err
 	}
+	defer unix.Close(tree)
 	target, err := openIn(root, m.path)
 	if err != nil {
-		return -1, err
+		return err
 	}
 	defer unix.Close(target)
-	return tree, unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	err = unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	if err != nil || m.access == 0 {
+		return err
+	}
+	return stepLandlock.failed(ruleset.Allow(tree, m.access))
 }
 
 // detached returns the mount with its flags set, before it is attached anywhere.

@@ -1,6 +1,8 @@
 package jail
 
 import (
+	"errors"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/wire"
@@ -12,9 +14,11 @@ import (
 type spec struct {
 	mounts []mount
 	// rules are the Landlock rules that belong to no mount.
-	rules      []landlock.Rule
-	abi        landlock.ABI
-	filter     seccomp.Filter
+	rules  []rule
+	abi    landlock.ABI
+	filter seccomp.Filter
+	// filterLast is true if the filter may deny calls that init still needs.
+	filterLast bool
 	loopback   bool
 	newKeyring bool
 
@@ -27,6 +31,11 @@ type spec struct {
 	witness    bool
 }
 
+type rule struct {
+	path   string
+	access landlock.Access
+}
+
 func (s *spec) Fields(c *wire.Codec) {
 	wire.List(c, &s.mounts, func(c *wire.Codec, m *mount) {
 		wire.Text(c, &m.path)
@@ -36,13 +45,13 @@ func (s *spec) Fields(c *wire.Codec) {
 		wire.Bool(c, &m.dir)
 		wire.Bool(c, &m.create)
 	})
-	wire.List(c, &s.rules, func(c *wire.Codec, r *landlock.Rule) {
-		wire.Text(c, &r.Path)
-		wire.Bool(c, &r.Dir)
-		wire.Int(c, &r.Access)
+	wire.List(c, &s.rules, func(c *wire.Codec, r *rule) {
+		wire.Text(c, &r.path)
+		wire.Int(c, &r.access)
 	})
 	wire.Int(c, &s.abi)
 	wire.Text(c, &s.filter)
+	wire.Bool(c, &s.filterLast)
 	wire.Bool(c, &s.loopback)
 	wire.Bool(c, &s.newKeyring)
 	wire.Text(c, &s.dir)
@@ -133,7 +142,9 @@ func (e *stepError) Unwrap() error { return e.err }
 
 // failed names the step in an error, and passes nil through.
 func (s step) failed(err error) error {
-	if err == nil {
+	if inner, named := errors.AsType[*stepError](err); named {
+		return inner
+	} else if err == nil {
 		return nil
 	}
 	return &stepError{s, err}

@@ -115,6 +115,8 @@ type planner struct {
 	untrusted []string
 	// chosen are the paths that the user granted, as opposed to cordon.
 	chosen []string
+	// otherCheckouts is what the repository keeps for its other worktrees.
+	otherCheckouts []string
 }
 
 func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
@@ -174,6 +176,7 @@ func (p *planner) addSyscalls() (err error) {
 		NoAsync: p.terminal.Any && !p.abi.Scopes(),
 	}
 	p.plan.spec.newKeyring = slices.ContainsFunc([]string{"keyctl", "add_key", "request_key"}, options.Allows)
+	p.plan.spec.filterLast = len(options.Deny) > 0
 	p.plan.spec.filter, err = seccomp.New(options)
 	return err
 }

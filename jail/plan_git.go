@@ -14,6 +14,7 @@ import (
 // addGit gives the jail the user's git identity and settings, as a copy without
 // credentials. The jail may change its copy; that is gone at exit.
 func (p *planner) addGit() {
+	p.otherCheckouts = p.workspace.Git.OtherCheckouts()
 	config := gitconfig.CopyUser(p.user, p.locateConfig, ownDir+"/gitconfig-")
 	for _, err := range config.Problems {
 		p.warn("some git settings were left out: %v", err)
@@ -21,9 +22,8 @@ func (p *planner) addGit() {
 	for _, path := range config.Needs {
 		p.Offer(path)
 	}
-	if len(config.Main) > 0 {
-		p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
-	}
+	config.Main = append(config.Main, p.housekeeping()...)
+	p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
 	settings := slices.Concat(config.Main, p.workspace.Git.Config())
 	signs, usesSSH := settings.Signs(), settings.Get("gpg.format") == "ssh"
 	for path, entries := range config.Conditional {
@@ -33,6 +33,19 @@ func (p *planner) addGit() {
 	if signs && !p.canSign(usesSSH) {
 		p.turnOffSigning()
 	}
+}
+
+// housekeeping fits git's clean-up to the jail.
+func (p *planner) housekeeping() gitconfig.Entries {
+	// In the background it would be killed with the jail, and leave its locks.
+	entries := gitconfig.Entries{{Section: "gc", Key: "autodetach", Value: "false"}}
+	// Expiring needs to write to the other checkouts, and fails all of gc if it cannot.
+	if len(p.otherCheckouts) > 0 {
+		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
+			entries = append(entries, gitconfig.Entry{Section: "gc", Key: key, Value: "never"})
+		}
+	}
+	return entries
 }
 
 func (p *planner) locateConfig(path string) (host.File, bool, error) {

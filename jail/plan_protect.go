@@ -23,12 +23,15 @@ func (p *planner) protect() error {
 			return err
 		}
 	}
+	if p.view[p.workspace.Root].kept {
+		p.pin(filepath.Dir(p.workspace.Root))
+	}
 	for _, path := range p.binaries {
 		if file, err := p.files.Resolve(path); err == nil {
 			p.freeze(file)
 		}
 	}
-	for _, path := range p.workspace.Git.OtherCheckouts() {
+	for _, path := range p.otherCheckouts {
 		if file, err := p.files.Resolve(path); err == nil && len(file.Links) == 0 && !slices.Contains(p.chosen, path) {
 			p.freeze(file)
 		}

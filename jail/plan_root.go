@@ -15,7 +15,7 @@ func (p *planner) hideFromRoot() {
 		return
 	}
 	for _, entry := range host.List("/proc") {
-		if name := entry.Name(); name[0] > '9' && entry.Type() != fs.ModeSymlink {
+		if name := entry.Name(); name[0] > '9' && entry.Type() != fs.ModeSymlink && !p.view["/proc/"+name].kind.isMount() {
 			if file, err := p.files.Resolve("/proc/" + name); err == nil && isPublic(file.Mode) {
 				p.seal(file)
 			} else if err == nil {
@@ -45,7 +45,7 @@ func isPublic(mode fs.FileMode) bool {
 
 // hideSecrets covers all in dir that not everyone may read, unless it was granted
 // by name. It returns the rules that grant the rest, and whether that is all.
-func (p *planner) hideSecrets(dir string) (rules []landlock.Rule, public bool) {
+func (p *planner) hideSecrets(dir string) (rules []rule, public bool) {
 	public = true
 	for _, entry := range host.List(dir) {
 		if entry.Type() == fs.ModeSymlink {
@@ -62,13 +62,13 @@ func (p *planner) hideSecrets(dir string) (rules []landlock.Rule, public bool) {
 		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return host.Within(c, path) }):
 			p.view.hide(path, info.IsDir())
 		case info.IsDir():
-			var inner []landlock.Rule
+			var inner []rule
 			if inner, whole = p.hideSecrets(path); !whole {
 				rules = append(rules, inner...)
 			}
 		}
 		if whole {
-			rules = append(rules, landlock.Rule{Path: path, Dir: info.IsDir(), Access: landlock.Read})
+			rules = append(rules, rule{path, landlock.Read})
 		}
 		public = public && whole
 	}

@@ -54,7 +54,7 @@ func (p *planner) addSkeleton() {
 		p.view.addLinks(file.Links)
 	}
 	p.view.put(mount{path: ownDir, kind: directory, dir: true})
-	p.plan.spec.rules = []landlock.Rule{{Path: ownDir, Dir: true, Access: landlock.ReadFile}}
+	p.plan.spec.rules = []rule{{"/", landlock.List}, {ownDir, landlock.ReadFile}}
 }
 
 // seal makes a part of the jail's /proc read-only.

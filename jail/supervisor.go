@@ -156,7 +156,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		switch err := wire.Read(s.control, &e); {
 		case err != nil:
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
-				"init ended before the command started")
+				"init ended while starting the command")
 		case e.kind == started:
 			return nil
 		case e.kind == failed:
@@ -217,12 +217,12 @@ func (s *supervisor) mirror(e event) {
 // other process in the jail.
 func (s *supervisor) end() error {
 	_ = s.init.Process.Kill()
-	err := <-s.reaped
-	s.control.Close()
 	if s.job != nil {
-		s.job.Finish()
+		s.job.Close()
+		defer s.job.RecoverTerminal()
 	}
-	return err
+	defer s.control.Close()
+	return <-s.reaped
 }
 
 // outcome keeps an error in copying the streams, but not init's own end.

@@ -28,46 +28,54 @@ const (
 	fileRights = ReadFile | WriteFile | Ioctl | Connect | ll.AccessFSExecute
 )
 
-// Rule gives access to a file, or to a directory and all beneath it. Rules only
-// add up: one cannot take away what another gives further up.
-type Rule struct {
-	Path   string
-	Dir    bool
-	Access Access
+// Ruleset is a set of rules that is not in force yet. Rules only add up: one
+// cannot take away what another gives further up the path.
+type Ruleset struct {
+	abi   ABI
+	fd    int
+	flags uint32
 }
 
-// Restrict confines the calling thread, and all that it starts, to the rules.
-// It withholds every file right that abi knows, and keeps signals and abstract
-// sockets inside if abi can. Network rights are left to the network namespace:
-// withholding them would cut off the jail's own loopback.
-//
-// The thread must be locked, and must have set no_new_privs.
-func Restrict(abi ABI, rules []Rule) error {
+// New returns a ruleset that withholds every file right that abi knows, and
+// keeps signals and abstract sockets inside if abi can. Network rights are left
+// to the network namespace: withholding them would cut off the jail's loopback.
+func New(abi ABI) (*Ruleset, error) {
 	if abi < abiFloor {
-		return fmt.Errorf("landlock: ABI %d is too old", abi)
+		return nil, fmt.Errorf("ABI %d is too old", abi)
 	}
 	config := golandlock.Config{HandledAccessFS: golandlock.AccessFSSet(abi.handled())}
 	if abi.Scopes() {
 		config.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
 	}
-	converted := make([]golandlock.Rule, len(rules))
-	for i, r := range rules {
-		access := r.Access & abi.handled()
-		if !r.Dir {
-			access &= fileRights
-		}
-		converted[i] = golandlock.PathAccess(golandlock.AccessFSSet(access), r.Path)
-	}
-	fd, flags, err := config.NewRulesetFD(converted...)
+	fd, flags, err := config.NewRulesetFD()
 	if err != nil {
-		return fmt.Errorf("landlock: %w", err)
+		return nil, err
 	}
 	if fd < 0 {
-		return errors.New("landlock: the ruleset restricts nothing")
+		return nil, errors.New("the ruleset restricts nothing")
 	}
-	defer unix.Close(fd)
-	if err := ll.LandlockRestrictSelf(fd, flags); err != nil {
-		return fmt.Errorf("landlock_restrict_self: %w", err)
+	return &Ruleset{abi, fd, flags}, nil
+}
+
+// Allow gives access to an open file, or to a directory and all beneath it. It
+// takes a descriptor so that no link can redirect the rule.
+func (r *Ruleset) Allow(fd int, access Access) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
 	}
-	return nil
+	if access &= r.abi.handled(); stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		access &= fileRights
+	}
+	if access == 0 {
+		return nil
+	}
+	return ll.LandlockAddPathBeneathRule(r.fd, &ll.PathBeneathAttr{AllowedAccess: uint64(access), ParentFd: fd}, 0)
+}
+
+// Enforce confines the calling thread, and all that it starts, and closes the
+// ruleset. The thread must be locked, and must have set no_new_privs.
+func (r *Ruleset) Enforce() error {
+	defer unix.Close(r.fd)
+	return ll.LandlockRestrictSelf(r.fd, r.flags)
 }

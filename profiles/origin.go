@@ -64,7 +64,7 @@ func (s *source) line(key toml.Key) int {
 			return 1
 		}
 	}
-	return max(1, lineOfError(meta.PrimitiveDecode(table[key[len(key)-1]], new(undecodable))))
+	return s.lineOfError(meta.PrimitiveDecode(table[key[len(key)-1]], new(undecodable)))
 }
 
 type undecodable struct{}

@@ -33,7 +33,7 @@ func decodeText(data []byte) string {
 func decodeTOML(s *source) (value, error) {
 	if offset := tooIntricate(s.text); offset >= 0 {
 		return value{}, fault.New("compare the file with the example in docs/profiles.md",
-			"%s:%d: a key is too long, or nested too deeply", s.name, 1+strings.Count(s.text[:offset], "\n"))
+			"%s:%d: a key is too long, or nested too deeply", s.name, s.lineAt(offset))
 	}
 	var top map[string]any
 	if _, err := toml.Decode(s.text, &top); err != nil {
@@ -42,14 +42,20 @@ func decodeTOML(s *source) (value, error) {
 			message = e.Message
 		}
 		return value{}, fault.New("correct the TOML on that line; text goes in straight quotes, and the file in UTF-8",
-			"%s:%d: %s", s.name, lineOfError(err), message)
+			"%s:%d: %s", s.name, s.lineOfError(err), message)
 	}
 	return value{top, Origin{source: s}}, nil
 }
 
-func lineOfError(err error) int {
+// lineOfError goes by the offset: the library's own line is one too many when
+// the offending character is a line break.
+func (s *source) lineOfError(err error) int {
 	e, _ := errors.AsType[toml.ParseError](err)
-	return e.Position.Line
+	return s.lineAt(e.Position.Start)
+}
+
+func (s *source) lineAt(offset int) int {
+	return 1 + strings.Count(s.text[:max(0, min(offset, len(s.text)))], "\n")
 }
 
 // tooIntricate returns the offset at which nesting or a key outgrows anything

@@ -8,7 +8,7 @@ package seccomp
 //go:generate go run -tags libseccomp ./internal/generate .
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"strings"
 	"unsafe"
@@ -51,7 +51,7 @@ func New(o Options) (Filter, error) {
 // thread must be locked, and must have set no_new_privs.
 func (f Filter) Load() error {
 	if len(f) == 0 {
-		return fmt.Errorf("seccomp: empty filter")
+		return errors.New("the filter is empty")
 	}
 	program := unix.SockFprog{
 		Len:    uint16(len(f) / prelude.InstructionSize),
@@ -59,7 +59,7 @@ func (f Filter) Load() error {
 	}
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return fmt.Errorf("seccomp: %w", errno)
+		return errno
 	}
 	return nil
 }

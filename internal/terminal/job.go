@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/signals"
 )
 
 // Jail is what a Job controls.
@@ -56,7 +58,7 @@ func (j *Job) Handle(received os.Signal) {
 	case wantsTerminal(sig) && j.lent:
 		// Another member of the pipeline has asked for the terminal back.
 		j.reclaim()
-		signalOthers(unix.SIGCONT)
+		signals.Others(unix.SIGCONT)
 	case wantsTerminal(sig) || sig == unix.SIGTSTP:
 		j.stopAsked = true
 		if j.jail.Signal(sig, true); j.stopped {
@@ -88,7 +90,7 @@ func (j *Job) Continued() { j.stopped = false }
 
 // Typed passes on a signal that the terminal sent to the jail's group, and would
 // have sent to this one.
-func (j *Job) Typed(sig unix.Signal) { signalOthers(sig) }
+func (j *Job) Typed(sig unix.Signal) { signals.Others(sig) }
 
 // suspend stops this process as the command stopped, and returns once both run.
 func (j *Job) suspend(sig unix.Signal, holds bool) {
@@ -99,9 +101,9 @@ func (j *Job) suspend(sig unix.Signal, holds bool) {
 	}
 	// The shell prompts only when the whole job has stopped.
 	if j.terminal.Shared && !j.stopAsked {
-		signalOthers(unix.SIGTSTP)
+		signals.Others(unix.SIGTSTP)
 	}
-	raise(sig)
+	signals.Raise(sig)
 	j.stopAsked = false
 	if !j.awaitContinue() && wantsTerminal(sig) {
 		// No shell will ever bring this job forward. The kernel hangs up such jobs.
@@ -149,11 +151,12 @@ func (j *Job) reclaim() {
 	j.lent = false
 }
 
-// Finish takes the terminal back from a jail whose processes are all gone, and
-// stops catching signals.
-func (j *Job) Finish() {
+// Close stops catching signals.
+func (j *Job) Close() { signal.Stop(j.Signals) }
+
+// RecoverTerminal takes the terminal back from a jail whose processes are gone.
+func (j *Job) RecoverTerminal() {
 	if group := Foreground(j.terminal.fd); group > 1 && errors.Is(unix.Kill(-group, 0), unix.ESRCH) {
 		j.reclaim()
 	}
-	signal.Stop(j.Signals)
 }

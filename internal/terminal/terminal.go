@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/signals"
 )
 
 // None stands for no descriptor.
@@ -99,7 +101,7 @@ func Foreground(fd int) int {
 
 // SetForeground gives the terminal at fd to a group, also from the background.
 func SetForeground(fd, group int) (err error) {
-	withAction(unix.SIGTTOU, ignored, func() { err = unix.IoctlSetPointerInt(fd, unix.TIOCSPGRP, group) })
+	signals.Ignoring(unix.SIGTTOU, func() { err = unix.IoctlSetPointerInt(fd, unix.TIOCSPGRP, group) })
 	return err
 }
 
@@ -108,3 +110,13 @@ func (t Terminal) inForeground() bool { return t.fd != None && Foreground(t.fd) 
 // LendNow reports whether the jail should have the terminal before it asks.
 // Otherwise, as in "cordon run make | less", it gets it on first use.
 func (t Terminal) LendNow() bool { return (t.direct || !t.Shared) && t.inForeground() }
+
+// DieOfInterrupt ends this process by SIGINT if a shell on its terminal may be
+// waiting for it. A shell abandons a loop or a script only when Ctrl-C killed
+// the command, and reports 130 either way.
+func DieOfInterrupt() {
+	onTerminal := isControlling(unix.Stdin) || isControlling(unix.Stdout) || isControlling(unix.Stderr)
+	if session, _ := unix.Getsid(0); onTerminal && session != unix.Getpid() {
+		signals.Raise(unix.SIGINT)
+	}
+}

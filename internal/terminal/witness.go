@@ -74,6 +74,8 @@ func forkWitness(w *watch) (uintptr, syscall.Errno) {
 			report = w.quit
 		case unix.SIGTERM:
 			_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT, 0, 0, 0, 0, 0, 0)
+		default:
+			continue
 		}
 		if len(report) > 0 && w.info.Code == fromKernel {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, w.fd, uintptr(unsafe.Pointer(&report[0])), uintptr(len(report)), 0, 0, 0)
