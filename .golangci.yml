@@ -1,0 +1,37 @@
+version: "2"
+
+run:
+  build-tags: [libseccomp, programs, agent]
+
+linters:
+  enable: [bodyclose, errorlint, exhaustive, forbidigo, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    errcheck:
+      # Nothing that is closed this way holds unwritten data.
+      exclude-functions:
+        - golang.org/x/sys/unix.Close
+        - (*os.File).Close
+        - (io.Closer).Close
+        - (net.Listener).Close
+        - (*debug/elf.File).Close
+        - os.RemoveAll
+        - fmt.Fprintf
+        - fmt.Fprintln
+    forbidigo:
+      forbid:
+        - pattern: '\.BestEffort$'
+          msg: it can enforce nothing and still succeed
+        - pattern: '^os\.Exit$'
+          msg: only main and init exit
+  exclusions:
+    rules:
+      - path: '^(cmd/cordon/main\.go|jail/init(_attend)?\.go|test/probe/)'
+        text: 'os\.Exit'
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [cordon]

@@ -1,0 +1,209 @@
+package profiles
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"cordon/internal/fault"
+)
+
+// load writes the user's file and one more for each text, and loads them.
+func load(t *testing.T, user string, names []string, texts ...string) (*Policy, error) {
+	t.Helper()
+	dir := t.TempDir()
+	t.Setenv("XDG_CONFIG_HOME", dir)
+	o := Options{Profiles: names}
+	files := map[string]string{filepath.Join(dir, "cordon", "profiles.toml"): user}
+	for i, text := range texts {
+		o.Files = append(o.Files, fmt.Sprintf("%s/%d.toml", dir, i))
+		files[o.Files[i]] = text
+	}
+	for path, text := range files {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Load(o)
+}
+
+func TestLayers(t *testing.T) {
+	policy, err := load(t, `
+[profile.default]
+workspace = "read"
+files.write = ["user"]
+env.set = { A = "user", B = "user" }
+[profile.online]
+extends = ["tools"]
+network.mode = "host"
+[profile.tools]
+files.write = ["user's tools"]
+`, []string{"online", "late"}, `
+[profile.default]
+files.write = ["file"]
+env.set = { B = "file" }
+[profile.tools]
+files.write = ["file's tools"]
+[profile.late]
+extends = ["tools"]
+workspace = "write"
+[profile.unused]
+files.write = ["unused"]
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := fmt.Sprintf("%q %q %s %s %s %s", policy.Profiles, policy.Files.Write.Values(), policy.Workspace,
+		policy.Network.Mode, policy.Env.Set["A"].Value, policy.Env.Set["B"].Value)
+	want := `["base" "default" "tools" "online" "late"] ["user" "file" "user's tools" "file's tools"] write host user file`
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if origin := policy.Files.Write[1].Origin.String(); !strings.HasSuffix(origin, "/0.toml:3") {
+		t.Errorf("origin is %s", origin)
+	}
+}
+
+func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
+	const head = "version = 1\n[profile.default]\n"
+	for text, want := range map[string][]string{
+		head + "workspace = write":                                       {":3:", "quotes"},
+		head + "\nworkspace = \"wirte\"":                                 {":4:", `"write"`},
+		head + "workspace = 1":                                           {":3:", "must be a string, not a number"},
+		head + `workspace = "review"`:                                    {":3:", "cannot enforce"},
+		head + `network.mode = "public"`:                                 {":3:", "cannot enforce"},
+		head + `network.mode = "hots"`:                                   {":3:", `"host"`},
+		head + "checkpoint = true":                                       {":3:", "cannot enforce"},
+		head + "[profile.default.limits]\nmemory = \"1G\"":               {":3:", "limits", "cannot enforce"},
+		head + "[profile.default.secrets.X]\nhosts = []":                 {":3:", "secrets", "cannot enforce"},
+		head + `files = ["a"]`:                                           {":3:", "must be a table"},
+		head + `files.read = "a"`:                                        {":3:", `read = ["..."]`},
+		head + `files.read = [1]`:                                        {":3:", "only strings"},
+		head + `files.read = ["~bob/x"]`:                                 {":3:", "~/"},
+		head + `files.read = ["a$"]`:                                     {":3:", "$$"},
+		head + `files.read = ["a\u0000"]`:                                {":3:", "NUL"},
+		head + "[profile.default.flies]\nread = []":                      {":3:", `"files"`},
+		head + "\n\nflies.read = []":                                     {":5:", `"files"`},
+		head + "env = { set = { A = 1 } }":                               {":3:", "env.set.A"},
+		head + `env.set = { "A=B" = "" }`:                                {":3:", "name"},
+		head + `env.set = { CORDON_ISOLATION = "vm" }`:                   {":3:", "set by cordon"},
+		head + `env.pass = ["A=1"]`:                                      {":3:", "name"},
+		head + `syscalls.deny = ["ptarce"]`:                              {":3:", `"ptrace"`},
+		head + `syscalls.allow = ["io_uring"]`:                           {":3:", `"@io_uring"`},
+		head + `syscalls.deny = ["execve"]`:                              {":3:", "cannot be denied"},
+		head + `extends = ["bsae"]`:                                      {":3:", `"base"`},
+		head + "extends = [\"a\"]\n[profile.a]\nextends = [\"default\"]": {":5:", "default -> a -> default"},
+		head + "workspace = \"read\"\nworkspace = \"write\"":             {":4:", "already"},
+		"version = 2\nfuture = true":                                     {":1:", "upgrade"},
+		`version = "1"`:                                                  {":1:", "version = 1"},
+		"\n[profiles.default]":                                           {":2:", `"profile"`},
+		"[[profile]]":                                                    {":1:", "must be a table"},
+		`[profile."a b"]`:                                                {":1:", "profile name"},
+		"[profile.other]":                                                {"no default", "-p: other"},
+		"\xff\x00binary":                                                 {":1:", "UTF-8"},
+		"\n" + strings.Repeat("a.", 400_000) + "a = 1":                   {":2:", "too long"},
+		"a = " + strings.Repeat("[", 900_000):                            {":1:", "too deeply"},
+		"a = " + strings.Repeat("{a=", 300_000):                          {":1:", "too deeply"},
+		"[" + strings.Repeat("a", 900_000) + "]":                         {":1:", "too long"},
+	} {
+		_, err := load(t, "", nil, text)
+		hint, status := fault.Details(err)
+		if err == nil || hint == "" || status != fault.Refused {
+			t.Errorf("%.80q: got %v, with hint %q", text, err, hint)
+			continue
+		}
+		for _, part := range append(want, "0.toml") {
+			if !strings.Contains(err.Error()+"\n"+hint, part) {
+				t.Errorf("%.80q: no %q in:\n%v\n%s", text, part, err, hint)
+			}
+		}
+	}
+}
+
+const sample = `version = 1 # it's [[[[[[[[[[ a.b.c.d.e.f.g.h.i.j
+[profile.default]
+description = """a "[[[[[[[[[[" \""" ........."""""
+files.read = ['C:\', "a.b.c.d.e.f.g.h.i.j.k", "café"]
+`
+
+func TestFilesAsEditorsSaveThem(t *testing.T) {
+	wide := func(order binary.AppendByteOrder) string {
+		var data []byte
+		for _, unit := range utf16.Encode([]rune("\ufeff" + sample)) {
+			data = order.AppendUint16(data, unit)
+		}
+		return string(data)
+	}
+	for _, text := range []string{
+		sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), wide(binary.LittleEndian), wide(binary.BigEndian),
+	} {
+		policy, err := load(t, "", nil, text)
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		if read := policy.Files.Read.Values(); !slices.Equal(read[len(read)-3:], []string{`C:\`, "a.b.c.d.e.f.g.h.i.j.k", "café"}) {
+			t.Errorf("%q: got %q", text, read)
+		}
+	}
+}
+
+// fill gives every field under v a value.
+func fill(t *testing.T, v reflect.Value) {
+	switch field := v.Addr().Interface().(type) {
+	case *List:
+		field.Add("x")
+	case *[]string:
+		*field = []string{"x"}
+	case *map[string]Entry:
+		*field = map[string]Entry{"x": {Value: "x"}}
+	default:
+		if v.Kind() == reflect.String {
+			v.SetString("x")
+			return
+		}
+		if v.Kind() != reflect.Struct {
+			t.Fatalf("the test does not know %s", v.Type())
+		}
+		for _, f := range v.Fields() {
+			fill(t, f)
+		}
+	}
+}
+
+func TestEveryPolicyFieldMerges(t *testing.T) {
+	var full, merged Policy
+	fill(t, reflect.ValueOf(&full).Elem())
+	merged.merge(&full)
+	merged.merge(&Policy{})
+	if !reflect.DeepEqual(full, merged) {
+		t.Errorf("got  %+v\nwant %+v", merged, full)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(sample)
+	f.Add("[profile.a]\nenv = { set = { A = 'b' }, pass = ['C*'] }\nsyscalls.deny = ['@debug']")
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := parse(&source{name: "file", text: decodeText([]byte(text))})
+		if err != nil {
+			if hint, _ := fault.Details(err); hint == "" || !strings.HasPrefix(err.Error(), "file:") {
+				t.Errorf("no place or no hint: %v", err)
+			}
+			return
+		}
+		for _, p := range parsed.profiles {
+			if err := p.policy.Validate(); err != nil {
+				t.Errorf("parsed, but not valid: %v", err)
+			}
+		}
+	})
+}

@@ -1,0 +1,13 @@
+package main
+
+import "golang.org/x/sys/unix"
+
+func int80(number int32) int32
+
+func i386Getpid() error {
+	const getpid = 20
+	if result := int80(getpid); result < 0 {
+		return unix.Errno(-result)
+	}
+	return nil
+}
