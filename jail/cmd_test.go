@@ -119,6 +119,28 @@ func TestSignalAndContext(t *testing.T) {
 	}
 }
 
+// Another jail in the same workspace could do this between planning and mounting.
+func TestGuarantee08LinkThatAppearsAfterPlanningIsNotFollowed(t *testing.T) {
+	for _, swap := range []bool{false, true} {
+		out, private := t.TempDir()+"/out", t.TempDir()
+		cmd := shell(t.Context(), t, "cat "+out+"/inner/file")
+		for _, dir := range []string{out, private} {
+			if err := errors.Join(os.MkdirAll(dir+"/inner", 0o755), os.WriteFile(dir+"/inner/file", []byte(dir), 0o644)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		cmd.Policy.Files.Read.Add(out + "/inner")
+		cmd.Planned = func(*jail.Plan) {
+			if swap {
+				_ = errors.Join(os.Rename(out, out+".old"), os.Symlink(private, out))
+			}
+		}
+		if got, err := cmd.Output(); swap && (err == nil || len(got) > 0) || !swap && string(got) != out {
+			t.Errorf("with swap %t: %q, %v", swap, got, err)
+		}
+	}
+}
+
 func TestRefusalCarriesHintAndStatus(t *testing.T) {
 	for want, spoil := range map[int]func(*jail.Cmd){
 		125: func(cmd *jail.Cmd) { cmd.Policy.Network.Mode = "public" },

@@ -35,8 +35,8 @@ func (p *Plan) Label() string {
 	if p.spec.loopback {
 		network = profiles.NetworkNone
 	}
-	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s",
-		Isolation, strings.Join(p.profiles, ", "), network)
+	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s; workspace: %s",
+		Isolation, strings.Join(p.profiles, ", "), network, p.workspace.Root)
 	if !p.spec.abi.Sockets() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.spec.abi)
 	}
@@ -54,7 +54,7 @@ type facts struct {
 	workspace workspace.Workspace
 	abi       landlock.ABI
 	terminal  terminal.Terminal
-	// binaries are this program's path, and the one that it was started by.
+	// binaries are this program, the path that it was started by, and the cordon on PATH.
 	binaries []string
 }
 
@@ -93,9 +93,11 @@ func ownPaths() ([]string, error) {
 		return nil, err
 	}
 	paths := []string{self}
-	if called, err := exec.LookPath(os.Args[0]); err == nil && called != self {
-		cwd, _ := unix.Getwd()
-		paths = append(paths, host.Join(cwd, called))
+	for _, name := range slices.Compact([]string{os.Args[0], "cordon"}) {
+		if path, err := exec.LookPath(name); err == nil && path != self {
+			cwd, _ := unix.Getwd()
+			paths = append(paths, host.Join(cwd, path))
+		}
 	}
 	return paths, nil
 }
@@ -111,8 +113,9 @@ type planner struct {
 	// homes are the user's real homes, and home is the one that the jail gets.
 	homes []string
 	home  string
-	// untrusted are the trees that this jail, or one before it, can write.
-	untrusted []string
+	// writable are the host's trees that the jail can write. untrusted adds the
+	// workspace, which an earlier jail could.
+	writable, untrusted []string
 	// chosen are the paths that the user granted, as opposed to cordon.
 	chosen []string
 	// otherCheckouts is what the repository keeps for its other worktrees.

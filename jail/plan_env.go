@@ -78,18 +78,10 @@ func (p *planner) addLocations() {
 // reaches reports whether anything at or under a path is in the jail. It looks
 // at the plan only: the path may be on a stalled mount.
 func (p *planner) reaches(path string) bool {
-	for hops := 0; hops < 40 && !p.view.shows(path); hops++ {
-		var next string
-		for _, m := range p.view {
-			if m.kind.fromHost() && host.Within(m.path, path) {
-				return true
-			}
-			if m.kind == link && host.Within(path, m.path) {
-				next = filepath.Join(host.Join(filepath.Dir(m.path), m.source), path[len(m.path):])
-			}
-		}
-		if path = next; next == "" {
-			return false
+	path = filepath.Dir(p.view.through(path + "/x"))
+	for _, m := range p.view {
+		if m.kind.fromHost() && host.Within(m.path, path) {
+			return true
 		}
 	}
 	return p.view.shows(path)

@@ -14,7 +14,7 @@ import (
 // addGit gives the jail the user's git identity and settings, as a copy without
 // credentials. The jail may change its copy; that is gone at exit.
 func (p *planner) addGit() {
-	p.otherCheckouts = p.workspace.Git.OtherCheckouts()
+	p.otherCheckouts = p.workspace.Git.OtherCheckouts(func(path string) bool { return host.WithinAny(path, p.writable...) })
 	config := gitconfig.CopyUser(p.user, p.locateConfig, ownDir+"/gitconfig-")
 	for _, err := range config.Problems {
 		p.warn("some git settings were left out: %v", err)

@@ -157,6 +157,9 @@ func (p *planner) add(g grant) {
 	if !g.builtin {
 		p.chosen = append(p.chosen, g.Path)
 	}
+	if g.kind == hostWrite {
+		p.writable = append(p.writable, g.Path)
+	}
 	switch {
 	case g.kind == hostRead && g.Path == p.workspace.Root && p.policy.Workspace != profiles.WorkspaceWrite:
 		// A read-only workspace stays so inside a writable parent.

@@ -3,9 +3,11 @@ package jail
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cordon/internal/host"
 	"cordon/internal/programs"
+	"cordon/internal/workspace"
 )
 
 // addPrograms makes what is on the user's PATH runnable.
@@ -33,16 +35,30 @@ func (p *planner) Peek(path string) (host.File, bool) {
 	ok := err == nil && !planted && (file.Mode.IsDir() || file.Mode.IsRegular()) &&
 		!host.WithinAny(file.Path, p.untrusted...) && !host.WithinAny(file.Path, "/proc", "/sys", "/dev") &&
 		!slices.ContainsFunc(p.homes, holds) && !holds("/var/tmp") && p.view[file.Path].kind != private
+	if ok && file.Mode.IsDir() {
+		_, escapes := workspace.EscapingLink(p.files, file, p.homes)
+		ok = !escapes
+	}
 	return file, ok
+}
+
+// holdsSecrets picks out what no mistake on PATH or in a setting may bring in.
+func (p *planner) holdsSecrets(file host.File) bool {
+	if p.user.Home == "" || p.view.shows(file.Path) {
+		return false
+	}
+	at := func(name string) string {
+		dir, _ := p.files.Resolve(p.user.Home + "/" + name)
+		return dir.Path
+	}
+	public := strings.HasSuffix(file.Path, ".pub") || strings.HasSuffix(file.Path, "allowed_signers")
+	return slices.Contains([]string{at(".config"), at(".cache"), at(".local"), at(".local/share")}, file.Path) ||
+		!public && host.WithinAny(file.Path, at(".ssh"), at(".gnupg"), at(".aws"))
 }
 
 func (p *planner) Offer(path string) (host.File, bool) {
 	file, ok := p.Peek(path)
-	// These hold other programs' secrets, even if a mistake put them on PATH.
-	for _, dir := range []string{"/.config", "/.cache", "/.local", "/.local/share", "/.ssh", "/.gnupg"} {
-		ok = ok && file.Path != p.home+dir
-	}
-	if !ok {
+	if !ok || p.holdsSecrets(file) {
 		return file, false
 	}
 	if p.view.shows(file.Path) {

@@ -73,6 +73,19 @@ func (v view) shows(path string) bool { return v.at(path).kind.fromHost() }
 // view must be pruned.
 func (v view) writes(path string) bool { return v.at(path).kind == hostWrite }
 
+// through follows the view's links in all of path but its last element. A file
+// planned for ~/.config has to go where that leads, if it has become a link.
+func (v view) through(path string) string {
+	const maxLinks = 40
+	for dir, hops := filepath.Dir(path), 0; dir != "/" && hops < maxLinks; dir = filepath.Dir(dir) {
+		if m := v[dir]; m.kind == link {
+			path = filepath.Join(host.Join(filepath.Dir(dir), m.source), path[len(dir):])
+			dir, hops = path, hops+1
+		}
+	}
+	return path
+}
+
 // prune drops what adds nothing to the mount around it. Fewer mounts start
 // faster, and rename(2) cannot cross from one to another.
 func (v view) prune() {
@@ -98,6 +111,13 @@ func (v view) prune() {
 // ordered returns the mounts with every parent before its children, and cordon's
 // own files first, since covers are made from them.
 func (v view) ordered() []mount {
+	for _, m := range v {
+		if path := v.through(m.path); path != m.path {
+			delete(v, m.path)
+			m.path = path
+			v.putNew(m)
+		}
+	}
 	v.prune()
 	rank := func(m mount) int {
 		if host.Within(m.path, ownDir) {

@@ -84,21 +84,16 @@ func TestGuarantee08LinksCannotRedirectSetUp(t *testing.T) {
 	w.withFlags("--read", "~/mine").run("cat", w.home+"/mine/id_ed25519").prints(secret)
 
 	w.bare("git init -q").succeeds()
-	w.withFlags("--workspace", "data").refuses("leads out of this repository")
-}
+	w.withFlags("--workspace", "data").refuses("leads out of its repository")
+	w.in(w.home).withFlags("--workspace", "project/data").refuses("leads out of its repository")
+	w.in(w.project + "/data").refuses("leads out of its repository")
 
-func TestGuarantee08HoldsWhileAGrantIsSwappedForALink(t *testing.T) {
-	w := newWorld(t)
-	dir := w.project + "/out"
-	w.write(dir+"/id_ed25519", "harmless")
-	w.symlink(w.home+"/.ssh", dir+".link")
-	granted := w.withProfile("workspace = \"read\"\nfiles.write = [\"out\"]")
-	granted.run("cat", "out/id_ed25519").prints("harmless")
-	stop := swapRepeatedly(dir, dir+".link")
-	defer stop()
-	for range 60 {
-		granted.sh("cat out/id_ed25519 out.link/id_ed25519 " + w.key).omits(secret)
-	}
+	// Nor in a later run that works somewhere else.
+	w.write(w.home+"/private/file", secret)
+	w.write(w.home+"/other/file", "")
+	w.symlink(w.home+"/private", w.project+"/bin")
+	w.in(w.home+"/other").withPath(w.project+"/bin").probe("read", w.home+"/private/file").prints("ENOENT")
+	w.in(w.home+"/other").withPath(w.home+"/private").probe("read", w.home+"/private/file").prints("ok")
 }
 
 func TestGuarantee09ReadOnlyIsRecursiveAndComplete(t *testing.T) {

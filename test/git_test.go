@@ -40,6 +40,23 @@ func TestCommitFromALinkedWorktree(t *testing.T) {
 	linked.hasCommit()
 }
 
+func TestWorktreeInsideTheWorkspace(t *testing.T) {
+	w := newRepository(t)
+	w.sh("git worktree add -q .worktrees/topic").succeeds()
+	w.sh("cd .worktrees/topic && " + commit).succeeds()
+	w.in(w.project + "/.worktrees/topic").hasCommit()
+	w.sh("git worktree remove .worktrees/topic").succeeds()
+	w.lacks(w.project + "/.git/worktrees")
+}
+
+func TestConfigDirectoryIsALink(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.home+"/dotfiles/config/git/ignore", "*.log\n")
+	w.write(w.home+"/dotfiles/config/mise/config.toml", "[tools]\nx = \"1\"\n")
+	w.symlink("dotfiles/config", w.home+"/.config")
+	w.sh("git check-ignore a.log && grep -c tools ~/.config/mise/config.toml").prints("a.log\n1")
+}
+
 func TestCommitFromASubmodule(t *testing.T) {
 	w := newRepository(t)
 	w.bare("git clone -q . ../origin && git -c protocol.file.allow=always submodule add -q ../origin lib && git commit -qm lib").succeeds()
@@ -102,15 +119,17 @@ func TestGitSettingsComeWithoutCredentials(t *testing.T) {
 
 func TestGitconfigThatTheJailCanWriteGrantsNothing(t *testing.T) {
 	w := newWorld(t)
-	w.write(w.home+"/private", "[user]\nname = "+secret+"\n")
-	config := "[core]\nexcludesFile = " + w.key + "\n[include]\npath = ~/private\n"
+	w.write(w.home+"/token", secret)
+	w.write(w.home+"/private", "[user]\nname = Me\n[alias]\nx = "+secret+"\n[mailmap]\nfile = ~/token\n")
+	config := "[commit]\ntemplate = ~/token\n[mailmap]\nfile = " + w.key + "\n[include]\npath = ~/private\n"
 	w.write(w.home+"/.gitconfig", config)
-	const leak = "cat ~/.ssh/id_ed25519; echo; git config user.name"
+	const leak = "cat ~/token ~/.ssh/id_ed25519; echo; git config alias.x"
 	w.sh(leak).prints(secret + "\n" + secret)
 
 	w.write(w.project+"/gitconfig", config)
 	w.write(w.home+"/.gitconfig", "[include]\npath = project/gitconfig\n")
 	w.sh(leak).omits(secret)
+	w.sh("git config user.name").prints("Me")
 	w.bare("ln -sf ~/private gitconfig").succeeds()
 	w.sh(leak).omits(secret)
 }

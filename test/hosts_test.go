@@ -23,6 +23,7 @@ func TestHomeReachedThroughALink(t *testing.T) {
 
 func TestUnusualHomes(t *testing.T) {
 	w := newWorld(t)
+	w = w.withEnv("XDG_STATE_HOME=" + w.root + "/state")
 	for _, home := range []string{"/", "/nonexistent", "/dev/null", "/usr", "/usr/no/such", "/tmp"} {
 		w.withEnv("HOME=" + home).sh("touch ~/file && ls /usr/bin/env").prints("/usr/bin/env")
 	}
@@ -67,6 +68,7 @@ func TestVersionManagersRunWithoutTheirCredentials(t *testing.T) {
 		".local/share/pipx/venvs/app/bin/app":        "cat ~/.local/share/pipx/venvs/app/lib/name",
 		".local/share/agent/versions/2.0":            "echo agent",
 		".npm-global/lib/node_modules/cli/x":         "cat ~/.npm-global/lib/node_modules/dep/name",
+		"other/bin/linked":                           "echo linked",
 		"dotfiles/script":                            "echo dotfiles",
 	}
 	for path, body := range programs {
@@ -82,24 +84,24 @@ func TestVersionManagersRunWithoutTheirCredentials(t *testing.T) {
 	for path, target := range map[string]string{
 		".local/share/mise/shims/tool": ".local/bin/mise", ".local/bin/app": ".local/share/pipx/venvs/app/bin/app",
 		".local/bin/agent": ".local/share/agent/versions/2.0", ".local/bin/cli": ".npm-global/lib/node_modules/cli/x",
-		".local/bin/script": "dotfiles/script", ".local/bin/key": ".ssh/id_ed25519", ".local/bin/dangling": "nowhere",
+		".local/bin/script": "dotfiles/script", ".local/bin/linked": "other/bin/linked", ".local/bin/key": ".ssh/id_ed25519", ".local/bin/dangling": "nowhere",
 	} {
 		w.symlink(at(target), at(path))
 	}
 	for _, path := range []string{
 		".cargo/credentials.toml", ".nvm/.npmrc", ".nvm/versions/node/v1/etc/npmrc", ".pyenv/versions/3/pip.conf",
-		".local/share/keyrings/login", ".local/bin/.env", "dotfiles/token", "share/notes", "bin/.netrc",
+		".local/share/keyrings/login", ".local/bin/.env", "dotfiles/token", "share/notes", "other/VERSION", "other/src/.env", "bin/.netrc",
 	} {
 		w.write(at(path), secret)
 	}
 	tools := w.withEnv("PYENV_ROOT="+at(".pyenv"), "JAVA_HOME="+at("absent")).withPath(at(".pyenv/shims"),
 		at(".nvm/versions/node/v1/bin"), at(".local/share/mise/shims"), at(".cargo/bin"), at(".local/bin"), at("bin"),
 		w.home, w.root, at(".local"), "/", "relative")
-	tools.sh("py && js && tool && rustup && app && agent && cli && script").prints("pyenv\nnvm\nmise\nrustup\npipx\nagent\nnpm\ndotfiles")
+	tools.sh("py && js && tool && rustup && app && agent && cli && linked && script").prints("pyenv\nnvm\nmise\nrustup\npipx\nagent\nnpm\nlinked\ndotfiles")
 	tools.sh("echo $PYENV_ROOT $JAVA_HOME").prints(at(".pyenv"))
 	tools.probe("write", at(".pyenv/versions/3/bin/py")).prints("EROFS")
 	const search = "grep -Rs canary ~ | wc -l"
-	w.bare(search).prints("12")
+	w.bare(search).prints("14")
 	tools.sh(search).prints("0")
 }
 

@@ -40,6 +40,7 @@ func terminalCases(t *testing.T, shell ...string) {
 		"ForgedInterruptStaysInside":  forgedInterruptStaysInside,
 		"ScriptGetsTheTerminalBack":   scriptGetsTheTerminalBack,
 		"PagerKeepsTheTerminal":       pagerKeepsTheTerminal,
+		"TwoJailsInOneJob":            twoJailsInOneJob,
 		"KillEndsAStoppedJob":         killEndsAStoppedJob,
 		"TerminalHasAName":            terminalHasAName,
 		"NoTerminalUnlessOneIsPassed": noTerminalUnlessOneIsPassed,
@@ -178,6 +179,14 @@ func pagerKeepsTheTerminal(w *world, term *terminal) {
 	term.expect("pager has output")
 	term.enter("q")
 	term.expect("pager got q")
+	term.status(0)
+}
+
+func twoJailsInOneJob(w *world, term *terminal) {
+	w.script(w.project+"/first", "stty sane; echo go; until test -e done; do sleep 0.02; done")
+	w.script(w.project+"/second", `read go; stty sane < /dev/tty; echo "both ran"; touch done`)
+	term.enter("cordon run -q ./first | cordon run -q ./second")
+	term.expect("both ran")
 	term.status(0)
 }
 

@@ -3,6 +3,7 @@ package gitconfig
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,6 +17,8 @@ type Copy struct {
 	// Conditional holds the files behind includeIf, by their path in the jail.
 	// Git evaluates the conditions there.
 	Conditional map[string]Entries
+	// Files are those that git reads on the host, or would if they existed.
+	Files []string
 	// Needs are the host files that the settings name.
 	Needs []string
 	// Problems are files that were not read to their end.
@@ -29,7 +32,7 @@ type Locate func(path string) (file host.File, trusted bool, err error)
 // CopyUser reads the user's global configuration and leaves out its
 // credentials. Conditional files are given paths that start with prefix.
 func CopyUser(u host.User, locate Locate, prefix string) Copy {
-	c := copier{Copy{Conditional: map[string]Entries{}}, u, locate, prefix, 0}
+	c := copier{Copy{Conditional: map[string]Entries{}}, u, locate, prefix}
 	dir := u.Dir("XDG_CONFIG_HOME", ".config")
 	if dir == "" {
 		return c.Copy
@@ -56,13 +59,15 @@ type copier struct {
 	user   host.User
 	locate Locate
 	prefix string
-	files  int
 }
 
 func (c *copier) read(path string) Entries {
 	const maxFiles = 64 // Ends a cycle of includes.
 	file, trusted, err := c.locate(path)
-	if c.files++; !filepath.IsAbs(path) || err != nil || !file.Mode.IsRegular() || c.files > maxFiles {
+	if filepath.IsAbs(path) {
+		c.Files = append(c.Files, path)
+	}
+	if !filepath.IsAbs(path) || err != nil || !file.Mode.IsRegular() || len(c.Files) > maxFiles {
 		return nil
 	}
 	var all, kept Entries
@@ -78,6 +83,11 @@ func (c *copier) read(path string) Entries {
 		switch {
 		case trusted && e.IsInclude():
 			kept = append(kept, c.include(e, filepath.Dir(path))...)
+		case e.Name() == "include.path":
+			// A copier of its own, so that what this file names is not granted.
+			apart := copier{Copy{Conditional: map[string]Entries{}, Files: c.Files}, c.user, c.locate, c.prefix}
+			kept = append(kept, identity(apart.include(e, filepath.Dir(path)))...)
+			c.Files = apart.Files
 		case shareable(e):
 			kept = append(kept, e)
 			if need := e.Path(c.user.Home); trusted && namesFile(e) && filepath.IsAbs(need) {
@@ -86,6 +96,11 @@ func (c *copier) read(path string) Entries {
 		}
 	}
 	return kept
+}
+
+// identity keeps no more of an untrusted file's include than a commit needs.
+func identity(entries Entries) Entries {
+	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Name() != "user.name" && e.Name() != "user.email" })
 }
 
 func (c *copier) include(e Entry, dir string) Entries {

@@ -13,13 +13,9 @@ var layouts = []struct {
 }{
 	// pyenv, rbenv, nodenv, asdf and mise.
 	{"shims", []string{"bin", "shims", "versions", "installs", "plugins", "version", "pyenv.d", "rbenv.d"}},
-	// Go.
-	{"VERSION", []string{"VERSION", "go.env", "api", "misc", "pkg", "src"}},
-	// A JDK.
-	{"release", []string{"release", "conf", "jmods", "jre"}},
-	// Maven.
-	{"boot", []string{"boot", "conf"}},
-	// Conda.
+	{"bin/go", []string{"VERSION", "go.env", "api", "misc", "pkg", "src"}},
+	{"bin/java", []string{"release", "conf", "jmods", "jre"}},
+	{"bin/mvn", []string{"boot", "conf"}},
 	{"conda-meta", []string{
 		"bin", "conda-meta", "envs", "ssl", "compiler_compat", "go",
 		"x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu",

@@ -128,7 +128,7 @@ func (g *granter) parts(prefix string) {
 	}
 	parts := slices.Clone(commonParts)
 	for _, layout := range layouts {
-		if present[layout.marker] {
+		if _, ok := g.view.Peek(prefix + "/" + layout.marker); ok {
 			parts = append(parts, layout.parts...)
 		}
 	}

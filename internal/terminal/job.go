@@ -55,7 +55,7 @@ func (j *Job) Handle(received os.Signal) {
 	switch {
 	case sig == unix.SIGCONT:
 		j.resume(false)
-	case wantsTerminal(sig) && j.lent:
+	case wantsTerminal(sig) && j.lent && j.terminal.heldByJob():
 		// Another member of the pipeline has asked for the terminal back.
 		j.reclaim()
 		signals.Others(unix.SIGCONT)
@@ -77,7 +77,7 @@ func wantsTerminal(sig unix.Signal) bool { return sig == unix.SIGTTIN || sig == 
 func (j *Job) Stopped(sig unix.Signal, holds bool) {
 	j.stopped = true
 	switch onTerminal := j.terminal.fd != None; {
-	case wantsTerminal(sig) && (holds || j.terminal.inForeground()):
+	case wantsTerminal(sig) && (holds || j.terminal.heldByJob()):
 		j.resume(true)
 	case j.stopAsked, onTerminal && (holds || wantsTerminal(sig) || !j.terminal.Shared):
 		j.suspend(sig, holds)
@@ -136,7 +136,7 @@ func (j *Job) awaitContinue() bool {
 }
 
 func (j *Job) resume(needsTerminal bool) {
-	if j.terminal.LendNow() || needsTerminal && j.terminal.inForeground() {
+	if j.terminal.LendNow() || needsTerminal && j.terminal.heldByJob() {
 		j.jail.TakeTerminal()
 		j.lent = true
 	}

@@ -8,6 +8,7 @@ package terminal
 import (
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -106,6 +107,26 @@ func SetForeground(fd, group int) (err error) {
 }
 
 func (t Terminal) inForeground() bool { return t.fd != None && Foreground(t.fd) == unix.Getpgrp() }
+
+// heldByJob is also true while a jail in this job has been lent the terminal: this
+// one, or a neighbour in the pipeline. It is false once the shell has it back.
+func (t Terminal) heldByJob() bool {
+	ours := unix.Getpgrp()
+	for pid := Foreground(t.fd); pid > 1; pid = parent(pid) {
+		if group, _ := unix.Getpgid(pid); pid == ours || group == ours {
+			return true
+		}
+	}
+	return false
+}
+
+func parent(pid int) int {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	_, rest, _ := strings.Cut(string(status), "\nPPid:\t")
+	number, _, _ := strings.Cut(rest, "\n")
+	pid, _ = strconv.Atoi(number)
+	return pid
+}
 
 // LendNow reports whether the jail should have the terminal before it asks.
 // Otherwise, as in "cordon run make | less", it gets it on first use.

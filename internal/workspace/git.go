@@ -35,7 +35,7 @@ func findGit(r *host.Resolver, root string, homes []string) Git {
 	case dotGit.Mode.IsDir():
 		return Git{Dir: dotGit.Path, Common: dotGit.Path}
 	}
-	dir, err := follow(r, dotGit.Path, "gitdir: ", root)
+	dir, err := Follow(r, dotGit.Path, "gitdir: ", root)
 	if err != nil {
 		return Git{Rejected: fmt.Errorf(".git names no repository: %w", err)}
 	}
@@ -55,8 +55,8 @@ func findGit(r *host.Resolver, root string, homes []string) Git {
 }
 
 func isWorktreeOf(r *host.Resolver, dir, common, dotGit string) bool {
-	back, backErr := follow(r, dir+"/gitdir", "", dir)
-	named, namedErr := follow(r, dir+"/commondir", "", dir)
+	back, backErr := Follow(r, dir+"/gitdir", "", dir)
+	named, namedErr := Follow(r, dir+"/commondir", "", dir)
 	return backErr == nil && back.Path == dotGit && !leadsThrough(back, filepath.Dir(dotGit)) &&
 		namedErr == nil && named.Path == common && filepath.Dir(dir) == common+"/worktrees"
 }
@@ -91,8 +91,8 @@ func isRepository(r *host.Resolver, dir string) bool {
 	return headErr == nil && objectsErr == nil
 }
 
-// follow resolves the path that a file holds after prefix, relative to base.
-func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
+// Follow resolves the path that a file holds after prefix, relative to base.
+func Follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
 	data, err := host.ReadFile(file)
 	if err != nil {
 		return host.File{}, err
@@ -101,21 +101,31 @@ func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
 	if !ok || path == "" {
 		return host.File{}, errors.New("it holds no path")
 	}
-	return r.Resolve(host.Join(base, path))
+	target, err := r.Resolve(host.Join(base, path))
+	// "link/.." would bring into the jail a link that has nothing to do with it.
+	if err == nil && len(target.Links) > 0 && strings.Contains(strings.TrimLeft(path, "./"), "/..") {
+		return target, errors.New("its path turns back after a link")
+	}
+	return target, err
 }
 
-// OtherCheckouts returns what the repository keeps for its other worktrees.
-// Their files are absent in the jail, so git would prune these as stale.
-func (g Git) OtherCheckouts() []string {
+// OtherCheckouts returns what the repository keeps for the worktrees that the jail
+// cannot write. Their files are absent there, so git would prune these as stale.
+func (g Git) OtherCheckouts(writable func(path string) bool) []string {
 	if g.Common == "" {
 		return nil
 	}
 	var paths []string
-	if g.Dir != g.Common {
-		paths = append(paths, g.Common+"/HEAD", g.Common+"/index")
+	if g.Dir != g.Common && !writable(filepath.Dir(g.Common)) {
+		for _, name := range []string{"HEAD", "index", "logs/HEAD", "modules"} {
+			paths = append(paths, g.Common+"/"+name)
+		}
 	}
 	for _, entry := range host.List(g.Common + "/worktrees") {
-		if dir := g.Common + "/worktrees/" + entry.Name(); dir != g.Dir {
+		dir := g.Common + "/worktrees/" + entry.Name()
+		// Not resolved: the checkout may be on a stalled mount.
+		data, _ := host.ReadFile(dir + "/gitdir")
+		if checkout := filepath.Clean(host.Join(dir, strings.TrimSpace(string(data)))); dir != g.Dir && !writable(checkout) {
 			paths = append(paths, dir)
 		}
 	}

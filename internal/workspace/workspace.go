@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/host"
@@ -29,15 +31,20 @@ func Find(r *host.Resolver, u host.User, dir, explicit string) (Workspace, error
 		return Workspace{}, fault.New("change to the project's directory", "find the current directory: %w", err)
 	}
 	homes := u.Homes(r)
-	w := Workspace{Root: start, Dir: start}
-	tree := enclosingTree(r, start, homes)
+	root := start
 	if explicit != "" {
-		root, err := named(r, start, explicit, tree)
-		if err != nil {
+		if root, err = named(r, start.Path, explicit); err != nil {
 			return Workspace{}, err
 		}
-		w.Root, w.Links = root.Path, root.Links
-	} else if tree != "" {
+	}
+	if link, escapes := EscapingLink(r, root, homes); escapes {
+		return Workspace{}, fault.New("if you mean that directory, go there by its real path",
+			"the link %s leads out of its repository, to %s, and a jail could have made it", link.Path, root.Path)
+	}
+	w := Workspace{Root: root.Path, Dir: start.Path}
+	if explicit != "" {
+		w.Links = root.Links
+	} else if tree := enclosingTree(r, start.Path, homes); tree != "" {
 		w.Root = tree
 	}
 	if what := tooBroad(w.Root, homes); what != "" {
@@ -48,19 +55,19 @@ func Find(r *host.Resolver, u host.User, dir, explicit string) (Workspace, error
 	return w, nil
 }
 
-func startDir(r *host.Resolver, dir string) (string, error) {
+// startDir keeps the shell's spelling, which os.Getwd takes from $PWD.
+func startDir(r *host.Resolver, dir string) (host.File, error) {
 	if !filepath.IsAbs(dir) {
 		cwd, err := os.Getwd()
 		if err != nil {
-			return "", err
+			return host.File{}, err
 		}
 		dir = host.Join(cwd, dir)
 	}
-	file, err := r.Resolve(dir)
-	return file.Path, err
+	return r.Resolve(dir)
 }
 
-func named(r *host.Resolver, start, path, tree string) (host.File, error) {
+func named(r *host.Resolver, start, path string) (host.File, error) {
 	const hint = "give --workspace an existing directory"
 	file, err := r.Resolve(host.Join(start, path))
 	if err != nil {
@@ -69,14 +76,38 @@ func named(r *host.Resolver, start, path, tree string) (host.File, error) {
 	if !file.Mode.IsDir() {
 		return file, fault.New(hint, "workspace %s: not a directory", path)
 	}
-	// A run without --workspace could have planted such a link.
+	return file, nil
+}
+
+// EscapingLink returns a link on the way to file that lies in a git work tree and
+// leads out of it. Any work tree may have been an earlier run's workspace.
+func EscapingLink(r *host.Resolver, file host.File, homes []string) (host.Link, bool) {
 	for _, link := range file.Links {
-		if host.Within(link.Path, tree) && !host.Within(file.Path, tree) {
-			return file, fault.New("if you mean that directory, name it by its real path",
-				"workspace %s: the link %s leads out of this repository, to %s", path, link.Path, file.Path)
+		if tree := enclosingTree(r, filepath.Dir(link.Path), homes); tree != "" && !host.Within(file.Path, tree) {
+			return link, true
 		}
 	}
-	return file, nil
+	return host.Link{}, false
+}
+
+// Chain returns the directories from the root down to the one that cordon was
+// started in.
+func (w Workspace) Chain() []string {
+	var chain []string
+	for dir := w.Dir; dir != w.Root && host.Within(dir, w.Root); dir = filepath.Dir(dir) {
+		chain = append(chain, dir)
+	}
+	chain = append(chain, w.Root)
+	slices.Reverse(chain)
+	return chain
+}
+
+// Project names what a checkout shares with its verified linked worktrees.
+func (w Workspace) Project() string {
+	if w.Git.Dir == w.Git.Common {
+		return w.Root
+	}
+	return strings.TrimSuffix(w.Git.Common, "/.git")
 }
 
 // enclosingTree stops short of home, which may be a repository of dotfiles, and
