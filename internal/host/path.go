@@ -92,9 +92,6 @@ func (r *Resolver) Resolve(path string) (File, error) {
 	return file, nil
 }
 
-// Forget drops what was seen, after cordon itself has changed the host.
-func (r *Resolver) Forget() { r.seen = nil }
-
 func (r *Resolver) lstat(path string) node {
 	n, ok := r.seen[path]
 	if ok {

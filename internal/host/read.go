@@ -22,10 +22,7 @@ var (
 // ReadFile reads a small regular file by a path that has no links in it. It
 // cannot be redirected, stalled by a FIFO, or made to fill memory.
 func ReadFile(path string) ([]byte, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
-		Flags:   unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC,
-		Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
+	fd, err := Open(path, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

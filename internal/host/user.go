@@ -50,6 +50,14 @@ func CurrentUser(environ []string) User {
 	return u
 }
 
+// Getenv is the environment that paths are expanded in.
+func (u User) Getenv(name string) string {
+	if name == "HOME" {
+		return u.Home
+	}
+	return u.Env[name]
+}
+
 // Dir returns the directory that a variable such as XDG_CONFIG_HOME names, or
 // else its default under home. It is empty if there is neither.
 func (u User) Dir(variable, underHome string) string {

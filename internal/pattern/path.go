@@ -14,13 +14,16 @@ var ErrUnset = errors.New("is not set")
 
 const nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-// ExpandPath replaces a leading ~, $NAME, ${NAME} and $$. What a variable holds
-// is not expanded again.
+// ExpandPath replaces a leading ~, $NAME, ${NAME}, ${NAME:-default} and $$. What
+// a variable holds is not expanded again.
 func ExpandPath(path string, getenv func(name string) string) (string, error) {
+	const maxLength = 4096
 	rest := path
 	switch {
 	case path == "":
 		return "", fault.New(`write "." for the workspace itself`, "a path is empty")
+	case len(path) > maxLength:
+		return "", fault.New("shorten it", "a path is longer than %d bytes", maxLength)
 	case path == "~" || strings.HasPrefix(path, "~/"):
 		rest = "${HOME}" + path[1:]
 	case path[0] == '~':
@@ -36,28 +39,58 @@ func ExpandPath(path string, getenv func(name string) string) (string, error) {
 			b.WriteByte('$')
 			continue
 		}
-		var name string
-		if name, rest = cutName(after); name == "" {
+		var name, fallback string
+		if name, fallback, rest = cutVariable(after); name == "" {
 			return "", fault.New("write $NAME or ${NAME} for a variable, and $$ for a dollar sign", "%q: stray $", path)
 		}
-		value := getenv(name)
-		if value == "" {
-			return "", fault.New("set it, or remove the path", "$%s %w", name, ErrUnset)
+		value, err := variable(name, fallback, getenv)
+		if err != nil {
+			return "", err
 		}
 		b.WriteString(value)
 	}
 }
 
-func cutName(s string) (name, rest string) {
+func variable(name, fallback string, getenv func(string) string) (string, error) {
+	switch value := getenv(name); {
+	case value != "":
+		return value, nil
+	case fallback != "":
+		return ExpandPath(fallback, getenv)
+	}
+	return "", fault.New("set it, or remove the path", "$%s %w", name, ErrUnset)
+}
+
+// CheckPath finds the mistakes in a path, whichever variables are set.
+func CheckPath(path string) error {
+	if _, err := ExpandPath(path, func(string) string { return "/" }); err != nil {
+		return err
+	}
+	if _, err := ExpandPath(path, func(string) string { return "" }); !errors.Is(err, ErrUnset) {
+		return err
+	}
+	return nil
+}
+
+func cutVariable(s string) (name, fallback, rest string) {
 	s, braced := strings.CutPrefix(s, "{")
 	rest = strings.TrimLeft(s, nameBytes)
 	name = s[:len(s)-len(rest)]
-	if braced {
-		if rest, braced = strings.CutPrefix(rest, "}"); !braced {
-			return "", ""
+	if !braced {
+		return name, "", rest
+	}
+	rest, hasFallback := strings.CutPrefix(rest, ":-")
+	for i, depth := 0, 1; i < len(rest) && (hasFallback || i == 0); i++ {
+		if rest[i] == '{' {
+			depth++
+		} else if rest[i] == '}' {
+			depth--
+		}
+		if depth == 0 {
+			return name, rest[:i], rest[i+1:]
 		}
 	}
-	return name, rest
+	return "", "", ""
 }
 
 // Literal returns the pattern that expands to an absolute path.

@@ -2,20 +2,24 @@ package pattern
 
 import (
 	"errors"
+	"path/filepath"
+	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestExpandPath(t *testing.T) {
 	getenv := func(name string) string { return map[string]string{"HOME": "/h", "A": "$HOME"}[name] }
 	for path, want := range map[string]string{
 		"~": "/h", "~/x/": "/h/x/", "$HOME/x": "/h/x", "${HOME}x": "/hx", "a/~/b": "a/~/b", "$A": "$HOME",
+		"${B:-${C:-~/c}/b}/x": "/h/c/b/x", "${HOME:-b}": "/h",
 		Literal("/a$A$$"): "/a$A$$",
 	} {
 		if got, err := ExpandPath(path, getenv); got != want || err != nil {
 			t.Errorf("%q gives %q, %v; want %q", path, got, err, want)
 		}
 	}
-	for path, unset := range map[string]bool{"$B/": true, "": false, "~x": false, "${HOME": false, "$(id)": false, "${A:-b}": false} {
+	for path, unset := range map[string]bool{"$B/": true, "": false, "~x": false, "${HOME": false, "$(id)": false, "${A-b}": false} {
 		if _, err := ExpandPath(path, getenv); err == nil || errors.Is(err, ErrUnset) != unset {
 			t.Errorf("%q gives %v", path, err)
 		}
@@ -31,4 +35,33 @@ func TestMatchName(t *testing.T) {
 			t.Errorf("MatchName%q is not %t", c, want)
 		}
 	}
+}
+
+// A walk skips the names that Ending and Depth rule out, so neither may rule out a match.
+func FuzzGlob(f *testing.F) {
+	for _, glob := range []string{"*.pem", "a/**/b?", "/x/[a-c]*", "{a,b/c}.d", `\*x`, "~/a/*", "$A/**", "a/**/"} {
+		f.Add(glob, "a/b.pem")
+		f.Add(glob, "b/c.d")
+	}
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		if len(glob) > 40 || len(name) > 40 || !utf8.ValidString(glob+name) || CheckGlob(glob) != nil {
+			return
+		}
+		rules, err := Compile(glob, func(string) string { return "/h[1]" }, []string{"/w", "/other"})
+		if err != nil {
+			t.Fatalf("%q is valid, and does not compile: %v", glob, err)
+		}
+		for _, r := range rules {
+			r.Base = filepath.Clean(r.Base)
+			path := filepath.Join(r.Base, name)
+			if r.Glob == "" || !r.Match(path, true) {
+				continue
+			}
+			prefix, suffix := r.Ending()
+			base, depth := filepath.Base(path), strings.Count(strings.TrimPrefix(path[len(r.Base):], "/"), "/")+1
+			if !strings.HasPrefix(base, prefix) || !strings.HasSuffix(base, suffix) || r.Depth() >= 0 && depth > r.Depth() {
+				t.Errorf("%+v matches %q, which a walk would skip", r, path)
+			}
+		}
+	})
 }

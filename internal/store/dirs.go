@@ -1,8 +1,12 @@
-// Package store knows where cordon keeps the user's files.
+// Package store keeps what one run leaves for the next. No jail can see its
+// directory, except for the parts that are mounted as caches and state.
 package store
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"path/filepath"
+	"strings"
 
 	"cordon/internal/host"
 )
@@ -20,6 +24,48 @@ func ConfigFile(u host.User) string {
 
 // StateDir holds what one run leaves for the next.
 func StateDir(u host.User) string { return ours(u.Dir("XDG_STATE_HOME", ".local/state")) }
+
+// Store is the state directory, by its real path.
+type Store struct{ dir string }
+
+// Open returns the user's store, which need not exist yet.
+func Open(r *host.Resolver, u host.User) Store {
+	dir := StateDir(u)
+	// Root could create a missing home such as /nonexistent, and must not.
+	if home, err := r.Resolve(u.Home); dir == "" || host.Within(dir, u.Home) && (err != nil || !home.Mode.IsDir()) {
+		return Store{"/dev/null/no home directory"}
+	}
+	file, _ := r.Resolve(dir)
+	return Store{file.Path}
+}
+
+// Dir returns the state directory.
+func (s Store) Dir() string { return s.dir }
+
+// Project is the directory for all that belongs to the project at a real path.
+// The v1 is the version of the layout beneath it.
+func (s Store) Project(path string) string { return s.dir + "/v1/projects/" + Name(path) }
+
+// Shared is where a path that crosses projects is kept.
+func (s Store) Shared(path string) string { return s.dir + "/v1/shared/" + Name(path) }
+
+// Name returns a file name that stands for path, and hints at it.
+func Name(path string) string {
+	const hintLength = 24
+	hint := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return -1
+	}, filepath.Base(path))
+	return hint[:min(len(hint), hintLength)] + "_" + Digest(path)
+}
+
+// Digest returns 128 bits of SHA-256, in hex.
+func Digest(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return hex.EncodeToString(sum[:16])
+}
 
 func ours(dir string) string {
 	if dir == "" {

@@ -35,7 +35,7 @@ func findGit(r *host.Resolver, root string, homes []string) Git {
 	case dotGit.Mode.IsDir():
 		return Git{Dir: dotGit.Path, Common: dotGit.Path}
 	}
-	dir, err := Follow(r, dotGit.Path, "gitdir: ", root)
+	dir, err := follow(r, dotGit.Path, "gitdir: ", root)
 	if err != nil {
 		return Git{Rejected: fmt.Errorf(".git names no repository: %w", err)}
 	}
@@ -55,8 +55,8 @@ func findGit(r *host.Resolver, root string, homes []string) Git {
 }
 
 func isWorktreeOf(r *host.Resolver, dir, common, dotGit string) bool {
-	back, backErr := Follow(r, dir+"/gitdir", "", dir)
-	named, namedErr := Follow(r, dir+"/commondir", "", dir)
+	back, backErr := follow(r, dir+"/gitdir", "", dir)
+	named, namedErr := follow(r, dir+"/commondir", "", dir)
 	return backErr == nil && back.Path == dotGit && !leadsThrough(back, filepath.Dir(dotGit)) &&
 		namedErr == nil && named.Path == common && filepath.Dir(dir) == common+"/worktrees"
 }
@@ -91,22 +91,33 @@ func isRepository(r *host.Resolver, dir string) bool {
 	return headErr == nil && objectsErr == nil
 }
 
-// Follow resolves the path that a file holds after prefix, relative to base.
-func Follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
-	data, err := host.ReadFile(file)
+func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
+	path, err := ReadPointer(file, prefix, base)
 	if err != nil {
 		return host.File{}, err
 	}
-	path, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
-	if !ok || path == "" {
-		return host.File{}, errors.New("it holds no path")
-	}
-	target, err := r.Resolve(host.Join(base, path))
+	target, err := r.Resolve(path)
 	// "link/.." would bring into the jail a link that has nothing to do with it.
-	if err == nil && len(target.Links) > 0 && strings.Contains(strings.TrimLeft(path, "./"), "/..") {
+	if err == nil && len(target.Links) > 0 && strings.Contains(strings.TrimLeft(strings.TrimPrefix(path, base), "./"), "/..") {
 		return target, errors.New("its path turns back after a link")
 	}
 	return target, err
+}
+
+// ReadPointer returns the path that a file such as .git or commondir holds after
+// prefix. A relative one starts at base.
+func ReadPointer(file, prefix, base string) (string, error) {
+	data, err := host.ReadFile(file)
+	if err != nil {
+		return "", err
+	}
+	// Git reads it as a C string.
+	text, _, _ := strings.Cut(strings.TrimRight(string(data), "\r\n"), "\x00")
+	path, ok := strings.CutPrefix(text, prefix)
+	if !ok || path == "" {
+		return "", errors.New("it holds no path")
+	}
+	return host.Join(base, path), nil
 }
 
 // OtherCheckouts returns what the repository keeps for the worktrees that the jail

@@ -1,0 +1,108 @@
+// Package gitindex reads git's index. A jail can write that file, so nothing in it
+// is trusted, and memory does not grow with it.
+package gitindex
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+// Entry is one tracked path. Its slices are valid only during the visit.
+type Entry struct {
+	// Name is relative to the work tree. In a split index it can be empty.
+	Name []byte
+	ID   []byte
+	// Gitlink is true for a submodule, or another nested repository.
+	Gitlink bool
+}
+
+// ErrMalformed means that the index is not in a format that is known here.
+var ErrMalformed = errors.New("malformed git index")
+
+// Read visits each entry of an index of version 2 to 4, with object ids of idSize
+// bytes. For a split index it returns the id of the shared one, which has the rest.
+func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err error) {
+	const (
+		statSize, modeOffset  = 40, 24
+		extended, lengthMask  = 0x4000, 0xfff
+		typeMask, gitlinkType = 0o170000, 0o160000
+	)
+	r := bufio.NewReaderSize(from, 64<<10)
+	var header [12]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil || string(header[:4]) != "DIRC" {
+		return nil, ErrMalformed
+	}
+	version := binary.BigEndian.Uint32(header[4:])
+	if version < 2 || version > 4 {
+		return nil, ErrMalformed
+	}
+	fixed := make([]byte, statSize+idSize+2)
+	var name []byte
+	for range binary.BigEndian.Uint32(header[8:]) {
+		if _, err := io.ReadFull(r, fixed); err != nil {
+			return nil, ErrMalformed
+		}
+		size, flags := len(fixed), binary.BigEndian.Uint16(fixed[len(fixed)-2:])
+		if flags&extended != 0 {
+			size += 2
+			_, _ = r.Discard(2)
+		}
+		keep := 0
+		if version == 4 {
+			keep = len(name) - readOffset(r)
+		}
+		tail, err := r.ReadSlice(0)
+		if err != nil || keep < 0 || keep > r.Size() {
+			return nil, ErrMalformed
+		}
+		name = append(name[:keep], tail[:len(tail)-1]...)
+		// Git goes by the stated length, so the two must not differ.
+		mode := binary.BigEndian.Uint32(fixed[modeOffset:])
+		if int(flags&lengthMask) != min(len(name), lengthMask) || mode == 0 {
+			return nil, ErrMalformed
+		}
+		if version < 4 {
+			_, _ = r.Discard((8 - (size+len(tail))%8) % 8)
+		}
+		visit(Entry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType})
+	}
+	return readExtensions(r, idSize)
+}
+
+// readOffset reads git's variable-length number. On an error it is too large for
+// any name.
+func readOffset(r *bufio.Reader) int {
+	const tooLarge = 1 << 24
+	for n := 0; n < tooLarge; n = (n + 1) << 7 {
+		b, err := r.ReadByte()
+		if err != nil {
+			break
+		}
+		if n |= int(b & 0x7f); b&0x80 == 0 {
+			return n
+		}
+	}
+	return tooLarge
+}
+
+func readExtensions(r *bufio.Reader, idSize int) (shared []byte, err error) {
+	for {
+		// The file ends with a checksum, as long as an id.
+		header, err := r.Peek(8 + idSize)
+		if err != nil {
+			return shared, nil //nolint:nilerr // Only the checksum is left.
+		}
+		if header[0] == 0 {
+			return nil, ErrMalformed
+		}
+		if id := header[8:]; string(header[:4]) == "link" && len(bytes.Trim(id, "\x00")) > 0 {
+			shared = bytes.Clone(id)
+		}
+		if _, err := r.Discard(8 + int(binary.BigEndian.Uint32(header[4:]))); err != nil {
+			return nil, ErrMalformed
+		}
+	}
+}

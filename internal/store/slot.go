@@ -1,0 +1,49 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+)
+
+// Slot is one set of a project's caches, held by one run. Two overlays may never
+// share an upper directory, so a second jail at once gets the next slot.
+type Slot struct {
+	dir  string
+	lock *os.File
+}
+
+// TakeSlot returns the first slot of a project that no run holds.
+func TakeSlot(project string) (*Slot, error) {
+	for n := 0; ; n++ {
+		dir := project + "/cache/" + strconv.Itoa(n)
+		lock, err := Lock(dir, unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return &Slot{dir, lock}, nil
+		} else if !errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, err
+		}
+	}
+}
+
+// Layer readies the directories for a cache at path. It returns their parent, which
+// holds "upper", and for an overlay "work".
+func (s *Slot) Layer(path string, overlay bool) (string, error) {
+	dir := s.dir + "/" + Name(path)
+	if !overlay {
+		return dir, os.MkdirAll(dir+"/upper", 0o700)
+	}
+	// The last overlay left a directory of mode 000, with a mark that stops the next.
+	stale := dir + "/work/work"
+	if err := os.Chmod(stale, 0o700); !host.Missing(err) {
+		return dir, os.RemoveAll(stale)
+	}
+	return dir, errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700))
+}
+
+// Release lets the next run have the slot.
+func (s *Slot) Release() { s.lock.Close() }

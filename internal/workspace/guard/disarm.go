@@ -1,0 +1,152 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/store"
+	"cordon/internal/text"
+)
+
+const (
+	disarmedSuffix = ".cordon-disarmed"
+	ledgerKind     = "disarmed"
+)
+
+// Disarmed is a file that was renamed so that the host would not run it.
+type Disarmed struct {
+	Path, Now string
+	by        string
+	when      int64
+}
+
+func (d Disarmed) notice() string {
+	why := "it would be run by " + d.by + " on the host"
+	if d.by == byProfile {
+		why = "files.protect names it"
+	}
+	return fmt.Sprintf("disarmed %s, which appeared during a run, since %s; it is now %s. Read it, and to keep it run: cordon restore %s",
+		d.Path, why, filepath.Base(d.Now), text.ShellWord(d.Path))
+}
+
+// ledger is the path of the record of a workspace's disarmed and restored files.
+type ledger string
+
+func ledgerOf(s store.Store, root string) ledger { return ledger(s.Project(root) + "/disarmed") }
+
+func (l ledger) add(row store.Row) error {
+	const maxRows = 1000
+	row = append(row, strconv.FormatInt(time.Now().UnixNano(), 10))
+	return store.Update(string(l), ledgerKind, func(rows []store.Row) []store.Row {
+		return append(rows[max(0, len(rows)-maxRows):], row)
+	})
+}
+
+// read returns what was disarmed, and which paths were restored after since.
+func (l ledger) read(since int64) (disarmed []Disarmed, restored map[string]string) {
+	rows, _ := store.Read(string(l), ledgerKind)
+	restored = map[string]string{}
+	for _, row := range rows {
+		when, _ := strconv.ParseInt(row[len(row)-1], 10, 64)
+		if row.Is("disarmed", 4) {
+			disarmed = append(disarmed, Disarmed{row[1], row[2], row[3], when})
+		} else if row.Is("restored", 3) && when >= since {
+			restored[row[1]] = row[2]
+		}
+	}
+	return disarmed, restored
+}
+
+func isDisarmed(name string) bool { return strings.Contains(name, disarmedSuffix) }
+
+// inode tells a restored file from another at the same path.
+func inode(path string) string {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil {
+		return "none"
+	}
+	return strconv.FormatUint(stat.Ino, 10)
+}
+
+// disarm renames an item. A git configuration is replaced by its harmless part, so
+// that the repository goes on working.
+func disarm(path string, it item) (Disarmed, error) {
+	dir, err := host.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return Disarmed{}, err
+	}
+	defer unix.Close(dir)
+	name := filepath.Base(path)
+	to := name[:min(len(name), 200)] + disarmedSuffix
+	err = unix.Renameat2(dir, name, dir, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EACCES) {
+		// The jail made the directory read-only to keep its file there.
+		unlock(dir)
+	}
+	if err != nil {
+		// Some file systems lack RENAME_NOREPLACE, and this name is nobody's.
+		to += "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
+		err = unix.Renameat(dir, name, dir, to)
+	}
+	d := Disarmed{Path: path, Now: filepath.Dir(path) + "/" + to, by: it.by}
+	if inert, _, _ := readSettings(d.Now); err == nil && it.kind == gitConfig && len(inert) > 0 {
+		if fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644); err == nil {
+			_, _ = unix.Write(fd, []byte(inert.String()))
+			unix.Close(fd)
+		}
+	}
+	return d, err
+}
+
+// unlock gives the owner back the use of an open directory.
+func unlock(dir int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(host.FDPath(dir), stat.Mode&0o7777|0o700) == nil
+}
+
+// List returns the disarmed files of a workspace that are still there, oldest first.
+func List(s store.Store, root string) []Disarmed {
+	all, _ := ledgerOf(s, root).read(0)
+	seen := map[string]bool{}
+	slices.Reverse(all)
+	all = slices.DeleteFunc(all, func(d Disarmed) bool {
+		_, err := os.Lstat(d.Now)
+		again := seen[d.Now]
+		seen[d.Now] = true
+		return err != nil || again
+	})
+	slices.Reverse(all)
+	return all
+}
+
+// Restore gives a disarmed file its name back. A jail that is still running takes
+// it for the user's from then on.
+func Restore(s store.Store, root string, d Disarmed) error {
+	dir, err := host.Open(filepath.Dir(d.Path), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return fault.New("rename it yourself", "restore %s: %w", d.Path, err)
+	}
+	defer unix.Close(dir)
+	// Only what disarming left in its place may be replaced.
+	inert, _, _ := readSettings(d.Now)
+	if data, err := host.ReadFile(d.Path); !host.Missing(err) && (len(inert) == 0 || string(data) != inert.String()) {
+		return fault.New("compare it with "+d.Now+", and keep the one you want", "restore %s: there is another file by that name", d.Path)
+	}
+	if err := ledgerOf(s, root).add(store.Row{"restored", d.Path, inode(d.Now)}); err != nil {
+		return err
+	}
+	if err := unix.Renameat(dir, filepath.Base(d.Now), dir, filepath.Base(d.Path)); err != nil {
+		return fault.New("rename it yourself", "restore %s: %w", d.Path, err)
+	}
+	return nil
+}

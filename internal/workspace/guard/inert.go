@@ -1,0 +1,89 @@
+package guard
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/gitconfig"
+	"cordon/internal/host"
+	"cordon/internal/workspace"
+)
+
+// inertSettings are what git init, clone and everyday use write, and that run
+// nothing. A * stands for the subsection.
+var inertSettings = []string{
+	"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.worktree",
+	"core.ignorecase", "core.precomposeunicode", "core.symlinks", "core.autocrlf", "core.eol",
+	"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
+	"extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig", "extensions.partialclone",
+	"extensions.relativeworktrees",
+	"remote.*.url", "remote.*.pushurl", "remote.*.fetch", "remote.*.push", "remote.*.tagopt", "remote.*.mirror",
+	"remote.*.promisor", "remote.*.partialclonefilter",
+	"branch.*.remote", "branch.*.pushremote", "branch.*.merge", "branch.*.rebase", "branch.*.description",
+	"submodule.active", "submodule.*.active", "submodule.*.url", "submodule.*.branch",
+	"user.name", "user.email", "init.defaultbranch", "commit.gpgsign", "tag.gpgsign", "gc.auto",
+	"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
+}
+
+func isInertSetting(e gitconfig.Entry) bool {
+	if e.Subsection != "" {
+		e.Subsection = "*"
+	}
+	// "ext::" and its kin name a program, and a leading dash becomes an option.
+	address := strings.HasSuffix(e.Key, "url") || strings.HasSuffix(e.Key, "remote")
+	return slices.Contains(inertSettings, e.Name()) &&
+		(!address || !strings.Contains(e.Value, "::") && !strings.HasPrefix(e.Value, "-"))
+}
+
+// readSettings splits a configuration into the harmless part and the rest. One that
+// cannot be read to its end is not harmless.
+func readSettings(path string) (inert, active gitconfig.Entries, complete bool) {
+	data, readErr := host.ReadFile(path)
+	entries, parseErr := gitconfig.Parse(data)
+	for _, e := range entries {
+		if isInertSetting(e) {
+			inert = append(inert, e)
+		} else {
+			active = append(active, e)
+		}
+	}
+	return inert, active, readErr == nil && parseErr == nil
+}
+
+// isInert reports whether a new item can stay, as those of a plain git init, clone
+// or worktree can.
+func (s *scan) isInert(path string, it item) bool {
+	if it.mode&fs.ModeSymlink != 0 {
+		return false
+	}
+	if it.mode.IsDir() && it.kind == plain {
+		empty := true
+		return s.lister.Each(path, func([]byte, byte) { empty = false }) == nil && empty
+	}
+	// Git cannot read a directory as a file, and a hooks directory is judged hook by hook.
+	if it.mode.IsDir() || it.kind == hooksDir {
+		return true
+	}
+	dir := filepath.Dir(path)
+	switch data, err := host.ReadFile(path); {
+	case it.kind == plain || err != nil:
+		return false
+	case len(data) == 0:
+		return true // Git has only just created it.
+	case it.kind == gitConfig:
+		_, active, complete := readSettings(path)
+		return complete && len(active) == 0
+	case it.kind == commonDir:
+		return strings.TrimRight(string(data), "\n") == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees"
+	}
+	// A .git file that leads out would have later runs mount what it names.
+	target, err := workspace.ReadPointer(path, "gitdir: ", dir)
+	file, _ := s.files.Resolve(target)
+	return err != nil || s.inRepository(file.Path)
+}
+
+func (s *scan) inRepository(path string) bool {
+	return host.Within(path, s.places[0]) || host.Within(path, s.common)
+}

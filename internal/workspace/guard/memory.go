@@ -1,0 +1,90 @@
+package guard
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/store"
+)
+
+// memory is what the guard knows of a workspace from earlier runs.
+type memory struct {
+	path string
+	// firstRun is true if no jail has ever been able to write this workspace.
+	firstRun bool
+	// tracked and envs are the .env files that are tracked, and that are not.
+	tracked, envs map[string]bool
+	indexes       indexCache
+	// saved is the record as it is on disk.
+	saved []byte
+}
+
+const memoryKind = "workspace"
+
+func recall(s store.Store, root string) (*memory, error) {
+	m := &memory{
+		path: s.Project(root) + "/workspace", tracked: map[string]bool{}, envs: map[string]bool{},
+		indexes: indexCache{map[string]indexSummary{}, map[string]bool{}},
+	}
+	rows, err := store.Read(m.path, memoryKind)
+	if err != nil && !errors.Is(err, store.ErrDamaged) {
+		return nil, err
+	}
+	if m.firstRun = rows == nil && err == nil; !m.firstRun {
+		m.saved = store.Encode(memoryKind, rows)
+	}
+	// A jail in a workspace above this one could have made its .git.
+	for dir := filepath.Dir(root); m.firstRun && dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(s.Project(dir) + "/workspace"); err == nil {
+			m.firstRun = false
+		}
+	}
+	for _, row := range rows {
+		switch {
+		case row.Is("tracked", 1):
+			m.tracked[row[1]] = true
+		case row.Is("untracked", 1):
+			m.envs[row[1]] = true
+		case row.Is("index", 2):
+			m.indexes.byDir[row[1]] = indexSummary{stamp: row[2], envs: map[string]string{}}
+		case row.Is("gitlink", 2):
+			summary := m.indexes.byDir[row[1]]
+			summary.gitlinks = append(summary.gitlinks, row[2])
+			m.indexes.byDir[row[1]] = summary
+		case row.Is("env", 3) && m.indexes.byDir[row[1]].envs != nil:
+			m.indexes.byDir[row[1]].envs[row[2]] = row[3]
+		}
+	}
+	return m, nil
+}
+
+// save writes only if something has changed.
+func (m *memory) save(root string) error {
+	rows := []store.Row{{"root", root}}
+	for _, path := range slices.Sorted(maps.Keys(m.tracked)) {
+		rows = append(rows, store.Row{"tracked", path})
+	}
+	for _, path := range slices.Sorted(maps.Keys(m.envs)) {
+		rows = append(rows, store.Row{"untracked", path})
+	}
+	for _, dir := range slices.Sorted(maps.Keys(m.indexes.used)) {
+		summary := m.indexes.byDir[dir]
+		rows = append(rows, store.Row{"index", dir, summary.stamp})
+		for _, name := range summary.gitlinks {
+			rows = append(rows, store.Row{"gitlink", dir, name})
+		}
+		for _, name := range slices.Sorted(maps.Keys(summary.envs)) {
+			rows = append(rows, store.Row{"env", dir, name, summary.envs[name]})
+		}
+	}
+	data := store.Encode(memoryKind, rows)
+	if bytes.Equal(data, m.saved) {
+		return nil
+	}
+	m.saved = data
+	return store.Update(m.path, memoryKind, func([]store.Row) []store.Row { return rows })
+}

@@ -1,0 +1,220 @@
+package guard
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+	"cordon/internal/store"
+	"cordon/internal/workspace"
+)
+
+// Config is what a run asks the guard for. Its rules have real bases.
+type Config struct {
+	Workspace workspace.Workspace
+	Store     store.Store
+	Home      string
+	// Writable are the host's trees that the jail can write.
+	Writable              []string
+	Hide, Protect, Expose pattern.Rules
+	// Shows reports whether a real path is in one of the host's trees that the jail has.
+	// LeadsIn is also true above such a tree.
+	Shows, LeadsIn func(path string) bool
+	// GitConfigs are the user's own git files, and HooksPath their core.hooksPath.
+	GitConfigs []string
+	HooksPath  string
+}
+
+// Cover is a file that the jail may not change, or may not open.
+type Cover struct {
+	host.File
+	Hidden bool
+	// Rule is the index of a rule in Config.Hide, or -1 if Reason says why instead.
+	Rule   int
+	Reason string
+}
+
+// Reasons for a cover that callers tell apart.
+const (
+	ReasonProtect = byProfile
+	ReasonEnv     = "it is an untracked .env file"
+)
+
+// Plan is what the guard found before a run. Making one changes nothing.
+type Plan struct {
+	Covers []Cover
+	// Pins are directories that must not be renamed, besides those above covers.
+	Pins []string
+	// Matches are the paths that the rules with wildcards name.
+	Matches []string
+
+	config Config
+	scope  scope
+	scan   *scan
+	memory *memory
+	// dirs is every directory of the workspace, if it was walked.
+	dirs []string
+}
+
+// NewPlan looks at the top of the workspace, the directories down to the current
+// one, its git directories and the repositories that its index links to. If a rule
+// makes it walk the tree, it looks everywhere.
+func NewPlan(c Config) (*Plan, error) {
+	p := &Plan{config: c, scope: scope{
+		writable: c.Writable, places: c.Workspace.Chain(), protect: c.Protect, expose: c.Expose, home: c.Home,
+		common: c.Workspace.Git.Common,
+	}}
+	for _, path := range c.GitConfigs {
+		p.scope.extra = append(p.scope.extra, extra{path, plain})
+	}
+	if c.HooksPath != "" {
+		p.scope.extra = append(p.scope.extra, extra{c.HooksPath, hooksDir})
+	}
+	var err error
+	if p.memory, err = recall(c.Store, c.Workspace.Root); err != nil {
+		return nil, err
+	}
+	p.scan = p.scope.newScan(new(host.Lister), &p.memory.indexes, nil)
+	p.scan.run()
+	p.walk()
+	for i, rule := range c.Hide {
+		if rule.Glob == "" {
+			p.hide(rule.Base, i, "")
+		}
+	}
+	p.hideEnvs()
+	for _, dir := range p.scan.blocked {
+		if host.Within(c.Workspace.Dir, dir) || host.Within(c.Workspace.Root, dir) {
+			return nil, fault.New("make it readable with chmod u+rx", "cannot look into %s, so cannot guard it", dir)
+		}
+		p.hide(dir, -1, "cordon cannot look into it")
+	}
+	p.coverItems()
+	return p, nil
+}
+
+// walk is needed for wildcards, and when an index cannot say what is nested.
+func (p *Plan) walk() {
+	root := p.config.Workspace.Root
+	rules := slices.Concat(p.config.Hide, p.config.Protect)
+	if len(p.scan.unindexed) > 0 {
+		rules = append(rules, pattern.Rule{Base: root, Glob: "**/.git"})
+	}
+	if !slices.ContainsFunc(rules, func(r pattern.Rule) bool { return r.Glob != "" }) {
+		return
+	}
+	w := walk(rules, func(dir string) bool {
+		return dir != p.config.Store.Dir() && (host.Within(dir, root) || p.config.LeadsIn(dir))
+	})
+	if slices.ContainsFunc(rules, func(r pattern.Rule) bool { return r.Depth() < 0 && host.Within(root, r.Base) }) {
+		p.dirs = slices.DeleteFunc(w.dirs, func(dir string) bool { return !host.Within(dir, root) })
+	}
+	p.scan.blocked = append(p.scan.blocked, w.blocked...)
+	for _, m := range w.matches {
+		p.Matches = append(p.Matches, m.path)
+		if m.rule < len(p.config.Hide) {
+			p.hide(m.path, m.rule, "")
+		} else if m.rule < len(p.config.Hide)+len(p.config.Protect) {
+			p.scan.add(m.path, plain, byProfile)
+			p.scope.places = append(p.scope.places, filepath.Dir(m.path))
+		}
+	}
+	slices.Sort(w.notable)
+	for _, dir := range w.notable {
+		if before := len(p.scan.items); host.Within(dir, root) && !p.scan.done["place"+dir] {
+			// Only the places that hold something are watched.
+			if p.scan.place(dir); len(p.scan.items) > before {
+				p.scope.places = append(p.scope.places, dir)
+			} else {
+				delete(p.scan.watch, dir)
+			}
+		}
+	}
+}
+
+func (p *Plan) hide(path string, rule int, reason string) {
+	file, err := p.scan.files.Resolve(path)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		p.scan.block(file.Path)
+	case err != nil:
+	case rule >= 0 && p.config.Hide[rule].DirOnly && !file.Mode.IsDir():
+	case reason == ReasonEnv && !file.Mode.IsRegular():
+	case len(file.Links) > 0 && host.Within(p.config.Workspace.Root, file.Path):
+		// A planted link must not hide the whole workspace.
+	default:
+		p.Covers = append(p.Covers, Cover{file, true, rule, reason})
+	}
+}
+
+// hideEnvs believes the index only where the jail cannot have made it lie: about
+// what it listed before any jail ran here, and about content that matches it.
+func (p *Plan) hideEnvs() {
+	m := p.memory
+	tracked := map[string]bool{}
+	for path, id := range p.scan.tracked {
+		if m.firstRun || m.tracked[path] || holds(path, id) {
+			tracked[path] = true
+		}
+	}
+	// What was once found stays hidden in runs that would not come across it.
+	envs := slices.AppendSeq(p.scan.envs, maps.Keys(m.envs))
+	slices.Sort(envs)
+	m.tracked, m.envs = tracked, map[string]bool{}
+	for _, path := range slices.Compact(envs) {
+		if _, err := p.scan.files.Resolve(path); tracked[path] || host.Missing(err) {
+			continue
+		}
+		if m.envs[path] = true; !p.config.Expose.Covers(path, false) {
+			p.hide(path, -1, ReasonEnv)
+		}
+	}
+}
+
+func (p *Plan) coverItems() {
+	own := p.config.Workspace.Git.Dir
+	for _, path := range slices.Sorted(maps.Keys(p.scan.items)) {
+		it := p.scan.items[path]
+		// A cover would stop "git worktree remove". These are checked instead.
+		if it.kind == commonDir && filepath.Dir(path) != own && p.scan.isInert(path, it) {
+			delete(p.scan.items, path)
+			continue
+		}
+		reason := ReasonProtect
+		if it.by != byProfile {
+			reason = "it is run by " + it.by + " on the host"
+		}
+		p.Covers = append(p.Covers, Cover{host.File{Path: path, Mode: it.mode}, false, -1, reason})
+	}
+	p.Pins = p.scan.gitDirs
+}
+
+// Unplanted says who would run a file that does not exist yet, if a jail made it.
+func (p *Plan) Unplanted(path string) (by string, ok bool) {
+	if p.scope.protect.Covers(path, true) {
+		return byProfile, true
+	}
+	if p.scope.expose.Covers(path, true) {
+		return "", false
+	}
+	for _, dir := range p.scan.gitDirs {
+		rest := strings.TrimPrefix(path, dir+"/")
+		if rest == "commondir" || rest == "config.worktree" || strings.HasPrefix(rest, "hooks/") {
+			return byGit, true
+		}
+	}
+	for _, g := range guarded {
+		for _, dir := range p.scope.places {
+			if rest, ok := strings.CutPrefix(path, dir+"/"); ok && (pattern.MatchName(g.path, rest) || strings.HasPrefix(rest, g.path+"/")) {
+				return g.by, true
+			}
+		}
+	}
+	return "", false
+}

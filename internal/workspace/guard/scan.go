@@ -1,0 +1,240 @@
+package guard
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+)
+
+// kind says how a new item is judged.
+type kind int
+
+const (
+	plain kind = iota
+	gitConfig
+	hooksDir
+	gitFile // A .git file, which names the git directory.
+	commonDir
+)
+
+// item is a guarded file that exists.
+type item struct {
+	kind kind
+	by   string
+	mode fs.FileMode
+}
+
+// scope is what a scan looks at. A journal can restore it.
+type scope struct {
+	// writable are the trees that the jail can write.
+	writable []string
+	// places are the directories whose entries are checked, the workspace first.
+	places []string
+	// extra are guarded by their path, as the user's git settings name them.
+	extra           []extra
+	protect, expose pattern.Rules
+	home            string
+	// common is the repository, which may lie outside the workspace.
+	common string
+}
+
+type extra struct {
+	path string
+	kind kind
+}
+
+// scan is one look at the guarded files.
+type scan struct {
+	*scope
+	files   *host.Resolver
+	lister  *host.Lister
+	indexes *indexCache
+	// known holds the items from before the run. It is nil when planning.
+	known map[string]bool
+
+	items map[string]item
+	// envs are the .env files seen, and tracked are those that an index lists.
+	envs    []string
+	tracked map[string]string
+	gitDirs []string
+	// watch holds the directories in which something guarded could appear.
+	watch map[string]bool
+	// blocked could not be looked into, and unindexed are work trees whose index
+	// could not be read.
+	blocked, unindexed []string
+	done               map[string]bool
+}
+
+func (sc *scope) newScan(lister *host.Lister, indexes *indexCache, known map[string]bool) *scan {
+	return &scan{
+		scope: sc, files: new(host.Resolver), lister: lister, indexes: indexes, known: known,
+		items: map[string]item{}, tracked: map[string]string{}, watch: map[string]bool{}, done: map[string]bool{},
+	}
+}
+
+func (sc *scope) writes(path string) bool { return host.WithinAny(path, sc.writable...) }
+
+func (s *scan) run() {
+	for _, dir := range s.places {
+		s.place(dir)
+	}
+	for _, e := range s.extra {
+		if filepath.IsAbs(e.path) {
+			s.add(e.path, e.kind, byGit)
+		}
+	}
+	for _, rule := range s.protect {
+		if rule.Glob == "" {
+			s.add(rule.Base, plain, byProfile)
+		}
+	}
+}
+
+func (s *scan) first(task, path string) bool {
+	seen := s.done[task+path]
+	s.done[task+path] = true
+	return !seen
+}
+
+// place checks the entries of one directory.
+func (s *scan) place(dir string) {
+	if !s.first("place", dir) {
+		return
+	}
+	var names, protected []string
+	err := s.lister.Each(dir, func(name []byte, kind byte) {
+		if bytes.Contains(name, []byte(disarmedSuffix)) {
+			return
+		}
+		if notable(name) {
+			names = append(names, string(name))
+		}
+		for _, rule := range s.protect {
+			if prefix, suffix := rule.Ending(); hasEnds(name, prefix, suffix) && rule.Match(dir+"/"+string(name), kind == unix.DT_DIR || kind == unix.DT_LNK) {
+				protected = append(protected, dir+"/"+string(name))
+			}
+		}
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		s.block(dir)
+	} else if err == nil {
+		s.watch[dir] = true
+	}
+	for _, path := range protected {
+		s.add(path, plain, byProfile)
+	}
+	for _, name := range names {
+		s.entry(dir, name)
+	}
+}
+
+func (s *scan) entry(dir, name string) {
+	switch {
+	case name == ".git":
+		s.workTree(dir)
+	case name == "HEAD":
+		// Git takes any directory with these for a repository, .git or not.
+		if s.exists(dir+"/objects") && s.exists(dir+"/refs") || s.exists(dir+"/commondir") {
+			s.gitDir(dir, dir)
+		}
+	case inDependency(dir):
+	case isEnv(name):
+		s.envs = append(s.envs, dir+"/"+name)
+	default:
+		for _, g := range guarded {
+			head, _, _ := strings.Cut(g.path, "/")
+			if pattern.MatchName(head, name) {
+				s.add(dir+"/"+name+g.path[len(head):], plain, g.by)
+			}
+		}
+	}
+}
+
+func (s *scan) exists(path string) bool {
+	_, err := s.files.Resolve(path)
+	return err == nil
+}
+
+// add guards what path leads to, and the links on the way.
+func (s *scan) add(path string, kind kind, by string) (host.File, bool) {
+	file, ok := s.reach(path, by)
+	if ok && s.writes(file.Path) && !s.exposes(file.Path, file.Mode.IsDir(), by) && !s.exposes(path, file.Mode.IsDir(), by) {
+		if _, taken := s.items[file.Path]; !taken || by == byProfile {
+			s.items[file.Path] = item{kind, by, file.Mode}
+		}
+		// Hooks are often links to scripts elsewhere in the tree.
+		if kind == hooksDir && file.Mode.IsDir() {
+			s.hooks(file.Path)
+		}
+	}
+	return file, ok
+}
+
+// exposes lifts only cordon's own rules: a profile's protect beats any grant.
+func (s *scan) exposes(path string, dir bool, by string) bool {
+	return by != byProfile && s.expose.Covers(path, dir)
+}
+
+// reach resolves path, guards the links on the way, and notes where to watch. It
+// stops at a link that is new: that is what gets disarmed, never its target.
+func (s *scan) reach(path, by string) (host.File, bool) {
+	file, err := s.files.Resolve(path)
+	for _, link := range file.Links {
+		if s.writes(link.Path) && !s.exposes(link.Path, true, by) {
+			s.items[link.Path] = item{plain, by, fs.ModeSymlink}
+			if s.watchAbove(link.Path); s.isNew(link.Path) {
+				return file, false
+			}
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		s.block(file.Path)
+	}
+	s.watchAbove(file.Path)
+	return file, err == nil
+}
+
+func (s *scan) isNew(path string) bool { return s.known != nil && !s.known[path] }
+
+// watchAbove notes the directories that hold path, up to the top of its tree.
+func (s *scan) watchAbove(path string) {
+	for dir := filepath.Dir(path); s.writes(dir); dir = filepath.Dir(dir) {
+		if file, err := s.files.Resolve(dir); err == nil && file.Mode.IsDir() && file.Path == dir {
+			s.watch[dir] = true
+		}
+	}
+}
+
+// block notes the directory that keeps path out of sight. A jail can chmod one to
+// hide its work, and chmod it back later.
+func (s *scan) block(path string) {
+	for path != "/" && !s.exists(path) {
+		path = filepath.Dir(path)
+	}
+	if !slices.Contains(s.blocked, path) {
+		s.blocked = append(s.blocked, path)
+	}
+}
+
+// list returns the names in a directory.
+func (s *scan) list(dir string, keep func(name string, kind byte) bool) (names []string) {
+	err := s.lister.Each(dir, func(name []byte, kind byte) {
+		if keep(string(name), kind) {
+			names = append(names, string(name))
+		}
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		s.block(dir)
+	} else if err == nil && s.writes(dir) {
+		s.watch[dir] = true
+	}
+	return names
+}
