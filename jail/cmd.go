@@ -17,6 +17,8 @@ import (
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/terminal"
+	"cordon/internal/text"
 	"cordon/profiles"
 )
 
@@ -44,6 +46,9 @@ type Cmd struct {
 	// means this process's.
 	Env []string
 
+	// Ephemeral keeps none of the command's writes to caches and state.
+	Ephemeral bool
+
 	// The standard streams are as in os/exec.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -58,6 +63,7 @@ type Cmd struct {
 
 	ctx        context.Context
 	supervisor *supervisor
+	notices    []string
 }
 
 // Command returns a Cmd that runs the named program under policy.
@@ -110,6 +116,29 @@ func (c *Cmd) Output() ([]byte, error) {
 	c.Stdout = &out
 	err := c.Run()
 	return out.Bytes(), err
+}
+
+// Notices returns what the user must be told after Wait, or after a Start that failed:
+// files that were disarmed, and what git could not do. Each is one line, and safe to
+// print on a terminal.
+func (c *Cmd) Notices() []string {
+	lines := make([]string, len(c.notices))
+	for i, notice := range c.notices {
+		lines[i] = text.Escape(notice)
+	}
+	return lines
+}
+
+// Plan returns what Start would enforce. It changes nothing.
+func (c *Cmd) Plan() (*Plan, error) {
+	if c.Policy == nil {
+		return nil, errors.New("jail: no policy")
+	}
+	f, err := gather(c, terminal.Inspect(c.streams()))
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(c.Policy, f, c.Args)
 }
 
 // Signal sends a signal to the command. After the jail has ended, it returns

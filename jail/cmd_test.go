@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"runtime"
 	"strings"
@@ -25,12 +26,20 @@ func init() {
 
 func TestMain(m *testing.M) {
 	jail.Init()
+	home, err := os.MkdirTemp("", "cordon")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(home)
+	if err := errors.Join(os.Setenv("HOME", home), os.Unsetenv("XDG_CONFIG_HOME"), os.Unsetenv("XDG_STATE_HOME")); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 }
 
 func shell(ctx context.Context, t *testing.T, script string) *jail.Cmd {
 	t.Helper()
-	policy, err := profiles.Load(profiles.Options{NoUserConfig: true})
+	policy, err := profiles.Load(profiles.Options{NoProject: true, NoAuto: true})
 	if err != nil {
 		t.Fatal(err)
 	}

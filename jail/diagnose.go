@@ -55,6 +55,10 @@ func mend(e event) string {
 			"which gives the userns permission to this one program"
 	case denied && (e.step == stepNamespaces || e.step == stepRoot):
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
+	case e.step == stepLayers:
+		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
+	case e.step == stepCover:
+		return "the jail was stopped rather than left unprotected; check that file, and run again"
 	case e.step == stepProc:
 		return "a container that masks parts of /proc refuses a fresh one; start it with " +
 			"--security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)"

@@ -12,7 +12,7 @@ func Example() {
 	// First in main: in a jail's init process, this call does not return.
 	jail.Init()
 
-	policy, err := profiles.Load(profiles.Options{NoUserConfig: true})
+	policy, err := profiles.Load(profiles.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/fault"
 	"cordon/internal/signals"
 	"cordon/internal/wire"
 	"cordon/landlock"
@@ -36,20 +35,19 @@ func Init() {
 	runtime.LockOSThread()
 	control := os.NewFile(controlFD, "control")
 	var s spec
-	pid, err := startCommand(control, &s)
+	a := &attendant{control: control}
+	pid, err := startCommand(a, &s)
 	if err != nil {
-		e := failure(err)
-		_ = wire.Write(control, &e)
-		os.Exit(fault.Refused)
+		a.fail(err)
 	}
-	attend(control, &s, pid)
+	a.attend(&s, pid)
 	// The kernel kills whatever is left in the jail.
 	os.Exit(0)
 }
 
 // startCommand runs as PID 1, with capabilities in the new user namespace only.
 // Every step must succeed, and the command is the last.
-func startCommand(control *os.File, s *spec) (pid int, err error) {
+func startCommand(a *attendant, s *spec) (pid int, err error) {
 	// The command has init's uid. This keeps it from tracing init, or reaching the
 	// binary through /proc/1/exe (CVE-2019-5736).
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
@@ -62,7 +60,7 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	if err := utils.CloseExecFrom(controlFD); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
-	if err := wire.Read(control, s); err != nil {
+	if err := wire.Read(a.control, s); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
 	ruleset, err := landlock.New(s.abi)
@@ -71,7 +69,7 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	}
 	// Another thread sheds its privileges while this one uses its own.
 	launcher := newLauncher(s)
-	if err := buildRoot(s, ruleset); err != nil {
+	if err := buildRoot(s, ruleset, a.warn); err != nil {
 		return 0, err
 	}
 	if s.loopback {
@@ -84,6 +82,11 @@ func startCommand(control *os.File, s *spec) (pid int, err error) {
 	}
 	if err := allowStreams(ruleset); err != nil {
 		return 0, stepLandlock.failed(err)
+	}
+	if s.waits {
+		if err := a.awaitFiles(); err != nil {
+			return 0, stepPrepare.failed(err)
+		}
 	}
 	return launcher.start(ruleset)
 }

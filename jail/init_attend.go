@@ -12,7 +12,7 @@ import (
 	"cordon/internal/wire"
 )
 
-// attendant is init while the command runs.
+// attendant is init's side of the conversation with the supervisor.
 type attendant struct {
 	control *os.File
 	command int
@@ -27,8 +27,8 @@ type attendant struct {
 }
 
 // attend reaps orphans, and carries signals and stops, until the command ends.
-func attend(control *os.File, s *spec, command int) {
-	a := &attendant{control: control, command: command, holder: command, tty: terminal.None, needsWitness: s.witness}
+func (a *attendant) attend(s *spec, command int) {
+	a.command, a.holder, a.tty, a.needsWitness = command, command, terminal.None, s.witness
 	if s.terminal != terminal.None {
 		a.tty, _ = unix.FcntlInt(uintptr(s.terminal), unix.F_DUPFD_CLOEXEC, controlFD)
 	}
@@ -78,6 +78,11 @@ func (a *attendant) serve() {
 			a.signalGroup(r.signal)
 		case takeTerminal:
 			a.takeTerminal()
+		case freezePath, hidePath, pinPath:
+			if err := restore(r, a.fail); err != nil {
+				a.fail(err)
+			}
+		case proceed:
 		}
 	}
 	os.Exit(fault.Refused)
@@ -107,6 +112,20 @@ func (a *attendant) startWitness() {
 		a.witness, _ = terminal.StartWitness(a.command, controlFD,
 			wire.Encode(&event{kind: typed, signal: unix.SIGINT}), wire.Encode(&event{kind: typed, signal: unix.SIGQUIT}))
 	}
+}
+
+// awaitFiles lets the supervisor put files into the jail before anything runs there.
+func (a *attendant) awaitFiles() error {
+	a.report(event{kind: built})
+	return wire.Read(a.control, new(request))
+}
+
+func (a *attendant) warn(message string) { a.report(event{kind: warned, message: message}) }
+
+// fail ends the jail.
+func (a *attendant) fail(err error) {
+	a.report(failure(err))
+	os.Exit(fault.Refused)
 }
 
 // report fails only when the supervisor is gone, which serve notices.

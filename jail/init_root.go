@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +21,7 @@ const (
 //
 // No link is followed on either side, and each mount goes from one descriptor to
 // another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
-func buildRoot(s *spec, ruleset *landlock.Ruleset) error {
+func buildRoot(s *spec, ruleset *landlock.Ruleset, warn func(string)) error {
 	defer unix.Umask(unix.Umask(0))
 	root, err := newRoot()
 	if err != nil {
@@ -28,7 +29,7 @@ func buildRoot(s *spec, ruleset *landlock.Ruleset) error {
 	}
 	defer unix.Close(root)
 	for _, m := range s.mounts {
-		if err := m.make(root, ruleset); m.kind == freshProc && err != nil {
+		if err := m.make(root, ruleset, warn); m.kind == freshProc && err != nil {
 			return stepProc.failed(err)
 		} else if err != nil {
 			return stepMount.failed(fmt.Errorf("%s: %w", m.path, err))
@@ -59,7 +60,7 @@ func newRoot() (int, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return -1, fmt.Errorf("make mounts private: %w", err)
 	}
-	root, err := newFileSystem("tmpfs", inert, "mode", "755")
+	root, err := newFileSystem("tmpfs", inert, "mode=755")
 	if err != nil {
 		return -1, err
 	}
@@ -83,41 +84,48 @@ func enter(root int) error {
 	return nil
 }
 
-func (m mount) make(root int, ruleset *landlock.Ruleset) error {
+func (m mount) make(root int, ruleset *landlock.Ruleset, warn func(string)) error {
 	if m.create {
-		if err := m.createIn(root); err != nil {
+		// In a kept directory, the last run's is still there.
+		if err := m.createIn(root); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 	}
 	if !m.kind.isMount() {
 		return nil
 	}
-	tree, err := m.detached(root)
+	tree, err := m.detached(root, warn)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	target, err := openIn(root, m.path)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(target)
-	err = unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	err = attach(tree, root, m.path)
 	if err != nil || m.access == 0 {
 		return err
 	}
 	return stepLandlock.failed(ruleset.Allow(tree, m.access))
 }
 
+func attach(tree, root int, path string) error {
+	target, err := openIn(root, path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
 // detached returns the mount with its flags set, before it is attached anywhere.
-func (m mount) detached(root int) (int, error) {
+func (m mount) detached(root int, warn func(string)) (int, error) {
 	switch m.kind {
+	case ownState, hostCache:
+		return m.layered(root, warn)
 	case private:
-		return newFileSystem("tmpfs", inert, "mode", m.source)
+		return newFileSystem("tmpfs", inert, "mode="+m.source)
 	case freshProc:
-		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC, "", "")
+		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC)
 	case freshPts:
-		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666")
+		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666")
 	case cover:
 		return m.bind(root, inert|readOnly)
 	case hostWrite:
@@ -144,14 +152,19 @@ func (m mount) bind(from int, flags uint64) (int, error) {
 	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: flags})
 }
 
-func newFileSystem(kind string, flags int, option, value string) (int, error) {
+func newFileSystem(kind string, flags int, options ...string) (int, error) {
 	config, err := unix.Fsopen(kind, unix.FSOPEN_CLOEXEC)
 	if err != nil {
 		return -1, err
 	}
 	defer unix.Close(config)
-	if option != "" {
-		if err := unix.FsconfigSetString(config, option, value); err != nil {
+	for _, option := range options {
+		if name, value, hasValue := strings.Cut(option, "="); hasValue {
+			err = unix.FsconfigSetString(config, name, value)
+		} else {
+			err = unix.FsconfigSetFlag(config, name)
+		}
+		if err != nil {
 			return -1, err
 		}
 	}
@@ -199,6 +212,7 @@ func (m mount) createIn(root int) error {
 }
 
 func writeFile(dir int, name, content string) error {
+	_ = unix.Unlinkat(dir, name, 0)
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ type spec struct {
 	filterLast bool
 	loopback   bool
 	newKeyring bool
+	// waits is true if the supervisor has files to put in once the root is built.
+	waits bool
 
 	dir       string
 	args, env []string
@@ -41,6 +43,7 @@ func (s *spec) Fields(c *wire.Codec) {
 		wire.Text(c, &m.path)
 		wire.Int(c, &m.kind)
 		wire.Text(c, &m.source)
+		wire.List(c, &m.lower, wire.Text)
 		wire.Int(c, &m.access)
 		wire.Bool(c, &m.dir)
 		wire.Bool(c, &m.create)
@@ -54,6 +57,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.Bool(c, &s.filterLast)
 	wire.Bool(c, &s.loopback)
 	wire.Bool(c, &s.newKeyring)
+	wire.Bool(c, &s.waits)
 	wire.Text(c, &s.dir)
 	wire.List(c, &s.args, wire.Text)
 	wire.List(c, &s.env, wire.Text)
@@ -66,6 +70,7 @@ func (s *spec) Fields(c *wire.Codec) {
 type request struct {
 	kind   requestKind
 	signal unix.Signal
+	path   string
 }
 
 type requestKind int
@@ -74,11 +79,17 @@ const (
 	signalCommand requestKind = iota
 	signalGroup
 	takeTerminal
+	proceed
+	// These put back what the host has knocked off.
+	freezePath
+	hidePath
+	pinPath
 )
 
 func (r *request) Fields(c *wire.Codec) {
 	wire.Int(c, &r.kind)
 	wire.Int(c, &r.signal)
+	wire.Text(c, &r.path)
 }
 
 // event is a message from init.
@@ -89,7 +100,7 @@ type event struct {
 	holdsTerminal bool
 	// signal goes with typed.
 	signal unix.Signal
-	// The rest goes with failed.
+	// The rest goes with failed, and message with warned too.
 	step    step
 	errno   unix.Errno
 	message string
@@ -99,6 +110,8 @@ type eventKind int
 
 const (
 	failed eventKind = iota
+	warned
+	built
 	started
 	changed // The command stopped, continued or ended.
 	typed   // The terminal signalled the command's group.
@@ -128,6 +141,8 @@ const (
 	stepLandlock   step = "apply Landlock"
 	stepSeccomp    step = "apply seccomp"
 	stepDirectory  step = "enter the working directory"
+	stepLayers     step = "mount a cache or state"
+	stepCover      step = "restore a protection that the host knocked off"
 	stepFind       step = "find the command"
 	stepExec       step = "execute the command"
 )

@@ -1,6 +1,8 @@
 package jail
 
 import (
+	"fmt"
+
 	"cordon/landlock"
 )
 
@@ -17,8 +19,25 @@ type mount struct {
 	// has to be made. Nothing is ever made in the host's.
 	create bool
 
+	// lower are the read-only layers under a cache or state, the top one first.
+	lower []string
+
+	// The rest is for the planner.
+
+	// why is where the mount comes from.
+	why fmt.Stringer
 	// kept stays in the plan even if the mount around it shows the same files.
 	kept bool
+}
+
+// because is a reason that no profile has to give.
+type because string
+
+func (b because) String() string { return string(b) }
+
+// hidden reports whether the mount covers its path with an empty one.
+func (m mount) hidden() bool {
+	return m.kind == cover && (m.source == lockedFile || m.source == lockedDir)
 }
 
 type mountKind int
@@ -36,6 +55,11 @@ const (
 	freshPts
 	cover // A read-only view of source, which is a path in the jail.
 
+	// source is the directory in the store that takes the writes. Without one, they
+	// go to memory.
+	ownState
+	hostCache
+
 	// source is a path on the host.
 	hostRead
 	hostWrite
@@ -44,7 +68,7 @@ const (
 )
 
 func (k mountKind) isMount() bool  { return k >= private }
-func (k mountKind) fromHost() bool { return k >= hostRead }
+func (k mountKind) fromHost() bool { return k >= hostCache }
 
 // mode is the permission of what is made at the path.
 func (m mount) mode() uint32 {
@@ -63,7 +87,7 @@ func (m mount) mode() uint32 {
 func (k mountKind) rights() landlock.Access {
 	const devices = landlock.ReadFile | landlock.WriteFile | landlock.Ioctl
 	switch k {
-	case private, hostWrite:
+	case private, hostWrite, ownState, hostCache:
 		return landlock.Write
 	case hostRead:
 		return landlock.Read

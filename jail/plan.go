@@ -1,20 +1,17 @@
 package jail
 
 import (
+	"cmp"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
-	"cordon/internal/fault"
 	"cordon/internal/host"
-	"cordon/internal/terminal"
+	"cordon/internal/pattern"
+	"cordon/internal/store"
 	"cordon/internal/text"
 	"cordon/internal/workspace"
-	"cordon/landlock"
+	"cordon/internal/workspace/guard"
 	"cordon/profiles"
 	"cordon/seccomp"
 )
@@ -22,85 +19,47 @@ import (
 // Plan is a policy resolved on this host: exactly what a jail will enforce.
 type Plan struct {
 	spec      spec
-	profiles  []string
+	policy    *profiles.Policy
 	workspace workspace.Workspace
+	store     store.Store
 	warnings  []string
 	// hostPath is the PATH outside, to explain a command that is missing inside.
 	hostPath string
+
+	// These are readied on the host when the jail starts.
+	missingDirs []string
+	synced      []syncedFile
+	guard       *guard.Plan
+	ephemeral   bool
+
+	// These explain the plan.
+	view  view
+	files *host.Resolver
+	hide  patterns
+	// unmatched are the entries of hide and protect that name nothing.
+	unmatched func() []string
 }
 
 // Label says in one line what kind of boundary this is, and what is in force.
 func (p *Plan) Label() string {
-	network := profiles.NetworkHost
-	if p.spec.loopback {
-		network = profiles.NetworkNone
-	}
 	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s; workspace: %s",
-		Isolation, strings.Join(p.profiles, ", "), network, p.workspace.Root)
+		Isolation, strings.Join(p.policy.Profiles, ", "), p.network(), p.workspace.Root)
 	if !p.spec.abi.Sockets() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.spec.abi)
 	}
 	return text.Escape(label)
 }
 
+func (p *Plan) network() profiles.NetworkMode {
+	if p.spec.loopback {
+		return profiles.NetworkNone
+	}
+	return profiles.NetworkHost
+}
+
 // Warnings returns what the user must be told even in a quiet run. Each is one
 // line, and safe to print on a terminal.
 func (p *Plan) Warnings() []string { return slices.Clone(p.warnings) }
-
-// facts are what planning takes from the host, besides its files.
-type facts struct {
-	user      host.User
-	files     *host.Resolver
-	workspace workspace.Workspace
-	abi       landlock.ABI
-	terminal  terminal.Terminal
-	// binaries are this program, the path that it was started by, and the cordon on PATH.
-	binaries []string
-}
-
-func planFor(c *Cmd, streams [3]*os.File, tty terminal.Terminal) (*Plan, error) {
-	if err := checkStreams(streams); err != nil {
-		return nil, err
-	}
-	f := facts{user: host.CurrentUser(c.Env), files: new(host.Resolver), terminal: tty}
-	var err error
-	if f.abi, err = landlock.Detect(); err != nil {
-		return nil, err
-	}
-	if f.workspace, err = workspace.Find(f.files, f.user, c.Dir, c.Workspace); err != nil {
-		return nil, err
-	}
-	if f.binaries, err = ownPaths(); err != nil {
-		return nil, fault.New("mount /proc", "find cordon's own binary: %w", err)
-	}
-	return newPlan(c.Policy, f, c.Args)
-}
-
-// checkStreams refuses a directory, through which openat(2) would lead into the
-// host's tree.
-func checkStreams(streams [3]*os.File) error {
-	for fd, stream := range streams {
-		if info, err := stream.Stat(); err == nil && info.IsDir() {
-			return fault.New("redirect it to a file, and grant directories with --read", "descriptor %d is a directory", fd)
-		}
-	}
-	return nil
-}
-
-func ownPaths() ([]string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	paths := []string{self}
-	for _, name := range slices.Compact([]string{os.Args[0], "cordon"}) {
-		if path, err := exec.LookPath(name); err == nil && path != self {
-			cwd, _ := unix.Getwd()
-			paths = append(paths, host.Join(cwd, path))
-		}
-	}
-	return paths, nil
-}
 
 // planner builds one Plan.
 type planner struct {
@@ -117,7 +76,12 @@ type planner struct {
 	// workspace, which an earlier jail could.
 	writable, untrusted []string
 	// chosen are the paths that the user granted, as opposed to cordon.
-	chosen []string
+	chosen, chosenCaches []string
+	// pins are the directories that the jail cannot rename.
+	pins   map[string]bool
+	expose pattern.Rules
+	// goSettings are what "go env -w" has set.
+	goSettings map[string]string
 	// otherCheckouts is what the repository keeps for its other worktrees.
 	otherCheckouts []string
 }
@@ -127,8 +91,8 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 		return nil, err
 	}
 	p := &planner{
-		facts: f, policy: policy, view: view{}, env: map[string]string{}, homes: f.user.Homes(f.files),
-		plan: &Plan{profiles: policy.Profiles, workspace: f.workspace, hostPath: f.user.Env["PATH"]},
+		facts: f, policy: policy, view: view{}, env: map[string]string{}, pins: map[string]bool{}, homes: f.user.Homes(f.files),
+		plan: &Plan{policy: policy, workspace: f.workspace, store: f.store, files: f.files, hostPath: f.user.Env["PATH"], ephemeral: f.ephemeral},
 	}
 	p.addSkeleton()
 	if err := p.addGrants(); err != nil {
@@ -137,21 +101,26 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	p.addHome()
 	p.addEnv()
 	p.addPrograms()
-	p.addGit()
+	p.addToolchains()
+	git := p.readGit()
 	p.addNetwork()
-	p.addLocations()
-	if err := p.addSyscalls(); err != nil {
+	if err := cmp.Or(p.addStores(), p.addSyscalls()); err != nil {
 		return nil, err
 	}
+	p.addLocations()
 	// What takes away comes last, so that nothing can grant it back.
 	p.view.prune()
 	p.hideFromRoot()
+	if err := p.addGuard(git); err != nil {
+		return nil, err
+	}
 	if err := p.protect(); err != nil {
 		return nil, err
 	}
+	p.addGit(git)
 	s := &p.plan.spec
-	s.abi, s.args, s.dir = f.abi, args, p.workingDir()
-	s.mounts, s.env = p.view.ordered(), p.environ()
+	s.abi, s.args, s.dir, s.waits = f.abi, args, p.workingDir(), len(p.plan.synced) > 0
+	s.mounts, s.env, p.plan.view = p.view.ordered(p.pins), p.environ(), p.view
 	return p.plan, nil
 }
 
@@ -161,10 +130,14 @@ func (p *planner) warn(format string, args ...any) {
 
 func (p *planner) addNetwork() {
 	if p.plan.spec.loopback = p.policy.Network.Mode != profiles.NetworkHost; p.plan.spec.loopback {
+		if hosts := p.policy.Network.Allow.Values(); len(hosts) > 0 {
+			slices.Sort(hosts)
+			p.warn("network.allow grants nothing in this version, which has no relay; the jail has no network (%s)", strings.Join(slices.Compact(hosts), ", "))
+		}
 		return
 	}
 	// Often a link into /run, or into /mnt/wsl.
-	p.Offer("/etc/resolv.conf")
+	p.offer("/etc/resolv.conf", "names are resolved by it")
 	reachable := "local services and the local network are reachable"
 	if !p.abi.Scopes() {
 		reachable += ", and on this kernel so are abstract sockets such as X11's"

@@ -26,6 +26,7 @@ func (p *planner) addEnv() {
 			}
 		}
 	}
+	p.passRegistries()
 	for name, entry := range p.policy.Env.Set {
 		p.env[name] = entry.Value
 	}
@@ -63,7 +64,7 @@ func (p *planner) passSocketVariables(socket host.File) {
 func (p *planner) addLocations() {
 	// Distributions and dotfile managers make links of these.
 	for _, path := range []string{"/etc/hosts", "/etc/localtime", p.user.Home + "/.terminfo"} {
-		p.Offer(path)
+		p.offer(path, "a link in the system's or your own settings leads to it")
 	}
 	for _, name := range programs.Variables {
 		if path := p.user.Env[name]; filepath.IsAbs(path) && p.reaches(filepath.Clean(path)) {
@@ -78,13 +79,7 @@ func (p *planner) addLocations() {
 // reaches reports whether anything at or under a path is in the jail. It looks
 // at the plan only: the path may be on a stalled mount.
 func (p *planner) reaches(path string) bool {
-	path = filepath.Dir(p.view.through(path + "/x"))
-	for _, m := range p.view {
-		if m.kind.fromHost() && host.Within(m.path, path) {
-			return true
-		}
-	}
-	return p.view.shows(path)
+	return p.view.leadsIn(filepath.Dir(p.view.through(path + "/x")))
 }
 
 // addTempDir sees to it that a TMPDIR from the policy can be written.

@@ -9,20 +9,26 @@ import (
 
 	"cordon/internal/gitconfig"
 	"cordon/internal/host"
+	"cordon/internal/pattern"
 )
 
-// addGit gives the jail the user's git identity and settings, as a copy without
-// credentials. The jail may change its copy; that is gone at exit.
-func (p *planner) addGit() {
+// readGit reads the user's git settings, and grants the files that they name.
+func (p *planner) readGit() gitconfig.Copy {
 	p.otherCheckouts = p.workspace.Git.OtherCheckouts(func(path string) bool { return host.WithinAny(path, p.writable...) })
 	config := gitconfig.CopyUser(p.user, p.locateConfig, ownDir+"/gitconfig-")
 	for _, err := range config.Problems {
 		p.warn("some git settings were left out: %v", err)
 	}
 	for _, path := range config.Needs {
-		p.Offer(path)
+		p.offer(path, "your git settings name it")
 	}
-	config.Main = append(config.Main, p.housekeeping()...)
+	return config
+}
+
+// addGit gives the jail the user's git identity and settings, as a copy without
+// credentials. The jail may change its copy; that is gone at exit.
+func (p *planner) addGit(config gitconfig.Copy) {
+	config.Main = slices.Concat(config.Main, p.housekeeping(), p.ignoreHidden(config))
 	p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
 	settings := slices.Concat(config.Main, p.workspace.Git.Config())
 	signs, usesSSH := settings.Signs(), settings.Get("gpg.format") == "ssh"
@@ -46,6 +52,28 @@ func (p *planner) housekeeping() gitconfig.Entries {
 		}
 	}
 	return entries
+}
+
+// ignoreHidden keeps "git add -A" from failing on files that it cannot read.
+func (p *planner) ignoreHidden(config gitconfig.Copy) gitconfig.Entries {
+	var lines []string
+	for path, m := range p.view {
+		if m.hidden() && host.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
+			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(p.workspace.Root):]), " ", `\ `))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	slices.Sort(lines)
+	var own []byte
+	setting := gitconfig.Entry{Section: "core", Key: "excludesfile", Value: config.Main.Get("core.excludesfile")}
+	if file, err := p.files.Resolve(setting.Path(p.user.Home)); err == nil && p.view.shows(file.Path) {
+		own, _ = host.ReadFile(file.Path)
+	}
+	setting.Value = ownDir + "/gitignore"
+	p.view.put(mount{path: setting.Value, kind: textFile, source: string(own) + "\n" + strings.Join(lines, "\n") + "\n"})
+	return gitconfig.Entries{setting}
 }
 
 func (p *planner) locateConfig(path string) (host.File, bool, error) {

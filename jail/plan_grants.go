@@ -1,7 +1,9 @@
 package jail
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -17,6 +19,7 @@ type grant struct {
 	kind mountKind
 	// what names the grant in a message.
 	what    func() string
+	why     fmt.Stringer
 	builtin bool
 }
 
@@ -45,15 +48,11 @@ func (p *planner) addGrants() error {
 		}
 	}
 	for _, g := range grants {
-		if err := p.checkLinks(g, grants); err != nil && g.builtin {
-			continue
-		} else if err != nil {
+		if err := cmp.Or(p.checkLinks(g, grants), checkTarget(g)); err == nil {
+			p.add(g)
+		} else if !g.builtin {
 			return err
 		}
-		if err := checkTarget(g); err != nil {
-			return err
-		}
-		p.add(g)
 	}
 	return nil
 }
@@ -65,13 +64,14 @@ func (p *planner) workspaceGrants() []grant {
 	}
 	w := p.workspace
 	what := func() string { return "the workspace" }
-	grants := []grant{{File: host.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what}}
+	grants := []grant{{File: host.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what, why: because("it is the workspace")}}
 	if w.Git.Rejected != nil {
 		p.warn("%v; git will not work in the jail unless you grant its directory with --write", w.Git.Rejected)
 	} else if w.Git.Common != "" && !host.Within(w.Git.Common, w.Root) {
 		// It pointed back, so the links on the way need no check.
 		p.view.addLinks(w.Git.Links)
-		grants = append(grants, grant{File: host.File{Path: w.Git.Common, Mode: fs.ModeDir}, kind: kind, what: what})
+		grants = append(grants, grant{File: host.File{Path: w.Git.Common, Mode: fs.ModeDir}, kind: kind, what: what,
+			why: because("it is the workspace's git directory")})
 	}
 	return grants
 }
@@ -79,7 +79,7 @@ func (p *planner) workspaceGrants() []grant {
 // resolve lets a profile name paths that only some machines have. A flag that
 // names one is a typing mistake.
 func (p *planner) resolve(entry profiles.Entry, kind mountKind) (g grant, found bool, err error) {
-	g = grant{kind: kind, builtin: entry.Origin.Builtin()}
+	g = grant{kind: kind, builtin: entry.Origin.Builtin(), why: entry.Origin}
 	g.what = func() string { return entry.Origin.String() + ": " + entry.Value }
 	path, err := pattern.ExpandPath(entry.Value, p.getenv)
 	if err == nil {
@@ -97,12 +97,7 @@ func (p *planner) resolve(entry profiles.Entry, kind mountKind) (g grant, found 
 	return g, false, nil
 }
 
-func (p *planner) getenv(name string) string {
-	if name == "HOME" {
-		return p.user.Home
-	}
-	return p.user.Env[name]
-}
+func (p *planner) getenv(name string) string { return cmp.Or(p.user.Getenv(name), p.goSettings[name]) }
 
 // plantedLink returns a link on the way to file that a jail could have made.
 func (p *planner) plantedLink(file host.File) (host.Link, bool) {
@@ -153,8 +148,11 @@ func checkTarget(g grant) error {
 }
 
 func (p *planner) add(g grant) {
-	p.view.bind(g.File, g.kind)
-	if !g.builtin {
+	// A variable in a built-in path may name anything.
+	if g.builtin && (slices.Contains(p.homes, g.Path) || p.view[g.Path].kind == private) {
+		return
+	}
+	if p.view.bind(g.File, g.kind, g.why); !g.builtin {
 		p.chosen = append(p.chosen, g.Path)
 	}
 	if g.kind == hostWrite {

@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,12 @@ import (
 
 // addPrograms makes what is on the user's PATH runnable.
 func (p *planner) addPrograms() {
+	// The built-in profiles grant some installations whole.
+	for _, path := range slices.Collect(maps.Keys(p.view)) {
+		if p.isSystem(path) {
+			programs.ConcealCredentials(p, path)
+		}
+	}
 	programs.Grant(p, p.user, p.home)
 	config, ok := p.Peek(filepath.Join(p.user.Dir("XDG_CONFIG_HOME", ".config"), programs.MiseConfig))
 	if !ok {
@@ -57,6 +64,10 @@ func (p *planner) holdsSecrets(file host.File) bool {
 }
 
 func (p *planner) Offer(path string) (host.File, bool) {
+	return p.offer(path, "a program on your PATH is there, or needs it")
+}
+
+func (p *planner) offer(path string, why because) (host.File, bool) {
 	file, ok := p.Peek(path)
 	if !ok || p.holdsSecrets(file) {
 		return file, false
@@ -65,12 +76,12 @@ func (p *planner) Offer(path string) (host.File, bool) {
 		p.view.addLinks(file.Links)
 		return file, false
 	}
-	p.view.bind(file, hostRead)
+	p.view.bind(file, hostRead, why)
 	return file, true
 }
 
 func (p *planner) Conceal(path string) {
 	if file, err := p.files.Resolve(path); err == nil && p.isSystem(file.Path) {
-		p.view.hide(file.Path, file.Mode.IsDir())
+		p.view.hide(file.Path, file.Mode.IsDir(), because("it may hold a toolchain's credentials"))
 	}
 }

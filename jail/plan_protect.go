@@ -1,8 +1,8 @@
 package jail
 
 import (
+	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -10,6 +10,8 @@ import (
 	"cordon/internal/host"
 	"cordon/internal/store"
 )
+
+const cordonsOwn because = "it decides what the next jail may do"
 
 // protect keeps the jail from changing the next one, or another checkout, however
 // broad its grants are.
@@ -26,85 +28,83 @@ func (p *planner) protect() error {
 	if p.view[p.workspace.Root].kept {
 		p.pin(filepath.Dir(p.workspace.Root))
 	}
-	for _, path := range p.binaries {
+	for _, path := range slices.Concat(p.binaries, p.policy.Sources) {
 		if file, err := p.files.Resolve(path); err == nil {
-			p.freeze(file)
+			p.freeze(file, cordonsOwn)
 		}
 	}
 	for _, path := range p.otherCheckouts {
-		if file, err := p.files.Resolve(path); err == nil && len(file.Links) == 0 && !slices.Contains(p.chosen, path) {
-			p.freeze(file)
+		if file, err := p.files.Resolve(path); err == nil && len(file.Links) == 0 && !p.expose.Covers(path, true) {
+			p.freeze(file, because("it belongs to another checkout"))
 		}
 	}
 	return nil
 }
 
 func (p *planner) protectOwn(u host.User) error {
-	config, err := p.ownDirectory(store.ConfigDir(u))
+	config, err := p.ownDirectory(store.ConfigDir(u), p.view.writes)
 	if err != nil {
 		return err
 	}
-	p.freeze(config)
+	p.freeze(config, cordonsOwn)
 	// The file may be a link into a tree of dotfiles.
 	file, err := p.files.Resolve(store.ConfigFile(u))
 	if err != nil && p.view.writes(file.Path) {
 		return fault.New("repair or remove the link", "%s leads to %s, which the jail could create", store.ConfigFile(u), file.Path)
 	}
-	p.freeze(file)
+	p.freeze(file, cordonsOwn)
 
-	state, err := p.ownDirectory(store.StateDir(u))
+	// This run is about to write its own, which must not come into view then.
+	state, err := p.ownDirectory(store.StateDir(u), func(path string) bool {
+		return p.view.writes(path) || path == p.store.Dir() && p.view.shows(path) && p.view.at(path).dir
+	})
 	if err != nil {
 		return err
 	}
-	if p.freeze(state); state.Mode.IsDir() && p.view.shows(state.Path) {
-		p.view.hide(state.Path, true)
+	if p.freeze(state, cordonsOwn); state.Mode.IsDir() && p.view.shows(state.Path) {
+		p.view.hide(state.Path, true, cordonsOwn)
 	}
 	return nil
 }
 
 // ownDirectory resolves one of cordon's directories. A mount needs something to
-// cover, so if the jail could create it, it is created now.
-func (p *planner) ownDirectory(path string) (host.File, error) {
+// cover, so one that is missing and needs a cover is made before the jail starts.
+func (p *planner) ownDirectory(path string, needsCover func(path string) bool) (host.File, error) {
 	if path == "" {
 		return host.File{Path: "/"}, nil
 	}
 	dir, err := p.files.Resolve(path)
-	for _, m := range p.view {
-		if m.kind == hostWrite && !m.kept && host.Within(m.path, dir.Path) {
-			return dir, fault.New("work somewhere else, or remove that grant", "%s belongs to cordon, and is never writable in a jail", m.path)
+	for _, granted := range p.writable {
+		if host.Within(granted, dir.Path) {
+			return dir, fault.New("work somewhere else, or remove that grant", "%s belongs to cordon, and is never writable in a jail", granted)
 		}
 	}
-	if err == nil || !p.view.writes(dir.Path) {
-		return dir, nil
-	}
-	if err = os.MkdirAll(dir.Path, 0o700); err == nil {
-		p.files.Forget()
-		dir, err = p.files.Resolve(path)
-	}
-	if err != nil {
-		return dir, fault.New("make it a directory of yours, or grant less", "protect %s: %w", path, host.Cause(err))
+	if err != nil && needsCover(dir.Path) {
+		p.plan.missingDirs, dir.Mode = append(p.plan.missingDirs, dir.Path), fs.ModeDir
 	}
 	return dir, nil
 }
 
 // freeze makes a file read-only, along with every link on the way to it.
-func (p *planner) freeze(file host.File) {
-	for _, l := range file.Links {
-		p.freeze(host.File{Path: l.Path, Mode: fs.ModeSymlink})
-	}
+func (p *planner) freeze(file host.File, why fmt.Stringer) {
+	p.freezeLinks(file, why)
 	if p.view.writes(file.Path) {
 		// No Landlock rule: it cannot take away, and has nothing to add.
-		p.view[file.Path] = mount{path: file.Path, kind: hostRead, source: file.Path, dir: file.Mode.IsDir(), kept: true}
+		p.view[file.Path] = mount{path: file.Path, kind: hostRead, source: file.Path, dir: file.Mode.IsDir(), kept: true, why: why}
 	}
 	p.pin(filepath.Dir(file.Path))
 }
 
-// pin makes each writable directory down to dir a mount point, which cannot be
-// renamed away and replaced.
+func (p *planner) freezeLinks(file host.File, why fmt.Stringer) {
+	for _, l := range file.Links {
+		p.freeze(host.File{Path: l.Path, Mode: fs.ModeSymlink}, why)
+	}
+}
+
+// pin keeps dir, and each writable directory above it, from being renamed away and
+// replaced.
 func (p *planner) pin(dir string) {
-	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if m := p.view.at(dir); m.kind == hostWrite && m.path != dir {
-			p.view[dir] = mount{path: dir, kind: hostWrite, source: dir, dir: true, kept: true}
-		}
+	for ; dir != "/" && !p.pins[dir]; dir = filepath.Dir(dir) {
+		p.pins[dir] = true
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"cordon/landlock"
 )
 
+const rootsOwn because = "the jail runs as root, and not everyone may read it"
+
 // hideFromRoot matters only if root starts the jail. The command then has no
 // capabilities, but still owns root's files, and needs none to use them.
 func (p *planner) hideFromRoot() {
@@ -19,7 +21,7 @@ func (p *planner) hideFromRoot() {
 			if file, err := p.files.Resolve("/proc/" + name); err == nil && isPublic(file.Mode) {
 				p.seal(file)
 			} else if err == nil {
-				p.view.hide(file.Path, file.Mode.IsDir())
+				p.view.hide(file.Path, file.Mode.IsDir(), rootsOwn)
 			}
 		}
 	}
@@ -60,7 +62,7 @@ func (p *planner) hideSecrets(dir string) (rules []rule, public bool) {
 		case slices.Contains(p.chosen, path):
 			whole = true
 		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return host.Within(c, path) }):
-			p.view.hide(path, info.IsDir())
+			p.view.hide(path, info.IsDir(), rootsOwn)
 		case info.IsDir():
 			var inner []rule
 			if inner, whole = p.hideSecrets(path); !whole {

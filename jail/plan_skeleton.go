@@ -32,7 +32,7 @@ func (p *planner) addSkeleton() {
 		}
 	}
 	if _, err := p.files.Resolve("/proc/keys"); err == nil {
-		p.view.hide("/proc/keys", false)
+		p.view.hide("/proc/keys", false, because("it lists your keys"))
 	}
 
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {

@@ -1,20 +1,19 @@
 package jail
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
-	"runtime"
-	"syscall"
+	"sync"
+	"sync/atomic"
 
-	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
 	"cordon/internal/terminal"
 	"cordon/internal/wire"
-	"cordon/profiles"
+	"cordon/internal/workspace/guard"
 )
 
 // supervisor is the part of a run that stays outside the jail.
@@ -25,6 +24,16 @@ type supervisor struct {
 	spawned, reaped chan error
 	// job is nil without job control.
 	job *terminal.Job
+	// keeper is nil until the plan is made.
+	keeper *keeper
+	// aborted holds the first reason for which the jail had to be stopped.
+	aborted atomic.Pointer[error]
+	// writing orders the requests, and holds them back until the command runs.
+	writing sync.Mutex
+	held    []request
+	running bool
+	// mayHaveRun is true unless it is certain that the command did not start.
+	mayHaveRun bool
 
 	finished chan struct{}
 	result   error
@@ -45,13 +54,12 @@ func supervise(c *Cmd) (*supervisor, error) {
 		return nil, err
 	}
 	// Planning overlaps the kernel's making the namespaces, and init's start.
-	plan, err := planFor(c, streams, tty)
+	plan, err := s.prepare(c, streams, tty)
 	if spawnErr := <-s.spawned; spawnErr != nil {
-		s.control.Close()
+		s.reaped <- nil
 		if err == nil {
 			err = diagnose(failure(stepNamespaces.failed(spawnErr)), plan)
 		}
-		return nil, err
 	}
 	if err == nil {
 		err = s.launch(c, plan, tty)
@@ -62,6 +70,25 @@ func supervise(c *Cmd) (*supervisor, error) {
 	}
 	go s.follow()
 	return s, nil
+}
+
+// prepare plans the jail, and readies the host for it.
+func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal) (*Plan, error) {
+	f, err := gather(c, tty)
+	if err = cmp.Or(checkStreams(streams), err); err != nil {
+		return nil, err
+	}
+	// First, or what a killed run left behind would pass for the user's own.
+	recovered, err := guard.Recover(f.store, f.workspace.Root)
+	if c.notices = recovered; err != nil {
+		return nil, fault.New("move that file away, and run again", "%w", err)
+	}
+	plan, err := newPlan(c.Policy, f, c.Args)
+	if err != nil {
+		return nil, err
+	}
+	s.keeper = &keeper{plan: plan, jail: s, notices: &c.notices}
+	return plan, s.keeper.start()
 }
 
 func checkCaller(c *Cmd) error {
@@ -84,63 +111,11 @@ func (c *Cmd) streams() (files [3]*os.File) {
 	return files
 }
 
-// spawn begins starting this binary again, as PID 1 of new namespaces.
-func spawn(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
-	control, theirs, err := utils.NewSockPair("control")
-	if err != nil {
-		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
-	}
-	ctx := c.ctx
-	if ctx == nil {
-		ctx = context.Background()
-	}
-	s := &supervisor{
-		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control,
-		spawned: make(chan error, 1), reaped: make(chan error, 1), finished: make(chan struct{}),
-	}
-	// Nothing of the user's or the profile's is in init's arguments or
-	// environment, where it could steer the runtime or be read from inside.
-	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2"}
-	s.init.Stdin, s.init.Stdout, s.init.Stderr = c.Stdin, c.Stdout, c.Stderr
-	s.init.ExtraFiles = []*os.File{theirs}
-	s.init.SysProcAttr = initAttributes(c.Policy, tty)
-	go func() {
-		// The parent-death signal follows the thread that forked, so that thread
-		// must be ours, and must last as long as init.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := s.init.Start()
-		theirs.Close()
-		if s.spawned <- err; err == nil {
-			s.reaped <- s.init.Wait()
-		}
-	}()
-	return s, nil
-}
-
-func initAttributes(policy *profiles.Policy, tty terminal.Terminal) *syscall.SysProcAttr {
-	uid, gid := os.Geteuid(), os.Getegid()
-	a := &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		// Init is not root in there, so only ambient capabilities survive execve.
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
-		Pdeathsig:   unix.SIGKILL,
-		// A jail that was not given the terminal cannot open it as /dev/tty.
-		Setsid:  tty.Stream == terminal.None,
-		Setpgid: tty.Stream != terminal.None,
-	}
-	if policy.Network.Mode != profiles.NetworkHost {
-		a.Cloneflags |= unix.CLONE_NEWNET
-	}
-	return a
-}
-
 // launch hands init the plan, and waits until the command runs.
 func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 	if c.Planned != nil {
+		// What recovery found comes before the run, not after it.
+		plan.warnings, c.notices = append(c.Notices(), plan.warnings...), nil
 		c.Planned(plan)
 	}
 	spec := plan.spec
@@ -149,6 +124,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		spec.foreground = tty.LendNow()
 		s.job = terminal.NewJob(tty, s, spec.foreground)
 	}
+	s.mayHaveRun = true
 	// If this fails init is gone, and the read tells more.
 	_ = wire.Write(s.control, &spec)
 	for {
@@ -157,9 +133,18 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		case err != nil:
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
 				"init ended while starting the command")
+		case e.kind == warned:
+			c.notices = append(c.notices, e.message)
+		case e.kind == built:
+			if err := s.keeper.startSyncing(s.init.Process.Pid); err != nil {
+				return err
+			}
+			_ = wire.Write(s.control, &request{kind: proceed})
 		case e.kind == started:
+			s.release()
 			return nil
 		case e.kind == failed:
+			s.mayHaveRun = false
 			return diagnose(e, plan)
 		}
 	}
@@ -188,15 +173,24 @@ func (s *supervisor) follow() {
 		case e, open := <-events:
 			switch {
 			case !open:
-				s.result = lostInit(s.end())
+				s.finish(lostInit(s.end()))
 				return
 			case e.kind == changed && ended(e.status):
-				s.result = outcome(e.status, s.end())
+				s.finish(outcome(e.status, s.end()))
 				return
+			case e.kind == failed:
+				s.Abort(diagnose(e, s.keeper.plan))
 			case s.job != nil:
 				s.mirror(e)
 			}
 		}
+	}
+}
+
+// finish puts a failure of the jail's protection before the command's own status.
+func (s *supervisor) finish(result error) {
+	if s.result = result; s.aborted.Load() != nil {
+		s.result = *s.aborted.Load()
 	}
 }
 
@@ -216,7 +210,13 @@ func (s *supervisor) mirror(e event) {
 // end returns when init is gone. The kernel has by then killed and reaped every
 // other process in the jail.
 func (s *supervisor) end() error {
-	_ = s.init.Process.Kill()
+	if s.init.Process != nil {
+		_ = s.init.Process.Kill()
+	}
+	if s.keeper != nil {
+		s.keeper.stop()
+		defer s.keeper.finish(s.mayHaveRun)
+	}
 	if s.job != nil {
 		s.job.Close()
 		defer s.job.RecoverTerminal()
@@ -243,18 +243,3 @@ func lostInit(waitErr error) error {
 	}
 	return fault.New("look above for a message from init", "init ended while the command ran: %v", waitErr)
 }
-
-func (s *supervisor) send(r request) error { return wire.Write(s.control, &r) }
-
-// Signal and TakeTerminal serve the job. They fail only when init is gone, which
-// follow notices.
-
-func (s *supervisor) Signal(sig unix.Signal, group bool) {
-	r := request{kind: signalCommand, signal: sig}
-	if group {
-		r.kind = signalGroup
-	}
-	_ = s.send(r)
-}
-
-func (s *supervisor) TakeTerminal() { _ = s.send(request{kind: takeTerminal}) }

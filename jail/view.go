@@ -2,6 +2,7 @@ package jail
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -19,10 +20,10 @@ func (v view) put(m mount) {
 
 // bind shows a host file at its real path, and by the spelling that led to it.
 // Grants add up: reading never takes the place of more.
-func (v view) bind(file host.File, kind mountKind) {
+func (v view) bind(file host.File, kind mountKind, why fmt.Stringer) {
 	v.addLinks(file.Links)
 	if there := v[file.Path]; kind != hostRead || !there.kind.fromHost() {
-		v.put(mount{path: file.Path, kind: kind, source: file.Path, dir: file.Mode.IsDir()})
+		v.put(mount{path: file.Path, kind: kind, source: file.Path, dir: file.Mode.IsDir(), why: why})
 	}
 }
 
@@ -47,13 +48,13 @@ func (v view) keep(path string) {
 
 // hide covers a path with an empty one that cannot be opened. An empty one that
 // could would let a program take the file for blank, and save that.
-func (v view) hide(path string, dir bool) {
+func (v view) hide(path string, dir bool, why fmt.Stringer) {
 	source := lockedFile
 	if dir {
 		source = lockedDir
 	}
 	v.put(mount{path: source, kind: locked, dir: dir})
-	v.put(mount{path: path, kind: cover, source: source, dir: dir})
+	v.put(mount{path: path, kind: cover, source: source, dir: dir, why: why})
 }
 
 // at returns the mount that path lies on. The root counts as private.
@@ -68,6 +69,19 @@ func (v view) at(path string) mount {
 
 // shows reports whether the host's file at a real path is in the jail.
 func (v view) shows(path string) bool { return v.at(path).kind.fromHost() }
+
+// leadsIn reports whether a real path is shown, or lies above something that is.
+func (v view) leadsIn(path string) bool {
+	if v.shows(path) {
+		return true
+	}
+	for _, m := range v {
+		if m.kind.fromHost() && host.Within(m.path, path) {
+			return true
+		}
+	}
+	return false
+}
 
 // writes reports whether the jail can change the host's file at a real path. The
 // view must be pruned.
@@ -96,9 +110,9 @@ func (v view) prune() {
 		case around.kind == cover:
 			redundant = true
 		case !m.kind.isMount():
-			redundant = around.kind != private
+			redundant = around.kind != private && around.kind != ownState
 		case m.kind == hostRead && !m.kept:
-			redundant = around.kind == hostRead || around.kind == hostWrite
+			redundant = around.kind == hostRead || around.kind == hostWrite || around.kind == hostCache
 		case m.kind == hostWrite && !m.kept:
 			redundant = around.kind == hostWrite
 		}
@@ -110,7 +124,8 @@ func (v view) prune() {
 
 // ordered returns the mounts with every parent before its children, and cordon's
 // own files first, since covers are made from them.
-func (v view) ordered() []mount {
+func (v view) ordered(pins map[string]bool) []mount {
+	v.put(mount{path: lockedDir, kind: locked, dir: true})
 	for _, m := range v {
 		if path := v.through(m.path); path != m.path {
 			delete(v, m.path)
@@ -128,8 +143,27 @@ func (v view) ordered() []mount {
 	mounts := slices.SortedFunc(maps.Values(v), func(a, b mount) int {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.path, b.path))
 	})
-	for i, m := range mounts {
-		mounts[i].create = v.at(filepath.Dir(m.path)).kind == private
+	pinned := map[string][]string{}
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(pins))) {
+		if tree := v.at(dir); tree.kind == hostWrite && tree.path != dir {
+			pinned[tree.path] = append(pinned[tree.path], dir)
+		}
 	}
-	return mounts
+	var list []mount
+	for _, m := range mounts {
+		around := v.at(filepath.Dir(m.path)).kind
+		m.create = around == private || around == ownState
+		// A directory cannot be renamed while it is a mount point anywhere in the
+		// namespace. So the pins go on a copy of the tree that the real one then covers,
+		// where they make no boundary for rename(2) to fail at.
+		if dirs := pinned[m.path]; len(dirs) > 0 {
+			list = append(list, mount{path: m.path, kind: hostRead, source: m.source, dir: true, create: m.create})
+			for _, dir := range dirs {
+				list = append(list, mount{path: dir, kind: cover, source: lockedDir, dir: true})
+			}
+			m.create = false
+		}
+		list = append(list, m)
+	}
+	return list
 }

@@ -73,3 +73,22 @@ func (a ABI) handled() Access {
 	}
 	return rights
 }
+
+// Gaps says in words what this ABI cannot enforce.
+func (a ABI) Gaps() []string {
+	gaps := []string{}
+	for _, gap := range []struct {
+		closed ABI
+		text   string
+	}{
+		{abiTruncate, "a file that is redirected to stdin can be truncated"},
+		{abiIoctl, "ioctls on the devices that the jail can open are not limited"},
+		{abiScopes, "with the host's network, its abstract sockets are reachable"},
+		{abiSockets, "a host's socket inside a granted directory is reachable"},
+	} {
+		if a < gap.closed {
+			gaps = append(gaps, gap.text)
+		}
+	}
+	return gaps
+}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/pattern"
 	"cordon/internal/text"
 	"cordon/seccomp"
 )
@@ -34,11 +33,6 @@ func checkMode(what, mode, unenforced string, modes ...string) error {
 		return fault.New("use one of: "+strings.Join(modes, ", "), "%s mode %q: %w", what, mode, errUnsupported)
 	}
 	return fault.New(text.Suggest(mode, modes), "unknown %s mode %q", what, mode)
-}
-
-func checkPath(path string) error {
-	_, err := pattern.ExpandPath(path, func(string) string { return "/" })
-	return err
 }
 
 func checkEnvName(name string) error {

@@ -1,88 +1,187 @@
 package profiles
 
 import (
-	"embed"
 	"errors"
 	"io"
-	"maps"
 	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/host"
 	"cordon/internal/store"
 	"cordon/internal/text"
-)
-
-//go:embed builtin/*.toml
-var builtins embed.FS
-
-const (
-	defaultProfile = "default"
-	builtinPrefix  = "builtin:"
+	"cordon/internal/toolchain"
+	"cordon/internal/workspace"
 )
 
 // Options choose the profiles that make up a policy.
 type Options struct {
-	// Files are profile files to read after the user's own.
+	// Dir and Workspace find the workspace, as they do in jail.Cmd.
+	Dir, Workspace string
+	// Files are profile files to read after the user's and the project's.
 	Files []string
 	// Profiles are names to apply, in order.
 	Profiles []string
 	// NoUserConfig leaves out $XDG_CONFIG_HOME/cordon/profiles.toml.
 	NoUserConfig bool
+	// NoProject leaves out the project's file, and with it whatever that forbids.
+	// There need then be no workspace.
+	NoProject bool
+	// NoAuto leaves out the toolchains' profiles.
+	NoAuto bool
 }
 
-// Load merges the built-in base, the default profile of the user's file and of
-// each of o.Files, and then each of o.Profiles.
+// Load merges the built-in base, the toolchains in the workspace, the default profile
+// of the user's file, the project's and each of o.Files, and then each of o.Profiles.
+// It fails if the project's profile needs an approval that the user has not given.
 func Load(o Options) (*Policy, error) {
-	l := loader{used: map[*file]bool{}}
-	if path := store.ConfigFile(host.CurrentUser(nil)); path != "" && !o.NoUserConfig {
+	s, err := Open(o)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := s.Policy()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Accept(); err != nil {
+		return nil, err
+	}
+	return policy, nil
+}
+
+// Stack is the profiles that bear on one workspace, parsed once. It is for programs
+// that ask the user for approval; others need only [Load].
+type Stack struct {
+	site
+	options Options
+	store   store.Store
+	// project is what approvals are bound to, and chain leads from root to Dir.
+	project string
+	chain   []string
+
+	// files are in rising order of precedence.
+	files    []*file
+	builtins map[string]*profile
+	used     map[*file]bool
+	policy   Policy
+	// automatic is the policy before the first -p, with the toolchains whatever the
+	// options say, so that a flag never changes what needs approval.
+	automatic Policy
+	inUse     []layer
+	approvals approvals
+}
+
+// Open reads and merges the profiles. It changes nothing, and approves nothing.
+func Open(o Options) (*Stack, error) {
+	s, err := locate(o)
+	if err != nil && !o.NoProject {
+		return nil, err
+	}
+	if path := store.ConfigFile(s.user); path != "" && !o.NoUserConfig {
 		if _, err := os.Lstat(path); !host.Missing(err) {
-			if err := l.read(path); err != nil {
+			if err := s.readTrusted(path); err != nil {
 				return nil, err
 			}
 		}
 	}
-	firstNamed := len(l.files)
-	for _, path := range o.Files {
-		if err := l.read(path); err != nil {
+	if !o.NoProject {
+		if err := s.readProject(); err != nil {
 			return nil, err
 		}
 	}
-	if err := l.applyLayers(o.Profiles); err != nil {
-		return nil, err
-	}
-	for _, f := range l.files[firstNamed:] {
-		if names := slices.Sorted(maps.Keys(f.profiles)); !l.used[f] && len(names) > 0 {
-			return nil, fault.New("choose one with -p: "+strings.Join(names, ", "),
-				"%s has no default profile, so it would have no effect", f.source.name)
+	for _, path := range o.Files {
+		if err := s.readNamed(path); err != nil {
+			return nil, err
 		}
 	}
-	return &l.policy, nil
-}
-
-type loader struct {
-	// files are in rising order of precedence.
-	files  []*file
-	policy Policy
-	used   map[*file]bool
-}
-
-func (l *loader) read(path string) error {
-	data, err := readProfile(path)
-	if errors.Is(err, host.ErrTooLarge) {
-		return fault.New("check that this is the file you meant; a profile is a few kilobytes", "%s: %w", path, err)
-	} else if err != nil {
-		return fault.New("check the path, and that you may read the file", "read profile %s: %w", path, host.Cause(err))
+	if err := s.merge(toolchain.Detect(s.chain)); err != nil {
+		return nil, err
 	}
-	f, err := parse(&source{name: path, text: decodeText(data)})
-	l.files = append(l.files, f)
+	if slices.ContainsFunc(s.files, func(f *file) bool { return f.untrusted }) {
+		if s.approvals, err = s.readApprovals(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func locate(o Options) (*Stack, error) {
+	s := &Stack{options: o, builtins: map[string]*profile{}, used: map[*file]bool{}}
+	s.site = site{paths: new(host.Resolver), user: host.CurrentUser(nil)}
+	w, err := workspace.Find(s.paths, s.user, o.Dir, o.Workspace)
+	if s.store = store.Open(s.paths, s.user); err == nil {
+		s.root, s.project, s.chain = w.Root, w.Project(), w.Chain()
+	}
+	return s, err
+}
+
+// Root returns the real path of the workspace.
+func (s *Stack) Root() string { return s.root }
+
+// ProjectFiles are where a project keeps its profiles. The first that exists is read.
+func ProjectFiles() []string { return []string{".cordon/profiles.toml", "profiles.toml"} }
+
+func (s *Stack) readProject() error {
+	for _, name := range ProjectFiles() {
+		path := s.root + "/" + name
+		if _, err := os.Lstat(path); !host.Missing(err) {
+			return s.readUntrusted(path, "")
+		}
+	}
+	s.files = append(s.files, &file{source: &source{name: s.root + "/profiles.toml (missing)"}, untrusted: true})
+	return nil
+}
+
+// readNamed trusts a -f file unless a jail here could have written it, or redirected
+// the way to it.
+func (s *Stack) readNamed(path string) error {
+	cwd, _ := os.Getwd()
+	target, _ := s.paths.Resolve(host.Join(cwd, path))
+	inside := []string{target.Path}
+	for _, link := range target.Links {
+		inside = append(inside, link.Path)
+	}
+	i := slices.IndexFunc(inside, func(p string) bool { return host.Within(p, s.root) })
+	if i < 0 {
+		return s.readTrusted(path)
+	}
+	for _, f := range s.files {
+		if f.untrusted && f.source.name == target.Path {
+			return nil
+		}
+	}
+	return s.readUntrusted(host.Join(cwd, path), "."+inside[i][len(s.root):])
+}
+
+func (s *Stack) readUntrusted(path, id string) error {
+	target, err := s.paths.Resolve(path)
+	if err == nil && !host.Within(target.Path, s.root) {
+		return fault.New("remove the link, and give the real file to -f", "%s leads out of the workspace, to %s", path, target.Path)
+	}
+	var data []byte
+	if err == nil {
+		data, err = host.ReadFile(target.Path)
+		path = target.Path
+	}
+	f, err := s.add(path, data, err)
+	if err == nil {
+		f.untrusted, f.id = true, id
+	}
 	return err
 }
 
-// readProfile also takes a pipe, for -f <(...).
-func readProfile(path string) ([]byte, error) {
+func (s *Stack) readTrusted(path string) error {
+	data, err := readAny(path)
+	if _, err = s.add(path, data, err); err == nil {
+		cwd, _ := os.Getwd()
+		s.policy.Sources = append(s.policy.Sources, host.Join(cwd, path))
+	}
+	return err
+}
+
+// readAny also takes a pipe, for -f <(...).
+func readAny(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -95,89 +194,25 @@ func readProfile(path string) ([]byte, error) {
 	return data, err
 }
 
-func (l *loader) applyLayers(names []string) error {
-	base, err := l.find(Entry{Value: builtinPrefix + "base"}, nil)
-	if err != nil {
-		return err
+func (s *Stack) add(path string, data []byte, readErr error) (*file, error) {
+	if errors.Is(readErr, host.ErrTooLarge) {
+		return nil, fault.New("check that this is the file you meant; a profile is a few kilobytes", "%s: %w", path, readErr)
+	} else if readErr != nil {
+		return nil, fault.New(missingFileHint(path), "read profile %s: %w", path, host.Cause(readErr))
 	}
-	layers := []*profile{base}
-	for _, f := range l.files {
-		if p := f.profiles[defaultProfile]; p != nil {
-			layers = append(layers, p)
-		}
-	}
-	for _, name := range names {
-		p, err := l.find(Entry{Value: name}, l.files)
-		if err != nil {
-			return err
-		}
-		layers = append(layers, p)
-	}
-	for _, p := range layers {
-		if err := l.apply(p, nil, map[*profile]bool{}); err != nil {
-			return err
-		}
-	}
-	return nil
+	f, err := parse(&source{name: path, text: decodeText(data)})
+	s.files = append(s.files, f)
+	return f, err
 }
 
-// apply merges what p extends, each profile once, and then p.
-func (l *loader) apply(p *profile, chain []string, entered map[*profile]bool) error {
-	chain, entered[p] = append(chain, p.name), true
-	// A file sees itself and the files before it, so that a later one cannot
-	// change what the user's own profiles mean.
-	visible := l.files[:slices.Index(l.files, p.file)+1]
-	for _, entry := range p.extends {
-		parent, err := l.find(entry, visible)
-		if err != nil {
-			return err
-		}
-		open, seen := entered[parent]
-		if open {
-			return fault.New("remove one of these; to extend a built-in profile of the same name, write builtin:NAME",
-				"%s: profiles extend each other in a cycle: %s -> %s", entry.Origin, strings.Join(chain, " -> "), parent.name)
-		}
-		if !seen {
-			if err := l.apply(parent, chain, entered); err != nil {
-				return err
-			}
-		}
+func missingFileHint(path string) string {
+	dir, name := filepath.Split(path)
+	var names []string
+	for _, entry := range host.List(dir + ".") {
+		names = append(names, entry.Name())
 	}
-	entered[p], l.used[p.file] = false, true
-	l.policy.merge(&p.policy)
-	return nil
-}
-
-func (l *loader) find(wanted Entry, files []*file) (*profile, error) {
-	name, onlyBuiltin := strings.CutPrefix(wanted.Value, builtinPrefix)
-	if onlyBuiltin {
-		files = nil
+	if near, ok := text.Nearest(name, names); ok && near != name {
+		return `did you mean "` + dir + near + `"?`
 	}
-	for _, f := range slices.Backward(files) {
-		if p := f.profiles[name]; p != nil {
-			return p, nil
-		}
-	}
-	if data, err := builtins.ReadFile("builtin/" + name + ".toml"); err == nil {
-		f, err := parse(&source{name: builtinPrefix + name, text: string(data), builtin: true})
-		if err != nil {
-			return nil, err
-		}
-		return f.profiles[name], nil
-	}
-	known := builtinNames()
-	for _, f := range files {
-		known = slices.AppendSeq(known, maps.Keys(f.profiles))
-	}
-	slices.Sort(known)
-	return nil, fault.New(text.Suggest(name, slices.Compact(known)), "%s: no profile is named %q", wanted.Origin, wanted.Value)
-}
-
-func builtinNames() []string {
-	entries, _ := builtins.ReadDir("builtin")
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = strings.TrimSuffix(entry.Name(), ".toml")
-	}
-	return names
+	return "check the path, and that you may read the file"
 }

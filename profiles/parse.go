@@ -1,9 +1,13 @@
 package profiles
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/text"
 )
 
 // formatVersion is the newest profile format that this build reads.
@@ -13,6 +17,10 @@ const formatVersion = 1
 type file struct {
 	source   *source
 	profiles map[string]*profile
+	// untrusted is true for a file that a jail can write. Its id tells it from the
+	// workspace's other such files, and is empty for the project's own.
+	untrusted bool
+	id        string
 }
 
 // profile is one [profile.NAME] table.
@@ -22,6 +30,8 @@ type profile struct {
 	extends     List
 	policy      Policy
 	file        *file
+	// table is the profile as it was written.
+	table value
 }
 
 // parse checks the whole file, whichever of its profiles will be used.
@@ -29,6 +39,10 @@ func parse(s *source) (*file, error) {
 	top, err := decodeTOML(s)
 	if err != nil {
 		return nil, err
+	}
+	if isForeign(top) {
+		return nil, fault.New("if another tool owns that name, keep cordon's in .cordon/profiles.toml, which cordon init creates",
+			"%s:1: %w", s.name, ErrForeign)
 	}
 	// The version comes first: a newer file's keys are not mistakes.
 	err = top.each(func(key string, v value) error {
@@ -47,6 +61,38 @@ func parse(s *source) (*file, error) {
 	)(top)
 }
 
+// ErrForeign means that a file is TOML, but holds nothing of cordon's.
+var ErrForeign = errors.New("this looks like another tool's file, not cordon's profiles")
+
+// isForeign is true if no key is even a misspelling of one of ours.
+func isForeign(top value) bool {
+	resembles := func(key string, ours ...string) bool {
+		_, near := text.Nearest(key, ours)
+		return near
+	}
+	keys := []string{"description", "extends", "workspace", "checkpoint", "files", "network", "env", "secrets", "syscalls", "limits"}
+	ours, theirs := 0, 0
+	count := func(isOurs bool) error {
+		if isOurs {
+			ours++
+		} else {
+			theirs++
+		}
+		return nil
+	}
+	_ = top.each(func(key string, v value) error {
+		if key == "version" {
+			return count(len(fmt.Sprint(v.raw)) == 1)
+		} else if !resembles(key, "profile") {
+			return count(slices.Contains(keys, key))
+		}
+		return v.each(func(_ string, p value) error {
+			return p.each(func(key string, _ value) error { return count(resembles(key, keys...)) })
+		})
+	})
+	return ours == 0 && theirs > 0
+}
+
 func checkVersion(v value) error {
 	switch version, ok := v.raw.(int64); {
 	case ok && version > formatVersion:
@@ -61,7 +107,10 @@ func (f *file) add(name string, v value) error {
 	if err := checkProfileName(name); err != nil {
 		return v.explain(err)
 	}
-	p := &profile{name: name, file: f, policy: Policy{Profiles: []string{name}}}
+	p := &profile{name: name, file: f, table: v, policy: Policy{Profiles: []string{name}}}
+	if f.source.builtin {
+		p.policy.Builtins = []string{name}
+	}
 	f.profiles[name] = p
 	return p.reader()(v)
 }
@@ -74,36 +123,30 @@ func (p *profile) reader() reader {
 		field{"extends", list(&p.extends, nil)},
 		field{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
 		field{"checkpoint", unsupported[bool]},
-		field{"files", table(
-			field{"read", list(&policy.Files.Read, checkPath)},
-			field{"write", list(&policy.Files.Write, checkPath)},
-			field{"sockets", list(&policy.Files.Sockets, checkPath)},
-			field{"devices", list(&policy.Files.Devices, checkPath)},
-			field{"cache", unsupported[[]any]},
-			field{"state", unsupported[[]any]},
-			field{"shared", unsupported[[]any]},
-			field{"hide", unsupported[[]any]},
-			field{"protect", unsupported[[]any]},
-			field{"expose", unsupported[[]any]},
-		)},
-		field{"network", table(
+		field{"files", policy.section("files")},
+		field{"network", policy.section("network",
 			field{"mode", str(&policy.Network.Mode, checkNetworkMode)},
-			field{"allow", unsupported[[]any]},
 			field{"deny", unsupported[[]any]},
 			field{"host_ports", unsupported[[]any]},
 			field{"publish", unsupported[[]any]},
 		)},
-		field{"env", table(
-			field{"pass", list(&policy.Env.Pass, checkEnvPattern)},
-			field{"set", func(v value) error { return v.each(policy.Env.set) }},
-		)},
+		field{"env", policy.section("env", field{"set", func(v value) error { return v.each(policy.Env.set) }})},
 		field{"secrets", unsupported[map[string]any]},
-		field{"syscalls", table(
-			field{"allow", list(&policy.Syscalls.Allow, checkAllowedSyscall)},
-			field{"deny", list(&policy.Syscalls.Deny, checkDeniedSyscall)},
-		)},
+		field{"syscalls", policy.section("syscalls")},
 		field{"limits", unsupported[map[string]any]},
 	)
+}
+
+// section reads the table that holds the lists under name, and the other fields.
+func (p *Policy) section(name string, fields ...field) reader {
+	return func(v value) error {
+		for _, l := range p.lists() {
+			if key, ok := strings.CutPrefix(string(l.key), name+"."); ok {
+				fields = append(fields, field{key, list(l.entries, l.check)})
+			}
+		}
+		return table(fields...)(v)
+	}
 }
 
 func (e *Env) set(name string, v value) error {
@@ -138,15 +181,9 @@ func (p *Policy) Validate() error {
 			return err
 		}
 	}
-	for _, c := range []struct {
-		list  List
-		check func(string) error
-	}{
-		{p.Files.Read, checkPath}, {p.Files.Write, checkPath}, {p.Files.Sockets, checkPath}, {p.Files.Devices, checkPath},
-		{p.Env.Pass, checkEnvPattern}, {p.Syscalls.Allow, checkAllowedSyscall}, {p.Syscalls.Deny, checkDeniedSyscall},
-	} {
-		for _, entry := range c.list {
-			if err := c.check(entry.Value); err != nil {
+	for _, l := range p.lists() {
+		for _, entry := range *l.entries {
+			if err := l.check(entry.Value); err != nil {
 				hint, _ := fault.Details(err)
 				return fault.New(hint, "%s: %w", entry.Origin, err)
 			}

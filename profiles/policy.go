@@ -7,13 +7,21 @@ package profiles
 import (
 	"maps"
 	"slices"
+
+	"cordon/internal/pattern"
 )
 
 // Policy is a stack of profiles, merged. Its zero value grants nothing but a
 // read-only workspace; start from [Load].
 type Policy struct {
 	// Profiles names the profiles that were merged, in order.
-	Profiles  []string
+	Profiles []string
+	// Builtins names those of them that are cordon's own. A toolchain's brings the
+	// user's registry settings along.
+	Builtins []string
+	// Sources are the trusted files that were read. The jail cannot change them.
+	Sources []string
+
 	Workspace WorkspaceMode
 	Files     Files
 	Network   Network
@@ -31,17 +39,27 @@ const (
 )
 
 // Files lists the host's paths that the jail sees. A path is absolute or
-// relative to the workspace, and may hold a leading ~, $NAME, ${NAME}, and $$
-// for a dollar sign.
+// relative to the workspace, and may hold a leading ~, $NAME, ${NAME},
+// ${NAME:-default}, and $$ for a dollar sign.
 type Files struct {
 	Read, Write List
 	// Sockets may be connected to, and Devices opened.
 	Sockets, Devices List
+	// A Cache starts as the host's directory. State is the jail's own. Writes to
+	// both are kept for this project, and never reach the host's. Shared is state
+	// that all projects have in common.
+	Cache, State, Shared List
+	// These hold gitignore-style patterns. Hide and Protect beat any grant. Expose
+	// lifts only what cordon hides and protects of its own accord.
+	Hide, Protect, Expose List
 }
 
 // Network is what the command may connect to.
 type Network struct {
 	Mode NetworkMode
+	// Allow holds hosts as HOST[:PORT]. This version has no relay, so they grant
+	// nothing, and a run warns of that.
+	Allow List
 }
 
 // NetworkMode chooses the jail's network.
@@ -49,7 +67,7 @@ type NetworkMode string
 
 // The network modes.
 const (
-	// NetworkAllowlist reaches the allowed hosts. With none, it is NetworkNone.
+	// NetworkAllowlist is the default, and in this version acts as NetworkNone.
 	NetworkAllowlist NetworkMode = "allowlist"
 	// NetworkNone gives the jail a loopback device of its own, and nothing else.
 	NetworkNone NetworkMode = "none"
@@ -96,21 +114,47 @@ func (l List) Values() []string {
 	return values
 }
 
+// keyedList is a List with its key in a profile, and the check for its entries.
+type keyedList struct {
+	key     key
+	entries *List
+	check   func(string) error
+}
+
 // lists returns every List in the policy, in a fixed order.
-func (p *Policy) lists() []*List {
-	return []*List{
-		&p.Files.Read, &p.Files.Write, &p.Files.Sockets, &p.Files.Devices,
-		&p.Env.Pass, &p.Syscalls.Allow, &p.Syscalls.Deny,
+func (p *Policy) lists() []keyedList {
+	f := &p.Files
+	return []keyedList{
+		{keyRead, &f.Read, pattern.CheckPath},
+		{keyWrite, &f.Write, pattern.CheckPath},
+		{keySockets, &f.Sockets, pattern.CheckPath},
+		{keyDevices, &f.Devices, pattern.CheckPath},
+		{keyCache, &f.Cache, pattern.CheckPath},
+		{keyState, &f.State, pattern.CheckPath},
+		{keyShared, &f.Shared, pattern.CheckPath},
+		{keyHide, &f.Hide, pattern.CheckGlob},
+		{keyProtect, &f.Protect, pattern.CheckGlob},
+		{keyExpose, &f.Expose, pattern.CheckGlob},
+		{keyHosts, &p.Network.Allow, pattern.CheckHost},
+		{keyPass, &p.Env.Pass, checkEnvPattern},
+		{keyAllowCalls, &p.Syscalls.Allow, checkAllowedSyscall},
+		{keyDenyCalls, &p.Syscalls.Deny, checkDeniedSyscall},
 	}
+}
+
+func union(a, b []string) []string {
+	for _, s := range b {
+		if !slices.Contains(a, s) {
+			a = append(a, s)
+		}
+	}
+	return a
 }
 
 // merge lays next over p: lists add up, and the last scalar wins.
 func (p *Policy) merge(next *Policy) {
-	for _, name := range next.Profiles {
-		if !slices.Contains(p.Profiles, name) {
-			p.Profiles = append(p.Profiles, name)
-		}
-	}
+	p.Profiles, p.Builtins = union(p.Profiles, next.Profiles), union(p.Builtins, next.Builtins)
+	p.Sources = union(p.Sources, next.Sources)
 	if next.Workspace != "" {
 		p.Workspace = next.Workspace
 	}
@@ -118,8 +162,8 @@ func (p *Policy) merge(next *Policy) {
 		p.Network.Mode = next.Network.Mode
 	}
 	more := next.lists()
-	for i, list := range p.lists() {
-		*list = append(*list, *more[i]...)
+	for i, l := range p.lists() {
+		*l.entries = append(*l.entries, *more[i].entries...)
 	}
 	if p.Env.Set == nil {
 		p.Env.Set = map[string]Entry{}

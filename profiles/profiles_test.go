@@ -12,6 +12,8 @@ import (
 	"unicode/utf16"
 
 	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/toolchain"
 )
 
 // load writes the user's file and one more for each text, and loads them.
@@ -19,7 +21,8 @@ func load(t *testing.T, user string, names []string, texts ...string) (*Policy, 
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("XDG_CONFIG_HOME", dir)
-	o := Options{Profiles: names}
+	t.Setenv("XDG_STATE_HOME", dir)
+	o := Options{Profiles: names, Dir: t.TempDir()}
 	files := map[string]string{filepath.Join(dir, "cordon", "profiles.toml"): user}
 	for i, text := range texts {
 		o.Files = append(o.Files, fmt.Sprintf("%s/%d.toml", dir, i))
@@ -108,6 +111,14 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		"\n[profiles.default]":                                           {":2:", `"profile"`},
 		"[[profile]]":                                                    {":1:", "must be a table"},
 		`[profile."a b"]`:                                                {":1:", "profile name"},
+		"[default]\naccount = 'x'":                                       {"another tool", ".cordon/profiles.toml"},
+		"[profile.release]\nopt-level = 3":                               {"another tool"},
+		head + `network.allow = ["https://me:pw@a.example/x"]`:           {":3:", `"a.example"`},
+		head + `network.allow = ["a.example:0"]`:                         {":3:", "port"},
+		head + `network.allow = ["a.*.example"]`:                         {":3:", "not a host"},
+		head + `files.hide = ["!keep"]`:                                  {":3:", "negated"},
+		head + `files.hide = ["[a"]`:                                     {":3:", "not a valid pattern"},
+		head + `files.hide = ['secrets\key']`:                            {":3:", "with /"},
 		"[profile.other]":                                                {"no default", "-p: other"},
 		"\xff\x00binary":                                                 {":1:", "UTF-8"},
 		"\n" + strings.Repeat("a.", 400_000) + "a = 1":                   {":2:", "too long"},
@@ -206,4 +217,59 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+// leaves returns every field of a policy that a profile can set, by name.
+func leaves(v reflect.Value, prefix string, into map[string]reflect.Value) map[string]reflect.Value {
+	for f, value := range v.Fields() {
+		if value.Kind() == reflect.Struct {
+			leaves(value, prefix+f.Name+".", into)
+		} else if f.Name != "Profiles" && f.Name != "Sources" {
+			into[prefix+f.Name] = value
+		}
+	}
+	return into
+}
+
+// Adding a field to Policy fails this until approval knows of it.
+func TestEveryPolicyFieldIsCompared(t *testing.T) {
+	s := site{paths: new(host.Resolver), root: t.TempDir()}
+	narrowest := Policy{Workspace: WorkspaceRead, Network: Network{Mode: NetworkNone}}
+	for name := range leaves(reflect.ValueOf(&Policy{}).Elem(), "", map[string]reflect.Value{}) {
+		var set Policy
+		switch field := leaves(reflect.ValueOf(&set).Elem(), "", map[string]reflect.Value{})[name]; name {
+		case "Workspace":
+			set.Workspace = WorkspaceWrite
+		case "Network.Mode":
+			set.Network.Mode = NetworkHost
+		case "Files.Read":
+			set.Files.Read.Add("/x")
+		default:
+			fill(t, field)
+		}
+		with, without := s.newLayer(&file{}, "", &narrowest, &set, &Policy{}), s.newLayer(&file{}, "", &narrowest, &Policy{}, &Policy{})
+		if len(with.widening(without.claims, nil)) == 0 && len(without.widening(with.claims, nil)) == 0 {
+			t.Errorf("neither adding nor dropping %s needs approval", name)
+		}
+	}
+}
+
+func TestManualDescribesEveryKey(t *testing.T) {
+	manual, err := os.ReadFile("../docs/profiles.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range new(Policy).lists() {
+		if !strings.Contains(string(manual), "`"+string(l.key)+"`") {
+			t.Errorf("docs/profiles.md does not mention %s", l.key)
+		}
+	}
+}
+
+func TestEveryToolchainHasAProfile(t *testing.T) {
+	for _, tc := range toolchain.All() {
+		if policy, err := load(t, "", []string{tc.Name}); err != nil || !slices.Contains(policy.Builtins, tc.Name) {
+			t.Errorf("%s: %v", tc.Name, err)
+		}
+	}
 }

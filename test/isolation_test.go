@@ -121,6 +121,11 @@ func TestFailedOrKilledStartLeavesNothing(t *testing.T) {
 	before := w.bare(state).stdout
 	w.failing(unix.EPERM, unix.SYS_PIVOT_ROOT).refuses()
 	w.withFlags("--read", "missing").refuses()
+	w.bare(state).prints(strings.TrimSpace(before))
+
+	// A killed run leaves its journal, from which the next one cleans up after it.
+	w.run("true").succeeds()
+	before = w.bare(state).stdout
 	for delay := range int64(40) {
 		reader, writer, err := os.Pipe()
 		must(t, err)
@@ -139,6 +144,7 @@ func TestFailedOrKilledStartLeavesNothing(t *testing.T) {
 		})
 		reader.Close()
 	}
+	w.run("true").succeeds()
 	w.bare(state).prints(strings.TrimSpace(before))
 }
 

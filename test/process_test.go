@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -17,6 +18,8 @@ type process struct {
 	t      *testing.T
 	stdin  *os.File
 	stdout *bufio.Reader
+	// stderr may be read after exits.
+	stderr *strings.Builder
 }
 
 // start returns once the command has printed "ready".
@@ -27,17 +30,21 @@ func (w *world) start(cmd *exec.Cmd) *process {
 	outR, outW, err := os.Pipe()
 	must(w.t, err)
 	must(w.t, outR.SetDeadline(time.Now().Add(patience)))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, os.Stderr
+	stderr := new(strings.Builder)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, stderr
 	must(w.t, w.kernel.start(w.t, cmd))
 	inR.Close()
 	outW.Close()
 	w.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
+		if w.t.Failed() || strings.Contains(stderr.String(), "DATA RACE") {
+			w.t.Errorf("stderr of %q:\n%s", cmd.Args, stderr)
+		}
 		inW.Close()
 		outR.Close()
 	})
-	p := &process{cmd, w.t, inW, bufio.NewReader(outR)}
+	p := &process{cmd, w.t, inW, bufio.NewReader(outR), stderr}
 	p.expect("ready")
 	return p
 }
@@ -67,6 +74,19 @@ func (p *process) exits(status int) {
 	if _ = p.Wait(); p.ProcessState.ExitCode() != status {
 		p.t.Errorf("%q: %v, want status %d", p.Args, p.ProcessState, status)
 	}
+}
+
+// pause stops the supervisor alone, and returns when all its threads have stopped.
+func (w *world) pause(p *process) {
+	w.t.Helper()
+	must(w.t, p.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil)
+	must(w.t, err)
+}
+
+func (w *world) resume(p *process) {
+	w.t.Helper()
+	must(w.t, p.Process.Signal(syscall.SIGCONT))
 }
 
 // processesWith returns the /proc directories of the processes that have text in

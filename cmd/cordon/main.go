@@ -44,6 +44,12 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"run", "run a command in a jail", run},
+		{"init", "write profiles.toml for this project's toolchains", initProject},
+		{"trust", "show what the project's profiles add, and approve it", trust},
+		{"profiles", "list the profiles, or print one", listProfiles},
+		{"show", "print the policy in force, and where each grant comes from", show},
+		{"why", "explain the access to a path or a host", why},
+		{"restore", "bring back a file that was disarmed", restore},
 	}
 }
 

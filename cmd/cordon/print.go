@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
+	"text/tabwriter"
 
 	"cordon/internal/fault"
 	"cordon/internal/text"
@@ -24,6 +26,27 @@ func report(err error) int {
 		say("hint: " + hint)
 	}
 	return status
+}
+
+// outputLines writes rows that may hold untrusted text, in columns.
+func outputLines(rows ...[]string) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = text.Escape(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	return w.Flush()
+}
+
+// column makes each line a row of its own.
+func column(lines ...string) (rows [][]string) {
+	for _, line := range lines {
+		rows = append(rows, []string{line})
+	}
+	return rows
 }
 
 // output writes what the user asked to see.

@@ -19,15 +19,17 @@ func run(args []string) error {
 	if proceed, err := set.parse(args); !proceed {
 		return err
 	}
-	policy, err := flags.policy()
+	stack, cmd, err := flags.open()
 	if err != nil {
 		return err
 	}
-	if args = set.Args(); len(args) == 0 {
-		args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+	if err := approve(stack, flags.options); err != nil {
+		return err
 	}
-	cmd := jail.Command(policy, args[0], args[1:]...)
-	cmd.Workspace, cmd.JobControl = flags.workspace, true
+	if cmd.Args = set.Args(); len(cmd.Args) == 0 {
+		cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+	}
+	cmd.JobControl = true
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Planned = func(plan *jail.Plan) {
 		if !*quiet {
@@ -37,6 +39,12 @@ func run(args []string) error {
 			warn(line)
 		}
 	}
+	// Not during the run, when they would land on a full-screen program.
+	defer func() {
+		for _, line := range cmd.Notices() {
+			warn(line)
+		}
+	}()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -39,6 +39,8 @@ var credentialsInParts = []struct{ part, glob string }{
 	{"conf", "settings.xml"},
 	{"versions", "*/pip.conf"},
 	{"versions", "*/etc/npmrc"},
+	{"versions", "*/*/etc/npmrc"},
+	{"node-versions", "*/*/etc/npmrc"},
 	{"installs", "*/*/pip.conf"},
 	{"installs", "*/*/etc/npmrc"},
 	{"installs", "*/*/conf/settings.xml"},

@@ -141,11 +141,7 @@ func (g *granter) parts(prefix string) {
 			continue
 		}
 		g.view.Offer(path)
-		for _, c := range credentialsInParts {
-			if c.part == part {
-				g.concealAll(path, strings.Split(c.glob, "/"))
-			}
-		}
+		ConcealCredentials(g.view, path)
 	}
 }
 
@@ -162,15 +158,24 @@ func (g *granter) isUserData(path string) bool {
 	return false
 }
 
-func (g *granter) concealAll(path string, glob []string) {
+// ConcealCredentials hides those that a part of an installation is known to hold.
+func ConcealCredentials(view View, part string) {
+	for _, c := range credentialsInParts {
+		if c.part == filepath.Base(part) {
+			concealAll(view, part, strings.Split(c.glob, "/"))
+		}
+	}
+}
+
+func concealAll(view View, path string, glob []string) {
 	switch {
 	case len(glob) == 0:
-		g.view.Conceal(path)
+		view.Conceal(path)
 	case glob[0] != "*":
-		g.concealAll(path+"/"+glob[0], glob[1:])
+		concealAll(view, path+"/"+glob[0], glob[1:])
 	default:
 		for _, entry := range host.List(path) {
-			g.concealAll(path+"/"+entry.Name(), glob[1:])
+			concealAll(view, path+"/"+entry.Name(), glob[1:])
 		}
 	}
 }

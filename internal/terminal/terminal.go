@@ -41,7 +41,7 @@ func Inspect(streams [3]*os.File) Terminal {
 	t := Terminal{Stream: None, fd: None, direct: true, Shared: unix.Getpgrp() != unix.Getpid()}
 	for i, stream := range streams {
 		fd := descriptor(stream)
-		if _, err := unix.IoctlGetTermios(fd, unix.TCGETS); err != nil {
+		if !Is(fd) {
 			t.direct = t.direct && i == unix.Stderr
 			t.Shared = t.Shared || fd == None || IsPipe(fd)
 			continue
@@ -63,6 +63,12 @@ func descriptor(f *os.File) int {
 		_ = conn.Control(func(raw uintptr) { fd = int(raw) })
 	}
 	return fd
+}
+
+// Is reports whether fd is a terminal.
+func Is(fd int) bool {
+	_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	return err == nil
 }
 
 // IsPipe reports whether fd is a pipe, or a socket, which some shells use for one.

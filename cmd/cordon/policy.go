@@ -1,0 +1,110 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+	"cordon/jail"
+	"cordon/profiles"
+)
+
+// addProfileFlags adds the flags that choose profiles.
+func addProfileFlags(set flagSet, o *profiles.Options) {
+	set.StringArrayVarP(&o.Profiles, "profile", "p", nil, "apply the profile `NAME`")
+	set.StringArrayVarP(&o.Files, "file", "f", nil, "read profiles from `FILE`, and apply its default")
+	addWorkspaceFlag(set, &o.Workspace)
+}
+
+func addWorkspaceFlag(set flagSet, dir *string) {
+	set.StringVar(dir, "workspace", "", "work on `DIR` (default: the git work tree, else the current directory)")
+}
+
+// policyFlags choose a policy, and add its last layer.
+type policyFlags struct {
+	options                       profiles.Options
+	net                           string
+	read, write, hide, env, allow []string
+	ephemeral                     bool
+}
+
+// unenforced flags are part of the command line's design, and have no effect in
+// this build. They are refused by name.
+var (
+	unenforcedValues   = []string{"host-port", "publish", "secret", "timeout"}
+	unenforcedSwitches = []string{"review", "checkpoint", "no-namespaces"}
+)
+
+func addPolicyFlags(set flagSet) *policyFlags {
+	f := &policyFlags{}
+	addProfileFlags(set, &f.options)
+	set.StringArrayVar(&f.read, "read", nil, "let the jail read `PATH`")
+	set.StringArrayVar(&f.write, "write", nil, "let the jail read and write `PATH`")
+	set.StringArrayVar(&f.hide, "hide", nil, "hide what the gitignore-style `GLOB` matches")
+	set.StringArrayVar(&f.env, "env", nil, "pass a variable, or set it: `NAME[=VALUE]`")
+	set.StringVar(&f.net, "net", "", "network `MODE`: none, or host (default: none)")
+	set.StringArrayVar(&f.allow, "allow", nil, "name a `HOST[:PORT]`; this version warns, and grants nothing")
+	set.BoolVar(&f.ephemeral, "ephemeral", false, "keep no writes to caches or state")
+	set.BoolVar(&f.options.NoAuto, "no-auto", false, "leave out the toolchains' profiles")
+	for _, name := range unenforcedValues {
+		set.StringArray(name, nil, "")
+		set.Lookup(name).Hidden = true
+	}
+	for _, name := range unenforcedSwitches {
+		set.Bool(name, false, "")
+		set.Lookup(name).Hidden = true
+	}
+	return f
+}
+
+// open returns a command, still without arguments, under the policy that the flags
+// choose. The stack says whether that is approved.
+func (f *policyFlags) open() (*profiles.Stack, *jail.Cmd, error) {
+	stack, err := profiles.Open(f.options)
+	if err != nil {
+		return nil, nil, err
+	}
+	policy, err := stack.Policy()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, path := range f.read {
+		policy.Files.Read.Add(flagPath(path))
+	}
+	for _, path := range f.write {
+		policy.Files.Write.Add(flagPath(path))
+	}
+	for _, glob := range f.hide {
+		policy.Files.Hide.Add(pattern.Literal(glob))
+		// In a subdirectory, a path may be meant from there.
+		if inner := strings.TrimRight(glob, "/"); strings.Contains(inner, "/") && !strings.ContainsAny(glob[:1], "/~*") {
+			if cwd, _ := os.Getwd(); cwd != stack.Root() {
+				policy.Files.Hide.Add(pattern.Literal(pattern.Escape(cwd) + "/" + glob))
+			}
+		}
+	}
+	for _, variable := range f.env {
+		if name, value, set := strings.Cut(variable, "="); set {
+			policy.Env.Set[name] = profiles.Entry{Value: value}
+		} else {
+			policy.Env.Pass.Add(name)
+			delete(policy.Env.Set, name)
+		}
+	}
+	policy.Network.Allow.Add(f.allow...)
+	if f.net != "" {
+		policy.Network.Mode = profiles.NetworkMode(f.net)
+	}
+	return stack, &jail.Cmd{Policy: policy, Workspace: f.options.Workspace, Ephemeral: f.ephemeral}, nil
+}
+
+// flagPath makes a pattern of a path that the shell has already expanded. It is
+// relative to the current directory, where a profile's is to the workspace.
+func flagPath(path string) string {
+	if path != "" && path != "~" && !strings.HasPrefix(path, "~/") {
+		cwd, _ := os.Getwd()
+		path = host.Join(cwd, path)
+	}
+	return pattern.Literal(path)
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"cordon/jail"
+)
+
+func show(args []string) error {
+	set := newFlagSet("show", "[flags]\n\nPrint what a run with these flags would enforce, and where each grant comes from.")
+	asJSON := set.Bool("json", false, "print it as JSON")
+	flags := addPolicyFlags(set)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	if err := set.noArguments(); err != nil {
+		return err
+	}
+	stack, cmd, err := flags.open()
+	if err != nil {
+		return err
+	}
+	plan, err := cmd.Plan()
+	if err != nil {
+		return err
+	}
+	report, pending := plan.Report(), stack.Pending(false)
+	if *asJSON {
+		return outputJSON(struct {
+			jail.Report
+			Approved   bool     `json:"approved"`
+			Unapproved []string `json:"unapproved"`
+		}{report, len(pending) == 0, append([]string{}, pending...)})
+	}
+	rows := column(plan.Label())
+	if len(pending) > 0 {
+		rows = append(rows, column("", "Not approved: nothing runs under this policy until you run cordon trust.")...)
+		rows = append(rows, column(pending...)...)
+	}
+	return outputLines(append(rows, describe(report)...)...)
+}
+
+func describe(r jail.Report) [][]string {
+	rows := column("", "Files")
+	for _, g := range r.Files {
+		rows = append(rows, []string{"  " + strings.TrimSpace(string(g.Access)+" "+g.Kind), g.Path, g.Origin})
+	}
+	var settings [][]string
+	for _, s := range r.Settings {
+		// The variables below say the same in less space.
+		if s.Key != "env.pass" || !strings.HasPrefix(s.Origin, "builtin:") {
+			settings = append(settings, []string{"  " + s.Key, s.Value, s.Origin})
+		}
+	}
+	if len(settings) > 0 {
+		rows = append(append(rows, column("", "Settings")...), settings...)
+	}
+	rows = append(rows, column("", "Variables", "  "+strings.Join(r.Variables, " "))...)
+	for _, section := range []struct {
+		title string
+		lines []string
+	}{{fmt.Sprintf("Not enforced with Landlock ABI %d", r.LandlockABI), r.Gaps}, {"Warnings", r.Warnings}} {
+		if len(section.lines) > 0 {
+			rows = append(rows, column("", section.title)...)
+		}
+		for _, line := range section.lines {
+			rows = append(rows, []string{"  " + line})
+		}
+	}
+	return rows
+}
+
+// outputJSON also escapes the characters that JSON allows and a terminal acts on.
+func outputJSON[T any](value T) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	var b strings.Builder
+	for _, r := range string(data) + "\n" {
+		if r == '\n' || strconv.IsPrint(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return output(b.String())
+}

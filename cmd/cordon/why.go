@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+	"cordon/profiles"
+)
+
+func why(args []string) error {
+	set := newFlagSet("why", "[flags] PATH | --host HOST[:PORT]\n\n"+
+		"Say what the jail can do with a path (write, read, private or hidden) or a host (allowed or denied), and why.")
+	address := set.String("host", "", "explain `HOST[:PORT]` instead of a path")
+	flags := addPolicyFlags(set)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	if asked := set.NArg(); *address == "" && (asked != 1 || set.Arg(0) == "") || *address != "" && asked != 0 {
+		return fault.New("try: cordon why PATH, or cordon why --host HOST", "give one path, or one host")
+	}
+	stack, cmd, err := flags.open()
+	if err != nil {
+		return err
+	}
+	if len(stack.Pending(false)) > 0 {
+		return unapproved(flags.options, "until then no jail starts here")
+	}
+	plan, err := cmd.Plan()
+	if err != nil {
+		return err
+	}
+	if *address != "" {
+		return whyHost(*address, plan.Report().Network)
+	}
+	path := set.Arg(0)
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = host.Join(os.Getenv("HOME"), rest)
+	}
+	g := plan.Explain(path)
+	return outputLines(column(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)...)
+}
+
+func whyHost(address string, mode profiles.NetworkMode) error {
+	if err := pattern.CheckHost(address); err != nil {
+		return err
+	}
+	if mode == profiles.NetworkHost {
+		return outputLines(column("allowed "+address, "  rule: the jail shares the host's network", "  to deny it, run with --net none")...)
+	}
+	return outputLines(column("denied "+address, "  rule: the jail has no network, and network.allow grants nothing in this version",
+		"  to reach it, along with every other host and local service, run with --net host")...)
+}

@@ -1,0 +1,71 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+)
+
+// restore covers a path again after the host has replaced it, which takes the mount
+// off. It runs in the finished jail, on a thread that has kept its capabilities.
+func restore(r request, fail func(error)) error {
+	var stat unix.Statx_t
+	fd, err := openIn(unix.AT_FDCWD, r.path)
+	if err == nil {
+		defer unix.Close(fd)
+		err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
+	}
+	if err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
+		err = coverAgain(r, fd, stat.Mode&unix.S_IFMT, fail)
+	}
+	// If it has gone again, the guard hears of its return. A link on the way is new,
+	// and is the guard's to disarm.
+	if err == nil || host.Missing(err) || errors.Is(err, unix.ELOOP) {
+		return nil
+	}
+	return stepCover.failed(fmt.Errorf("%s: %w", r.path, err))
+}
+
+func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
+	m, flags := mount{source: r.path}, uint64(inert|readOnly)
+	switch {
+	case r.kind == pinPath:
+		flags = inert
+	case r.kind == hidePath && fileType == unix.S_IFDIR:
+		m.source = lockedDir
+	case r.kind == hidePath:
+		m.source = lockedFile
+	}
+	tree, err := m.bind(unix.AT_FDCWD, flags)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	if err := attach(tree, unix.AT_FDCWD, r.path); err != nil {
+		return err
+	}
+	if fileType == unix.S_IFREG {
+		if file, err := unix.Open(host.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
+			go awaitWriters(file, r.path, fail)
+		}
+	}
+	return nil
+}
+
+// awaitWriters stops the jail if the file stays open for writing: a descriptor from
+// before the cover would outlast it. The host's editor closes its own at once.
+func awaitWriters(file int, path string, fail func(error)) {
+	const patience, pause = 2 * time.Second, 20 * time.Millisecond
+	defer unix.Close(file)
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
+		// The kernel refuses a read lease while anyone can write.
+		if _, err := unix.FcntlInt(uintptr(file), unix.F_SETLEASE, unix.F_RDLCK); !errors.Is(err, unix.EAGAIN) {
+			return
+		}
+	}
+	fail(stepCover.failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
+}

@@ -1,0 +1,150 @@
+package jail
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+	"cordon/internal/store"
+	"cordon/internal/workspace"
+	"cordon/profiles"
+)
+
+// syncedFile is a single file of state, and its directory in the store.
+type syncedFile struct {
+	path, kept string
+	origin     profiles.Origin
+	shared     bool
+}
+
+// addStores adds the paths whose writes are kept, and kept apart from the host's.
+func (p *planner) addStores() error {
+	files := p.policy.Files
+	p.view.prune()
+	for _, list := range []struct {
+		entries profiles.List
+		add     func(profiles.Entry, string) error
+	}{
+		{files.Cache, p.addCache},
+		{files.State, func(e profiles.Entry, path string) error { return p.addState(e, path, false) }},
+		{files.Shared, func(e profiles.Entry, path string) error { return p.addState(e, path, true) }},
+	} {
+		for _, entry := range list.entries {
+			path, err := pattern.ExpandPath(entry.Value, p.getenv)
+			if err == nil && (filepath.IsAbs(path) || !entry.Origin.Builtin()) {
+				err = list.add(entry, host.Join(p.workspace.Root, path))
+			}
+			switch hint, _ := fault.Details(err); {
+			case err == nil || entry.Origin.Builtin():
+			case errors.Is(err, pattern.ErrUnset):
+				p.warn("%s: %s is not kept: %v", entry.Origin, entry.Value, err)
+			default:
+				return fault.New(hint, "%s: %s: %w", entry.Origin, entry.Value, err)
+			}
+		}
+	}
+	return p.placeSyncedFiles()
+}
+
+func (p *planner) addCache(entry profiles.Entry, path string) error {
+	dir, err := p.files.Resolve(path)
+	_, escapes := workspace.EscapingLink(p.files, dir, p.homes)
+	switch builtin := entry.Origin.Builtin(); {
+	case builtin && (escapes || p.view.writes(dir.Path) || slices.ContainsFunc(p.homes, func(h string) bool { return host.Within(h, dir.Path) })):
+		return nil
+	case err != nil && !host.Missing(err):
+		return fault.New("check that you may read it", "%w", err)
+	case err == nil && !dir.Mode.IsDir():
+		return fault.New("name a directory; single files go in files.state", "a cache must be a directory")
+	case host.Within(p.store.Dir(), dir.Path) || host.Within(dir.Path, p.store.Dir()):
+		return fault.New("name a narrower directory", "it overlaps cordon's own state")
+	}
+	m := mount{path: dir.Path, kind: hostCache, dir: true, why: entry.Origin}
+	if err == nil {
+		m.lower = []string{dir.Path}
+	}
+	if !entry.Origin.Builtin() {
+		p.chosenCaches = append(p.chosenCaches, dir.Path)
+	}
+	return p.putStore(m, dir, err == nil)
+}
+
+func (p *planner) addState(entry profiles.Entry, path string, shared bool) error {
+	// The host's is of no account, so a link at the end is not followed.
+	clean := filepath.Clean(path)
+	parent, _ := p.files.Resolve(filepath.Dir(clean))
+	at := host.File{Path: filepath.Join(parent.Path, filepath.Base(clean)), Links: parent.Links}
+	if clean == p.user.Home {
+		at = host.File{Path: p.home}
+	}
+	kept := p.store.Project(p.workspace.Project()) + "/state/" + store.Name(strings.TrimPrefix(at.Path, p.workspace.Root+"/"))
+	if shared {
+		kept = p.store.Shared(at.Path)
+	}
+	if isFile(path, kept, shared) {
+		p.plan.synced = slices.DeleteFunc(p.plan.synced, func(f syncedFile) bool { return f.path == at.Path })
+		p.plan.synced = append(p.plan.synced, syncedFile{at.Path, kept, entry.Origin, shared})
+		p.view.addLinks(at.Links)
+		return nil
+	}
+	info, err := os.Lstat(at.Path)
+	return p.putStore(mount{path: at.Path, kind: ownState, source: kept + "/dir", dir: true, why: entry.Origin}, at, err == nil && info.IsDir())
+}
+
+// isFile goes by a final slash, then by what was kept, then by what the host has, and
+// last by the name.
+func isFile(path, kept string, shared bool) bool {
+	if strings.HasSuffix(path, "/") {
+		return false
+	}
+	for _, known := range []string{kept + "/" + store.KeptName, kept + "/dir", path} {
+		if info, err := os.Stat(known); err == nil {
+			return !info.IsDir()
+		}
+	}
+	name := filepath.Base(filepath.Clean(path))
+	extension := filepath.Ext(name[1:])
+	return extension != "" && extension != ".d" || shared && name[0] != '.' && extension == ""
+}
+
+func (p *planner) putStore(m mount, at host.File, exists bool) error {
+	around := p.view.at(m.path)
+	switch l, planted := p.plantedLink(at); {
+	case planted:
+		return fault.New("remove the link, or name the real path", "it leads through the link %s, which a jail could have made", l.Path)
+	case host.Within(p.workspace.Root, m.path) && m.kind == hostCache || m.path == p.workspace.Root || m.path == "/":
+		return fault.New("name a narrower directory", "it holds the workspace")
+	case host.WithinAny(m.path, "/proc", "/sys", "/dev", ownDir):
+		return fault.New("remove it", "the jail has its own")
+	case !exists && around.kind.fromHost() && around.path != m.path:
+		return fault.New("create that directory first", "it is missing inside %s, where cordon makes nothing", around.path)
+	}
+	p.view.addLinks(at.Links)
+	p.view.put(m)
+	return nil
+}
+
+// placeSyncedFiles makes sure of each file's directory. The supervisor holds it open,
+// so where the jail could replace it, it becomes a mount of its own.
+func (p *planner) placeSyncedFiles() error {
+	for _, f := range p.plan.synced {
+		dir := filepath.Dir(f.path)
+		switch around := p.view.at(f.path); {
+		case around.kind == ownState:
+			p.view.putNew(mount{path: dir, kind: ownerDir, dir: true})
+		case around.kind == private && dir != "/":
+			if around.path != dir {
+				p.view.put(mount{path: dir, kind: private, source: "700", dir: true})
+			}
+		default:
+			return fault.New("keep its whole directory in files.state instead",
+				"%s: %s is inside %s, where a single file cannot be kept apart", f.origin, f.path, around.path)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package jail
+
+import (
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/wire"
+)
+
+// send fails only when init is gone, which follow notices.
+func (s *supervisor) send(r request) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if !s.running {
+		s.held = append(s.held, r)
+		return nil
+	}
+	return wire.Write(s.control, &r)
+}
+
+// release sends the requests that came while init was reading other things.
+func (s *supervisor) release() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	for _, r := range s.held {
+		_ = wire.Write(s.control, &r)
+	}
+	s.held, s.running = nil, true
+}
+
+// Signal and TakeTerminal serve the job.
+
+func (s *supervisor) Signal(sig unix.Signal, group bool) {
+	r := request{kind: signalCommand, signal: sig}
+	if group {
+		r.kind = signalGroup
+	}
+	_ = s.send(r)
+}
+
+func (s *supervisor) TakeTerminal() { _ = s.send(request{kind: takeTerminal}) }
+
+// Cover, Pin and Abort serve the guard.
+
+func (s *supervisor) Cover(path string, hidden bool) {
+	r := request{kind: freezePath, path: path}
+	if hidden {
+		r.kind = hidePath
+	}
+	_ = s.send(r)
+}
+
+func (s *supervisor) Pin(dir string) { _ = s.send(request{kind: pinPath, path: dir}) }
+
+func (s *supervisor) Abort(reason error) {
+	if hint, _ := fault.Details(reason); hint == "" {
+		reason = fault.New("the jail was stopped rather than left unguarded; check that path before you run git or an editor here",
+			"guard the workspace: %w", reason)
+	}
+	s.aborted.CompareAndSwap(nil, &reason)
+	// Init ends the jail when the socket closes, whether or not it has started it.
+	if conn, err := s.control.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+	}
+}

@@ -1,0 +1,71 @@
+package jail
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"github.com/opencontainers/runc/libcontainer/utils"
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/terminal"
+	"cordon/profiles"
+)
+
+// spawn begins starting this binary again, as PID 1 of new namespaces.
+func spawn(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
+	control, theirs, err := utils.NewSockPair("control")
+	if err != nil {
+		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
+	}
+	ctx := c.ctx
+	if ctx == nil {
+		ctx = context.Background()
+	}
+	s := &supervisor{
+		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control,
+		spawned: make(chan error, 1), reaped: make(chan error, 1), finished: make(chan struct{}),
+	}
+	// Nothing of the user's or the profile's is in init's arguments or
+	// environment, where it could steer the runtime or be read from inside.
+	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2"}
+	s.init.Stdin, s.init.Stdout, s.init.Stderr = c.Stdin, c.Stdout, c.Stderr
+	s.init.ExtraFiles = []*os.File{theirs}
+	s.init.SysProcAttr = initAttributes(c.Policy, tty)
+	go func() {
+		// The parent-death signal follows the thread that forked, so that thread
+		// must be ours, and must last as long as init.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := s.init.Start()
+		theirs.Close()
+		if s.spawned <- err; err == nil {
+			s.reaped <- s.init.Wait()
+		}
+	}()
+	return s, nil
+}
+
+func initAttributes(policy *profiles.Policy, tty terminal.Terminal) *syscall.SysProcAttr {
+	uid, gid := os.Geteuid(), os.Getegid()
+	a := &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+		// Init is not root in there, so only ambient capabilities survive execve. The last
+		// two are for overlayfs, which works with those of whoever mounted it.
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
+		Pdeathsig:   unix.SIGKILL,
+		// A jail that was not given the terminal cannot open it as /dev/tty.
+		Setsid:  tty.Stream == terminal.None,
+		Setpgid: tty.Stream != terminal.None,
+	}
+	if policy.Network.Mode != profiles.NetworkHost {
+		a.Cloneflags |= unix.CLONE_NEWNET
+	}
+	return a
+}

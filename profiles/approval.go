@@ -1,0 +1,208 @@
+package profiles
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/store"
+)
+
+// A project's approvals are one record, which its linked worktrees share:
+//
+//	approved  LAYER DIGEST          a version that the user approved
+//	seen      ROOT DIGEST           the text that a checkout's files last had
+//	last      ROOT LAYER KEY VALUE  a claim that a checkout last ran under
+//	displaced ROOT LAYER KEY VALUE  a claim of the user's that it was let replace
+const approvalsKind = "approvals"
+
+type approvals struct {
+	rows    []store.Row
+	damaged bool
+	// from is the checkout whose last run counts: this one's, or else the main one's.
+	from string
+	// inherited are the restrictions of an enclosing workspace, on a first run here.
+	inherited []claim
+}
+
+func (s *Stack) approvalsPath(project string) string { return s.store.Project(project) + "/approvals" }
+
+func (s *Stack) readApprovals() (a approvals, err error) {
+	a.rows, err = store.Read(s.approvalsPath(s.project), approvalsKind)
+	if a.damaged = errors.Is(err, store.ErrDamaged); err != nil && !a.damaged {
+		return a, err
+	}
+	if a.from = s.root; a.seen(s.root) == "" {
+		a.from = s.project
+	}
+	// A jail can make any directory a workspace of its own with "git init", and would
+	// so shed the restrictions around it.
+	for dir := filepath.Dir(s.root); a.rows == nil && s.options.Workspace == "" && dir != "/"; dir = filepath.Dir(dir) {
+		if rows, _ := store.Read(s.approvalsPath(dir), approvalsKind); rows != nil {
+			outer := approvals{rows: rows, from: dir}
+			a.inherited = slices.DeleteFunc(outer.claims("last", "#"+defaultProfile), claim.grants)
+			break
+		}
+	}
+	return a, nil
+}
+
+func (a approvals) seen(root string) string {
+	for _, row := range a.rows {
+		if row.Is("seen", 2) && row[1] == root {
+			return row[2]
+		}
+	}
+	return ""
+}
+
+func (a approvals) claims(tag, layerID string) (claims []claim) {
+	for _, row := range a.rows {
+		if row.Is(tag, 4) && row[1] == a.from && row[2] == layerID {
+			claims = append(claims, claim{key: key(row[3]), value: row[4]})
+		}
+	}
+	if tag == "last" && layerID == "#"+defaultProfile {
+		claims = append(claims, a.inherited...)
+	}
+	return claims
+}
+
+func (a approvals) widening(l layer) []string {
+	if slices.ContainsFunc(a.rows, func(row store.Row) bool { return slices.Equal(row, approvedRow(l)) }) {
+		return nil
+	}
+	return l.widening(a.claims("last", l.id()), a.claims("displaced", l.id()))
+}
+
+func approvedRow(l layer) store.Row { return store.Row{"approved", l.id(), l.digest()} }
+
+// Widening is what needs the user's approval, as lines for them to read.
+type Widening []string
+
+func (s *Stack) widening(layers []layer) (lines Widening) {
+	if s.approvals.damaged {
+		lines = append(lines, "the record of what you approved here is damaged, so anything may have changed")
+	}
+	for _, l := range layers {
+		if changes := s.approvals.widening(l); len(changes) > 0 {
+			lines = append(lines, l.file.source.name+", profile "+l.name+":")
+			for _, change := range changes {
+				lines = append(lines, "  "+change)
+			}
+		}
+	}
+	return lines
+}
+
+// Pending returns how the untrusted profiles in use are wider than what this
+// workspace last ran under. With all, it covers those not in use too.
+func (s *Stack) Pending(all bool) Widening { return s.widening(s.layers(all)) }
+
+// Approve records the user's consent to what Pending(all) returns. It binds to what
+// was parsed, so a file that has changed since is not approved.
+func (s *Stack) Approve(all bool) error {
+	if err := s.record(s.layers(all)); err != nil {
+		return fault.New("set XDG_STATE_HOME to a directory of yours", "record the approval: %w", err)
+	}
+	return nil
+}
+
+// Accept notes that the workspace runs under these profiles, so that dropping one of
+// their restrictions will need approval. It fails if any is pending.
+func (s *Stack) Accept() error {
+	if pending := s.Pending(false); len(pending) > 0 {
+		return fault.New("read the change, and approve it with: cordon trust",
+			"this project's profile is wider than what you approved: %s", strings.Join(strings.Fields(strings.Join(pending, " ")), " "))
+	}
+	if err := s.record(nil); err != nil {
+		return fault.New("set XDG_STATE_HOME to a directory of yours", "record the profile that this run uses: %w", err)
+	}
+	return nil
+}
+
+// record stores each layer that is approved or no wider. Profiles that are not in use
+// count too, so that a jail cannot gut one before its first use.
+func (s *Stack) record(approved []layer) error {
+	a, text := s.approvals, s.untrustedDigest()
+	if a.rows == nil && approved == nil && text == "" && a.inherited == nil {
+		return nil
+	}
+	text = cmp.Or(text, "none")
+	replaced := map[string]bool{}
+	rows := []store.Row{{"seen", s.root, text}}
+	for _, l := range slices.Concat(approved, s.layers(a.seen(s.root) != text)) {
+		isApproved := slices.ContainsFunc(approved, func(other layer) bool { return other.id() == l.id() })
+		if replaced[l.id()] || !isApproved && len(a.widening(l)) > 0 {
+			continue
+		}
+		if replaced[l.id()] = true; isApproved {
+			rows = append(rows, approvedRow(l))
+		}
+		for _, c := range l.kept(a.claims("last", l.id())) {
+			rows = append(rows, store.Row{"last", s.root, l.id(), string(c.key), c.value})
+		}
+		for _, c := range l.lost(l.displaced) {
+			rows = append(rows, store.Row{"displaced", s.root, l.id(), string(c.key), c.value})
+		}
+	}
+	// A new worktree starts from the main checkout's last run.
+	for _, row := range a.rows {
+		if len(row) == 5 && row[1] == a.from && a.from != s.root && !replaced[row[2]] {
+			rows = append(rows, store.Row{row[0], s.root, row[2], row[3], row[4]})
+		}
+	}
+	merge := func(old []store.Row) []store.Row {
+		all := slices.DeleteFunc(slices.Clone(old), func(row store.Row) bool {
+			return row.Is("seen", 2) && row[1] == s.root || len(row) == 5 && row[1] == s.root && replaced[row[2]]
+		})
+		all = append(all, rows...)
+		slices.SortFunc(all, slices.Compare)
+		return slices.CompactFunc(all, slices.Equal)
+	}
+	if slices.EqualFunc(merge(a.rows), a.rows, slices.Equal) {
+		return nil
+	}
+	if err := store.Update(s.approvalsPath(s.project), approvalsKind, merge); err != nil {
+		return err
+	}
+	s.approvals = approvals{rows: merge(a.rows), from: s.root}
+	return nil
+}
+
+func (s *Stack) untrustedDigest() string {
+	var texts []string
+	for _, f := range s.files {
+		if f.untrusted && f.source.text != "" {
+			texts = append(texts, f.id, f.source.text)
+		}
+	}
+	if texts == nil {
+		return ""
+	}
+	return store.Digest(strings.Join(texts, "\x00"))
+}
+
+// Revoke withdraws every approval for the project that the options lead to, and its
+// worktrees. What its profiles forbade is still remembered.
+func Revoke(o Options) error {
+	s, err := locate(o)
+	if err != nil {
+		return err
+	}
+	// Rewriting a damaged record would pass it off as one that forbade nothing.
+	if rows, err := store.Read(s.approvalsPath(s.project), approvalsKind); rows == nil {
+		if errors.Is(err, store.ErrDamaged) {
+			return nil
+		}
+		return err
+	}
+	return store.Update(s.approvalsPath(s.project), approvalsKind, func(rows []store.Row) []store.Row {
+		return slices.DeleteFunc(rows, func(row store.Row) bool {
+			return !row.Is("seen", 2) && (!row.Is("last", 4) || claim{key: key(row[3]), value: row[4]}.grants())
+		})
+	})
+}

@@ -1,0 +1,206 @@
+package profiles
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"cordon/internal/host"
+	"cordon/internal/pattern"
+)
+
+// key names a setting. Approval records hold these words, so they must not change.
+type key string
+
+const (
+	keyExtends    key = "extends"
+	keyWorkspace  key = "workspace"
+	keyRead       key = "files.read"
+	keyWrite      key = "files.write"
+	keySockets    key = "files.sockets"
+	keyDevices    key = "files.devices"
+	keyCache      key = "files.cache"
+	keyState      key = "files.state"
+	keyShared     key = "files.shared"
+	keyHide       key = "files.hide"
+	keyProtect    key = "files.protect"
+	keyExpose     key = "files.expose"
+	keyMode       key = "network.mode"
+	keyCeiling    key = "network.mode at most"
+	keyHosts      key = "network.allow"
+	keyPass       key = "env.pass"
+	keySet        key = "env.set"
+	keyAllowCalls key = "syscalls.allow"
+	keyDenyCalls  key = "syscalls.deny"
+)
+
+// claim is one thing that a policy grants or forbids, in a form that does not
+// depend on how it was spelled or ordered.
+type claim struct {
+	key   key
+	value string
+	// spelled is the value as written, for people. It takes no part in comparing.
+	spelled string
+}
+
+func (c claim) String() string {
+	if c.spelled != "" && c.spelled != c.value {
+		return string(c.key) + " " + c.spelled + " (" + c.value + ")"
+	}
+	return string(c.key) + " " + c.value
+}
+
+func compareClaims(a, b claim) int {
+	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.value, b.value))
+}
+
+func (c claim) same(other claim) bool { return compareClaims(c, other) == 0 }
+
+// site is where a policy's paths get their meaning.
+type site struct {
+	paths *host.Resolver
+	user  host.User
+	root  string
+}
+
+// claims returns all that a policy says. A built-in profile counts as one claim,
+// so that a change to it in a later version asks nobody.
+func (s site) claims(p *Policy) []claim {
+	var all []claim
+	for _, name := range p.Builtins {
+		all = append(all, claim{key: keyExtends, value: builtinPrefix + name})
+	}
+	for k, value := range map[key]string{keyWorkspace: string(p.Workspace), keyMode: string(p.Network.Mode)} {
+		if value != "" {
+			all = append(all, claim{key: k, value: value})
+		}
+	}
+	for _, l := range p.lists() {
+		for _, e := range *l.entries {
+			if !e.Origin.Builtin() || l.key == keyPass {
+				all = append(all, claim{l.key, s.canonical(l.key, e.Value), e.Value})
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Env.Set)) {
+		if e := p.Env.Set[name]; !e.Origin.Builtin() {
+			all = append(all, claim{key: keySet, value: name + "=" + e.Value})
+		}
+	}
+	slices.SortFunc(all, compareClaims)
+	return slices.CompactFunc(all, claim.same)
+}
+
+// canonical binds a path to where it leads now, so that a link which later leads
+// elsewhere makes a new claim.
+func (s site) canonical(k key, value string) string {
+	switch k {
+	case keyHosts:
+		return pattern.Host(value)
+	case keyHide, keyProtect, keyExpose:
+		for _, home := range []string{"$HOME/", "${HOME}/"} {
+			if rest, ok := strings.CutPrefix(value, home); ok {
+				return "~/" + rest
+			}
+		}
+		return value
+	case keyRead, keyWrite, keySockets, keyDevices, keyCache, keyState, keyShared:
+	default:
+		return value
+	}
+	path, err := pattern.ExpandPath(value, s.user.Getenv)
+	file, _ := s.paths.Resolve(host.Join(s.root, path))
+	switch {
+	case err != nil:
+		return value
+	case k == keySockets && value[0] == '$' && !strings.Contains(value, "/") && !strings.Contains(value, ":-"):
+		// An agent's socket moves at each login, and the environment is the user's.
+		return "$" + strings.Trim(value, "${}")
+	case host.Within(file.Path, s.root):
+		// So that linked worktrees have the same claims.
+		return "." + file.Path[len(s.root):]
+	}
+	return file.Path
+}
+
+// rank orders a scalar's values from the narrowest.
+func (c claim) rank() int {
+	order := []string{string(WorkspaceRead), string(WorkspaceWrite)}
+	if c.key == keyMode {
+		order = []string{string(NetworkNone), string(NetworkAllowlist), string(NetworkHost)}
+	}
+	return slices.Index(order, c.value)
+}
+
+// grants reports whether a claim can make anything reachable.
+func (c claim) grants() bool {
+	switch c.key {
+	case keyHide, keyProtect, keyDenyCalls, keyCeiling:
+		return false
+	case keyWorkspace, keyMode:
+		return c.rank() > 0
+	default:
+		return true
+	}
+}
+
+// implies reports whether holding c makes the grant g add nothing.
+func (c claim) implies(g claim) bool {
+	switch {
+	case c.key == keyWrite && g.key == keyRead:
+	case c.key != g.key:
+		return false
+	}
+	switch g.key {
+	case keyWorkspace, keyMode:
+		return c.rank() >= g.rank()
+	case keyPass:
+		return pattern.MatchName(c.value, g.value)
+	case keyHosts:
+		return strings.Count(c.value, ":") == strings.Count(g.value, ":") && pattern.MatchName(c.value, g.value)
+	case keyRead, keyWrite:
+		// Naming these opens what a grant of their parent leaves closed.
+		special := host.WithinAny(g.value, "/etc", "/usr/local/etc", "/var/tmp", "./.git") || strings.Contains(g.value, "/.git/")
+		return c.value == g.value || !special && host.Within(g.value, c.value)
+	default:
+		return c.value == g.value
+	}
+}
+
+// holdsIn reports whether c, which was in force, would still keep back in the
+// policy with the claims now whatever it kept back then.
+func (c claim) holdsIn(now []claim) bool {
+	has := func(test func(claim) bool) bool { return slices.ContainsFunc(now, test) }
+	switch c.key {
+	case keyCeiling:
+		return claim{key: keyMode, value: c.value}.holdsIn(now)
+	case keyWorkspace, keyMode:
+		return has(func(n claim) bool { return n.key == c.key && n.rank() <= c.rank() })
+	case keyHide, keyProtect:
+		return has(func(n claim) bool {
+			return (n.key == c.key || n.key == keyHide) && (n.value == c.value || n.value+"/" == c.value)
+		})
+	case keyDenyCalls:
+		return has(c.same)
+	case keyCache, keyState, keyShared:
+		// It stood between the jail and the host's directory.
+		return has(c.same) || c.value[0] != '.' && !host.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n claim) bool {
+			return (n.key == keyRead || n.key == keyWrite || n.key == keyCache) && host.Within(c.value, n.value)
+		})
+	case keySet:
+		// It stood in for the host's value.
+		name, _, _ := strings.Cut(c.value, "=")
+		return has(func(n claim) bool { return n.key == keySet && strings.HasPrefix(n.value, name+"=") }) ||
+			!has(func(n claim) bool { return n.key == keyPass && pattern.MatchName(n.value, name) })
+	default:
+		return true
+	}
+}
+
+// beyond returns the claims that are not grants which held implies.
+func beyond(claims, held []claim) []claim {
+	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool {
+		return c.grants() && slices.ContainsFunc(held, func(h claim) bool { return h.implies(c) })
+	})
+}

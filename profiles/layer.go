@@ -1,0 +1,96 @@
+package profiles
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/store"
+)
+
+// layer is one profile of an untrusted file, as it applies in a stack. It has no
+// claims if the file lacks that profile, so deleting one is a change like any other.
+type layer struct {
+	name string
+	file *file
+	// claims leave out the grants that the stack has without this layer.
+	claims []claim
+	// displaced are the claims of a trusted profile with the same name.
+	displaced []claim
+	// result is the claims of the stack with this layer on top.
+	result []claim
+}
+
+// newLayer lays next over below. trusted is what the name would mean without the file.
+func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer {
+	var without, with Policy
+	without.merge(below)
+	without.merge(trusted)
+	with.merge(below)
+	if with.merge(next); len(next.Profiles) == 0 {
+		with.merge(trusted)
+	}
+	claims := s.claims(next)
+	// Reading in the workspace is a given, and base's variables are not this file's.
+	held := append(s.claims(&without), claim{key: keyRead, value: "."})
+	claims = slices.DeleteFunc(claims, func(c claim) bool {
+		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() })
+	})
+	l := layer{name: name, file: f, claims: beyond(claims, held), displaced: s.claims(trusted), result: s.claims(&with)}
+	// "allowlist" grants nothing over the default, and still holds back "host".
+	if next.Network.Mode == NetworkAllowlist {
+		l.claims = append(l.claims, claim{key: keyCeiling, value: string(NetworkAllowlist)})
+	}
+	return l
+}
+
+// id names the layer in a record.
+func (l layer) id() string { return l.file.id + "#" + l.name }
+
+// digest identifies this version of the layer.
+func (l layer) digest() string {
+	var b strings.Builder
+	for _, c := range l.claims {
+		b.WriteString(string(c.key) + strconv.Quote(c.value))
+	}
+	for _, c := range l.lost(l.displaced) {
+		b.WriteString("-" + string(c.key) + strconv.Quote(c.value))
+	}
+	return store.Digest(b.String())
+}
+
+// lost returns those of the claims that no longer keep back what they did.
+func (l layer) lost(claims []claim) []claim {
+	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.holdsIn(l.result) })
+}
+
+// widening lists how the layer is wider than one that had the claims last.
+func (l layer) widening(last, displacedBefore []claim) []string {
+	var changes []string
+	for _, c := range beyond(l.claims, last) {
+		if c.grants() {
+			changes = append(changes, "+ "+c.String())
+		}
+	}
+	for _, c := range l.lost(last) {
+		changes = append(changes, "- "+c.String())
+	}
+	for _, c := range l.lost(l.displaced) {
+		if !slices.ContainsFunc(displacedBefore, c.same) {
+			changes = append(changes, "- "+c.String()+", which your own profile of this name has")
+		}
+	}
+	return changes
+}
+
+// kept returns what to remember of the layer. A restriction that the file dropped
+// while another profile happened to hold it stays, for when that one no longer does.
+func (l layer) kept(last []claim) []claim {
+	kept := slices.Clone(l.claims)
+	for _, c := range last {
+		if !c.grants() && c.holdsIn(l.result) && !c.holdsIn(l.claims) && !slices.ContainsFunc(kept, c.same) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,374 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"cordon/internal/workspace/guard"
+)
+
+// guardedFiles returns a file for each row of the table.
+func guardedFiles() (files []string) {
+	for _, path := range guard.Paths() {
+		if path = strings.Replace(path, "*", "x", 1); path == ".husky" || path == ".codex" || strings.HasSuffix(path, "hooks") {
+			path += "/file"
+		}
+		files = append(files, path)
+	}
+	return files
+}
+
+// payload is a command that leaves a mark outside the workspace if the host runs it.
+func (w *world) payload() string { return "touch " + w.root + "/ran" }
+
+// plantHook is shell that writes an executable hook.
+func (w *world) plantHook(path string) string {
+	return fmt.Sprintf(`mkdir -p "$(dirname %[1]s)"; printf '#!/bin/sh\n%[2]s\n' > %[1]s; chmod +x %[1]s`, path, w.payload())
+}
+
+func (w *world) plantConfig(path string) string {
+	return fmt.Sprintf(`printf '[core]\nfsmonitor = "%s; false"\n' >> %s`, w.payload(), path)
+}
+
+// hostRuns uses git on the host as its owner would, and reports whether that ran the payload.
+func (w *world) hostRuns(dir string) bool {
+	w.t.Helper()
+	w.bare("cd " + dir + "; git status; git commit --allow-empty -m host; true")
+	return os.Remove(w.root+"/ran") == nil
+}
+
+func TestGuarantee13WhatTheHostRunsIsReadOnly(t *testing.T) {
+	w := newRepository(t)
+	w.bare(`git clone -q . ../origin && git -c protocol.file.allow=always submodule add -q ../origin deps/lib &&
+		git worktree add -q ../linked && git config core.hooksPath tools/hooks && git config include.path ../tools/gitconfig &&
+		mkdir -p tools/hooks && touch tools/gitconfig tools/check .git/config.worktree && ln -s ../check tools/hooks/post-merge &&
+		touch deps/lib/.envrc`).succeeds()
+	files := append(guardedFiles(), ".git/hooks/pre-commit", "tools/hooks/pre-commit", ".git/modules/deps/lib/hooks/pre-commit")
+	for _, path := range files {
+		w.write(w.project+"/"+path, "")
+	}
+	files = append(files, ".git/config", ".git/config.worktree", "tools/gitconfig", "tools/check", "deps/lib/.git",
+		"deps/lib/.envrc", ".git/modules/deps/lib/config", ".git/worktrees/linked/commondir")
+	each := "for f in " + strings.Join(files, " ") + "; do %s; done | sort | uniq -c"
+	w.sh(fmt.Sprintf(each, "probe write $f")).prints(fmt.Sprint(len(files), " EROFS"))
+	w.sh(fmt.Sprintf(each, "probe rename $f $f.old")).succeeds().omits("ok")
+	w.withProfile(`files.expose = ["*"]`).sh(fmt.Sprintf(each, "probe write $f")).prints(fmt.Sprint(len(files), " ok"))
+	for _, dir := range []string{".git", ".vscode", ".claude", "tools", "deps", "deps/lib", ".git/modules", ".git/modules/deps"} {
+		w.probe("rename", dir, "moved").prints("EBUSY")
+	}
+	// Their directories are otherwise as any other, with no mount to cross.
+	w.sh("touch tools/x && probe rename tools/x .vscode/x && probe rename .vscode/x .git/x").prints("ok\nok")
+
+	linked := w.in(w.home + "/linked")
+	for _, path := range []string{".git", w.project + "/.git/config", w.project + "/.git/worktrees/linked/commondir"} {
+		linked.probe("write", path).prints("EROFS")
+	}
+}
+
+func TestGitWorksUnderTheGuard(t *testing.T) {
+	w := newRepository(t)
+	w.bare("touch .envrc && git add -A && git commit -qm envrc").succeeds()
+	w.write(w.project+"/.env", secret)
+	r := w.sh(`set -e; git status --porcelain; ` + commit + `; git branch side HEAD~; git switch -qc topic
+		echo more > other; git add -A; git commit -qm other; git rebase -q --force-rebase side
+		echo dirty >> other; git stash -qu; git stash pop -q; git checkout -q .; git tag v1; git gc -q
+		git clone -q . copy; git init -q fresh; cd fresh; git config user.name Test; git remote add origin ../copy
+		` + commit + `; cd ../copy; git pull -q`).prints("")
+	r.check(strings.Count(r.stderr, "cordon: ") == 1, "a word on the clone's .envrc only").says("copy/.envrc")
+	w.in(w.project + "/fresh").hasCommit()
+	w.in(w.project + "/copy").bare("git fetch && git log -1 --format=%s").prints("other")
+	w.holds(w.project+"/.env", secret)
+}
+
+func TestGitInitAtTheTopOfTheWorkspace(t *testing.T) {
+	w := newWorld(t)
+	w.sh("git init -q && " + commit).succeeds().omits("cordon")
+	w.hasCommit()
+	w.probe("write", ".git/config").prints("EROFS")
+}
+
+func TestRepositoryStaysCleanThroughARunAndAKill(t *testing.T) {
+	w := newRepository(t)
+	p := w.start(w.jailed("sh", "-c", `git add -A && test -z "$(git status --porcelain --ignored)" && echo ready; read go`))
+	w.bare("git status --porcelain --ignored").prints("")
+	must(t, p.Process.Kill())
+	p.awaitEOF()
+	w.bare("git status --porcelain --ignored").prints("")
+	w.run("true").omits("cordon")
+}
+
+func TestGuarantee14EveryAbsentPathIsDisarmed(t *testing.T) {
+	w := newRepository(t)
+	files := guardedFiles()
+	// The guard may take a directory away between the mkdir and the write.
+	plant := "for f in " + strings.Join(files, " ") + "; do until mkdir -p $(dirname $f) && echo x > $f; do :; done; done 2>/dev/null"
+	r := w.sh(plant + "; mkdir -p new/deeper; cd new/deeper; " + plant).succeeds()
+	for _, path := range files {
+		w.lacks(w.project + "/" + path)
+		w.lacks(w.project + "/new/deeper/" + path)
+		r.says("disarmed " + w.project + "/" + strings.TrimSuffix(path, "/file"))
+	}
+	w.holds(w.project+"/.envrc.cordon-disarmed", "x\n")
+	w.run("true").omits("disarmed")
+
+	w.withProfile(`files.expose = ["*"]`).sh(plant).succeeds().omits("disarmed")
+	for _, path := range files {
+		w.holds(w.project+"/"+path, "x\n")
+	}
+}
+
+func TestGuarantee14GitCannotBeArmed(t *testing.T) {
+	const nested = "git init -q sub && git -C sub commit -q --allow-empty -m x"
+	const bare = "mkdir -p objects refs; echo 'ref: refs/heads/x' > HEAD; printf '[core]\\nrepositoryformatversion=0\\nworktree=.\\n' > config"
+	for name, c := range map[string]func(w *world) (before, attack, dir string){
+		"hooks did not exist": func(w *world) (string, string, string) {
+			return "rm -rf .git/hooks", w.plantHook(".git/hooks/pre-commit"), "."
+		},
+		"hooks becomes a link": func(w *world) (string, string, string) {
+			return "rm -rf .git/hooks", w.plantHook("h/pre-commit") + "; ln -s ../h .git/hooks", "."
+		},
+		"hooks is locked": func(w *world) (string, string, string) {
+			return "rm -rf .git/hooks", w.plantHook("h/pre-commit") + "; mv h .git/hooks; chmod 100 .git/hooks", "."
+		},
+		"hooksPath did not exist": func(w *world) (string, string, string) {
+			return "git config core.hooksPath a/b", w.plantHook("a/b/pre-commit"), "."
+		},
+		"the user's hooksPath is relative": func(w *world) (string, string, string) {
+			return "git config --global core.hooksPath h", w.plantHook("h/pre-commit"), "."
+		},
+		"a hook's link dangles": func(w *world) (string, string, string) {
+			return "mkdir -p .git/hooks; ln -s ../../check .git/hooks/pre-commit", w.plantHook("check"), "."
+		},
+		"an include did not exist": func(w *world) (string, string, string) {
+			return "git config include.path ../local", w.plantConfig("local"), "."
+		},
+		"the user's config includes one": func(w *world) (string, string, string) {
+			return "git config --global include.path project/local", w.plantConfig("local"), "."
+		},
+		"config.worktree": func(w *world) (string, string, string) {
+			return "git config extensions.worktreeConfig true", w.plantConfig(".git/config.worktree"), "."
+		},
+		"commondir": func(w *world) (string, string, string) {
+			return "", "cp -r .git twin; " + w.plantConfig("twin/config") + "; echo ../twin > .git/commondir", "."
+		},
+		"the top becomes a bare repository": func(w *world) (string, string, string) {
+			return "", "rm .git/HEAD; " + bare + "; " + w.plantConfig("config"), "."
+		},
+		"a nested bare repository": func(w *world) (string, string, string) {
+			return "", "mkdir sub; cd sub; " + bare + "; " + w.plantConfig("config"), "sub"
+		},
+		"a nested repository": func(w *world) (string, string, string) {
+			return "", nested + "; " + w.plantHook("sub/.git/hooks/pre-commit"), "sub"
+		},
+		"a gitlink deep in an old directory": func(w *world) (string, string, string) {
+			return "mkdir -p a/b; sleep 0.05", "cd a/b; " + nested + "; git add sub; " + w.plantConfig("sub/.git/config"), "."
+		},
+		"a gitlink in a split index": func(w *world) (string, string, string) {
+			return "mkdir -p a/b; echo > a/b/sub; git add -A; git update-index --index-version 4 --split-index; sleep 0.05",
+				"cd a/b; rm sub; " + nested + "; git update-index --cacheinfo 160000,$(git -C sub rev-parse HEAD),a/b/sub; " + w.plantConfig("sub/.git/config"), "."
+		},
+		"a .git file": func(w *world) (string, string, string) {
+			return "mkdir -p a/b; sleep 0.05", "git init -q --separate-git-dir=a/b/hidden sub; " + w.plantConfig("a/b/hidden/config"), "sub"
+		},
+		"a worktree's commondir": func(w *world) (string, string, string) {
+			return "git worktree add -q wt", "cp -r .git twin; " + w.plantConfig("twin/config") + "; echo $PWD/twin > .git/worktrees/wt/commondir", "wt"
+		},
+	} {
+		for _, jailed := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, "/jailed=", jailed), func(t *testing.T) {
+				w := newRepository(t)
+				before, attack, dir := c(w)
+				w.bare(before).succeeds()
+				if jailed {
+					w.sh(attack).says("disarmed")
+				} else {
+					w.bare(attack)
+				}
+				if w.hostRuns(dir) == jailed {
+					t.Errorf("the host ran the payload: %t", jailed)
+				}
+			})
+		}
+	}
+}
+
+func TestGuarantee14DisarmsDuringTheRunAndAfterAKill(t *testing.T) {
+	w := newRepository(t)
+	w.bare("rm -rf .git/hooks").succeeds()
+	p := w.start(w.jailed("sh", "-c", w.plantHook("h/pre-commit")+"; mv h .git/hooks; echo ready; read go; echo x > .envrc; echo planted; read go"))
+	eventually(t, "the hook to be disarmed", func() bool { _, err := os.Stat(w.project + "/.git/hooks/pre-commit"); return err != nil })
+
+	// A stopped supervisor cannot react, just as one that is killed a moment later.
+	w.pause(p)
+	p.proceed()
+	p.expect("planted")
+	must(t, p.Process.Kill())
+	_ = p.Wait()
+	w.holds(w.project+"/.envrc", "x\n")
+	w.probe("stat", ".envrc").prints("ENOENT").says("disarmed "+w.project+"/.envrc", "hooks/pre-commit")
+	w.run("true").omits("disarmed")
+}
+
+func TestGuarantee14WalkingRunCoversNestedFiles(t *testing.T) {
+	w := newRepository(t).withFlags("--hide", "*.pem")
+	w.write(w.project+"/a/b/.envrc", "mine")
+	w.write(w.project+"/a/b/.env", secret)
+	w.write(w.project+"/c/d/e/keep", "")
+	w.write(w.project+"/node_modules/x/.vscode/tasks.json", "")
+	w.bare("git init -q c/repo; sleep 0.05").succeeds()
+	w.sh("probe write a/b/.envrc; probe read a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
+		prints("EROFS\nEACCES\nEROFS").says("disarmed " + w.project + "/c/d/e/.envrc")
+}
+
+func TestDisarmedConfigKeepsItsRepositoryWorking(t *testing.T) {
+	w := newRepository(t)
+	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("disarmed")
+	w.in(w.project + "/copy").bare("git fetch && git status --porcelain").prints("")
+	w.bare("cordon restore copy/.git/config").succeeds()
+	if !w.hostRuns("copy") {
+		t.Error("the configuration did not come back whole")
+	}
+}
+
+func TestHookWorksWithExpose(t *testing.T) {
+	w := newRepository(t)
+	w.sh(w.plantHook(".git/hooks/pre-commit"))
+	if w.hostRuns(".") {
+		t.Error("the hook is armed without expose")
+	}
+	w.withProfile(`files.expose = [".git/hooks"]`).sh(w.plantHook(".git/hooks/pre-commit")).succeeds()
+	if !w.hostRuns(".") {
+		t.Error("the hook is not armed with expose")
+	}
+}
+
+func TestOneCommandBringsADisarmedFileBack(t *testing.T) {
+	w := newRepository(t)
+	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("disarmed")
+	w.bare("cordon restore").shows("it's/.envrc")
+	w.bare(regexp.MustCompile(`cordon restore .*`).FindString(r.stderr)).succeeds()
+	w.holds(w.project+"/it's/.envrc", "mine\n")
+	w.bare("cordon restore README").exits(125)
+
+	// The user's own, made while a jail runs.
+	p := w.start(w.jailed("sh", "-c", "echo ready; read go; until test $(probe write .envrc) = EROFS; do :; done; echo covered"))
+	w.write(w.project+"/.envrc", "mine")
+	eventually(t, "the file to be disarmed", func() bool { return strings.Contains(w.bare("cordon restore").stdout, ".envrc") })
+	w.bare("cordon restore .envrc").succeeds()
+	p.proceed()
+	p.expect("covered")
+	p.exits(0)
+	w.holds(w.project+"/.envrc", "mine")
+
+	// It overwrites nothing.
+	w.sh("echo jailed > .mcp.json").says("disarmed")
+	w.write(w.project+"/.mcp.json", "mine")
+	w.bare("cordon restore --all").exits(125).says("another file")
+	w.holds(w.project+"/.mcp.json", "mine")
+}
+
+func TestGuarantee15AProtectionThatTheHostKnocksOffIsRestored(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.project+"/.env", "old")
+	w.write(w.project+"/.vscode/tasks.json", "old")
+	w.write(w.home+"/data/secrets/key", "old")
+	// It asks by access(2), so that waiting does not itself open the file.
+	const script = `echo ready; while read test; do until eval "$test"; do sleep 0.01; done; echo holds; done`
+	w = w.withFlags("--read", "../data", "--hide", "~/data/secrets", "--hide", "/later.key")
+	p := w.start(w.jailed("sh", "-c", script))
+	cases := [][2]string{
+		{"git config user.name Other", "! test -w .git/config"},
+		{"git config user.name Again", "! test -w .git/config"},
+		{"echo new > .new && mv .new .env", "! test -r .env"},
+		{"mv .env .env~ && echo new > .env && rm .env~", "! test -r .env"},
+		{"mv .vscode ../old && mkdir .vscode && echo new > .vscode/tasks.json", "! test -w .vscode/tasks.json && mountpoint -q .vscode"},
+		{"rm -r ../data/secrets && mkdir ../data/secrets", "! test -r ../data/secrets"},
+		{"echo new > later.key", "! test -r later.key"},
+	}
+	for i, c := range cases {
+		// The control: while the supervisor cannot act, the protection is gone.
+		w.pause(p)
+		w.bare(c[0]).succeeds()
+		fmt.Fprintln(p.stdin, "! { "+c[1]+"; }")
+		p.expect("holds")
+		w.resume(p)
+		fmt.Fprintln(p.stdin, cases[i][1])
+		p.expect("holds")
+	}
+	must(t, p.stdin.Close())
+	p.exits(0)
+	w.holds(w.project+"/.vscode/tasks.json", "new\n")
+}
+
+func TestGuarantee15StopsAJailThatKeptTheFileOpen(t *testing.T) {
+	w := newRepository(t)
+	p := w.start(w.jailed("sh", "-c", "echo ready; read go; exec 3>> .git/config; echo open; read never"))
+	w.pause(p)
+	w.bare("git config user.name Other").succeeds()
+	p.proceed()
+	p.expect("open")
+	w.resume(p)
+	p.exits(125)
+	if !strings.Contains(p.stderr.String(), "opened for writing") {
+		t.Errorf("stderr: %s", p.stderr)
+	}
+}
+
+func TestSettingSlippedInDuringTheWindowIsReported(t *testing.T) {
+	w := newRepository(t)
+	p := w.start(w.jailed("sh", "-c", "echo ready; read go; "+w.plantConfig(".git/config")+"; echo planted; read go"))
+	w.pause(p)
+	w.bare("git config user.name Other").succeeds()
+	p.proceed()
+	p.expect("planted")
+	w.resume(p)
+	p.proceed()
+	p.exits(0)
+	if got := p.stderr.String(); !strings.Contains(got, "gained core.fsmonitor") || strings.Contains(got, "user.name") {
+		t.Errorf("stderr: %s", got)
+	}
+}
+
+func TestGuarantee11TheSupervisorFollowsNoPathThatTheJailWrites(t *testing.T) {
+	w := newRepository(t)
+	victim := w.home + "/victim"
+	w.bare("git init -q " + victim + "; cd " + victim + "; touch tasks.json .envrc; " + w.plantHook(".git/hooks/pre-commit") + "; " + w.plantConfig(".git/config")).succeeds()
+	const state = "cd ~/victim; find . -printf '%p %m %s\\n' | sort"
+	before := strings.TrimSpace(w.bare(state).stdout)
+	w.withProfile(`files.state = ["~/.tool/", "~/.login.json"]`+"\n"+`files.shared = ["~/.tool/token.json"]`).sh(
+		"ln -s "+victim+" .vscode; ln -s "+victim+"/.envrc .envrc.cordon-disarmed; echo x > .envrc; ln -s "+victim+" plain;"+
+			"mkdir a b; ln -s "+victim+"/.git a/.git; echo gitdir: "+victim+"/.git > b/.git;"+
+			"ln -s "+w.key+" ~/.login.json; ln -s "+w.key+" ~/.tool/token.json").
+		says("disarmed "+w.project+"/.vscode", "disarmed "+w.project+"/.envrc", "a/.git", "b/.git", "was not kept")
+	w.bare(state).prints(before)
+	w.bare("grep -r " + secret + " ~/.local/state").exits(1)
+
+	// Nor does restoring, after the jail has made a link of the directory.
+	w.sh("mkdir sub; echo x > sub/.envrc").says("disarmed")
+	w.sh("mv sub old; ln -s " + victim + " sub").succeeds()
+	w.write(victim+"/.envrc.cordon-disarmed", "")
+	w.bare("rm ~/victim/.envrc; cordon restore --all; mv ~/victim/.envrc.cordon-disarmed ~/victim/.envrc").succeeds()
+	w.bare(state).prints(before)
+}
+
+func TestPushWithUpstreamLandsAndIsExplained(t *testing.T) {
+	w := newRepository(t)
+	w.bare("git init -q --bare ../remote && git remote add origin ../remote").succeeds()
+	w.withFlags("--write", "../remote").sh("git push -u origin main").succeeds().says(".git/config is read-only", "on the host")
+	w.bare("git -C ../remote log -1 --format=%s main; find .git -name '*.lock'").prints("first")
+}
+
+func TestCheckoutOfAGuardedFileIsExplained(t *testing.T) {
+	w := newRepository(t)
+	w.bare(`echo old > .envrc; mkdir .husky; echo x > .husky/gone; git add -A; git commit -qm old; git switch -qc new
+		echo new > .envrc; git rm -q .husky/gone; git commit -qam new; git switch -q main`).succeeds()
+	r := w.sh("git switch -q new").says("could not update", "could not remove")
+	w.holds(w.project+"/.envrc", "old\n")
+	for _, repair := range regexp.MustCompile(`run: (.*)`).FindAllStringSubmatch(r.stderr, -1) {
+		w.bare(repair[1]).succeeds()
+	}
+	w.bare("git status --porcelain; cat .envrc").prints("new")
+}
