@@ -41,7 +41,6 @@ func Init() {
 		a.fail(err)
 	}
 	a.attend(&s, pid)
-	// The kernel kills whatever is left in the jail.
 	os.Exit(0)
 }
 
@@ -88,7 +87,7 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 			return 0, stepPrepare.failed(err)
 		}
 	}
-	return launcher.start(ruleset)
+	return launcher.start(ruleset, a.prepareGroup(s))
 }
 
 // allowStreams lets /dev/stdout and its kin be opened again, for no more than the

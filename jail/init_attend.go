@@ -1,6 +1,7 @@
 package jail
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -15,7 +16,8 @@ import (
 // attendant is init's side of the conversation with the supervisor.
 type attendant struct {
 	control *os.File
-	command int
+	// group is the process group that command started in.
+	command, group int
 	// tty is init's own descriptor for the controlling terminal, if any.
 	tty          int
 	needsWitness bool
@@ -26,16 +28,26 @@ type attendant struct {
 	witness *terminal.Witness
 }
 
+// prepareGroup returns the group for the command to join, or 0. If the command is to
+// have the terminal at once, the witness must be there before it.
+func (a *attendant) prepareGroup(s *spec) int {
+	if a.needsWitness = s.witness; s.foreground {
+		a.startWitness()
+	}
+	if a.witness != nil {
+		a.group = a.witness.PID()
+	}
+	return a.group
+}
+
 // attend reaps orphans, and carries signals and stops, until the command ends.
 func (a *attendant) attend(s *spec, command int) {
-	a.command, a.holder, a.tty, a.needsWitness = command, command, terminal.None, s.witness
+	a.command, a.group, a.tty = command, cmp.Or(a.group, command), terminal.None
+	a.holder = a.group
 	if s.terminal != terminal.None {
 		a.tty, _ = unix.FcntlInt(uintptr(s.terminal), unix.F_DUPFD_CLOEXEC, controlFD)
 	}
 	a.report(event{kind: started})
-	if s.foreground {
-		a.startWitness()
-	}
 	// So that a pipe closes when the command closes it.
 	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
@@ -57,8 +69,8 @@ func (a *attendant) attend(s *spec, command int) {
 func (a *attendant) changed(status unix.WaitStatus) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if ended(status) && a.witness != nil {
-		a.witness.Finish()
+	if ended(status) {
+		a.empty()
 	}
 	// A group outside the jail has no number in here.
 	group := terminal.Foreground(a.tty)
@@ -66,6 +78,20 @@ func (a *attendant) changed(status unix.WaitStatus) {
 		a.holder = group
 	}
 	a.report(event{kind: changed, status: status, holdsTerminal: group > 0})
+}
+
+// empty leaves init alone in the jail. Its exit would do that too, but this way the
+// supervisor can check the workspace while the namespaces are torn down.
+func (a *attendant) empty() {
+	if a.witness != nil {
+		a.witness.Finish()
+	}
+	_ = unix.Kill(-1, unix.SIGKILL)
+	for {
+		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
 }
 
 // serve ends the jail when the supervisor is gone.
@@ -102,14 +128,14 @@ func (a *attendant) takeTerminal() {
 	defer a.mu.Unlock()
 	a.startWitness()
 	if terminal.SetForeground(a.tty, a.holder) != nil {
-		_ = terminal.SetForeground(a.tty, a.command)
+		_ = terminal.SetForeground(a.tty, a.group)
 	}
 }
 
 // startWitness may fail: the caller's script then misses Ctrl-C, and nothing else.
 func (a *attendant) startWitness() {
 	if a.needsWitness && a.witness == nil {
-		a.witness, _ = terminal.StartWitness(a.command, controlFD,
+		a.witness, _ = terminal.StartWitness(a.group, controlFD,
 			wire.Encode(&event{kind: typed, signal: unix.SIGINT}), wire.Encode(&event{kind: typed, signal: unix.SIGQUIT}))
 	}
 }

@@ -24,9 +24,11 @@ type launcher struct {
 	spec *spec
 	// ruleset arrives once the root is built.
 	ruleset chan *landlock.Ruleset
-	done    chan struct{}
-	pid     int
-	err     error
+	// group is the process group to join, or 0 for a new one.
+	group int
+	done  chan struct{}
+	pid   int
+	err   error
 }
 
 func newLauncher(s *spec) *launcher {
@@ -42,7 +44,8 @@ func newLauncher(s *spec) *launcher {
 	return l
 }
 
-func (l *launcher) start(ruleset *landlock.Ruleset) (pid int, err error) {
+func (l *launcher) start(ruleset *landlock.Ruleset, group int) (pid int, err error) {
+	l.group = group
 	l.ruleset <- ruleset
 	<-l.done
 	return l.pid, l.err
@@ -75,7 +78,7 @@ func (l *launcher) confineAndStart() (int, error) {
 		Env:   s.env,
 		Files: []uintptr{0, 1, 2},
 		// In a group of its own, kill(0, ...) reaches nothing on the host.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: s.foreground, Ctty: s.terminal},
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pgid: l.group, Foreground: s.foreground, Ctty: s.terminal},
 	}
 	pid, err := syscall.ForkExec(path, s.args, attr)
 	if errors.Is(err, unix.ENOEXEC) {

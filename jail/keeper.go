@@ -100,13 +100,12 @@ func (k *keeper) startSyncing(initPID int) (err error) {
 	}
 	for _, f := range k.plan.synced {
 		synced, err := k.open(initPID, f)
-		if err == nil {
-			k.files = append(k.files, synced)
-			err = synced.Sync(false)
-		}
-		if err != nil && !errors.Is(err, host.ErrNotRegular) {
+		if err != nil {
 			return fault.New(storeHint, "keep %s: %w", f.path, err)
 		}
+		// The last jail may have spoilt its copy, and this one must be able to mend that.
+		k.files = append(k.files, synced)
+		_ = synced.Sync(false)
 	}
 	return nil
 }
@@ -149,7 +148,8 @@ func (k *keeper) sync(e inotify.Event) {
 	}
 }
 
-// stop is called while the jail is being torn down, and finish after that.
+// stop, sweep and release end a run, in that order. sweep needs the jail to be empty,
+// and release needs its mounts to be gone.
 func (k *keeper) stop() {
 	if k.guard != nil {
 		k.guard.Stop()
@@ -159,15 +159,19 @@ func (k *keeper) stop() {
 	}
 }
 
-func (k *keeper) finish(ran bool) {
-	if k.guard != nil {
-		notices, err := k.guard.Finish()
-		if *k.notices = append(*k.notices, notices...); err != nil {
-			k.jail.Abort(err)
-		} else if !ran {
-			k.guard.Abandon()
-		}
+func (k *keeper) sweep(ran bool) {
+	if k.guard == nil {
+		return
 	}
+	notices, err := k.guard.Sweep()
+	if *k.notices = append(*k.notices, notices...); err != nil {
+		k.jail.Abort(err)
+	} else if !ran {
+		k.guard.Abandon()
+	}
+}
+
+func (k *keeper) release() {
 	if k.watcher != nil {
 		k.watcher.Close()
 	}

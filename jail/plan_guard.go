@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/gitconfig"
@@ -104,6 +105,17 @@ func (p *planner) compile(list profiles.List, restricts bool) (ps patterns) {
 		rules, err := pattern.Compile(entry.Value, p.getenv, trees)
 		if err != nil {
 			p.warn("%s: %s names nothing: %v", entry.Origin, entry.Value, err)
+		}
+		// A jail can make any directory a workspace with "git init". What a path meant
+		// from the tree around it must hold there still.
+		if restricts && strings.Contains(strings.TrimRight(entry.Value, "/"), "/") {
+			for _, outer := range p.workspace.Enclosing(p.files, p.homes) {
+				more, _ := pattern.Compile(entry.Value, p.getenv, []string{outer})
+				rules = append(rules, slices.DeleteFunc(more, func(r pattern.Rule) bool {
+					r.Base = filepath.Clean(r.Base)
+					return pattern.Rules{r}.Covers(p.workspace.Root, true)
+				})...)
+			}
 		}
 		for _, rule := range rules {
 			base, _ := p.files.Resolve(rule.Base)

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"runtime"
@@ -15,8 +16,33 @@ import (
 	"cordon/profiles"
 )
 
+// spawnFor starts init for the command's policy. One that is still to be loaded is
+// taken to want a network of its own, and init is started again if that was wrong.
+func spawnFor(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
+	if c.Policy == nil {
+		// Until its policy is known, init must not take any of the command's input.
+		if _, isFile := c.Stdin.(*os.File); c.Stdin != nil && !isFile {
+			return nil, errors.New("jail: LoadPolicy needs Stdin to be a file")
+		}
+		s, err := spawn(c, tty, true)
+		if err != nil {
+			return nil, err
+		}
+		if c.Policy, err = c.LoadPolicy(); err == nil && c.Policy.Network.Mode != profiles.NetworkHost {
+			return s, nil
+		}
+		if <-s.spawned != nil {
+			s.reaped <- nil
+		}
+		if _ = s.end(false); err != nil {
+			return nil, err
+		}
+	}
+	return spawn(c, tty, c.Policy.Network.Mode != profiles.NetworkHost)
+}
+
 // spawn begins starting this binary again, as PID 1 of new namespaces.
-func spawn(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
+func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) {
 	control, theirs, err := utils.NewSockPair("control")
 	if err != nil {
 		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
@@ -34,7 +60,7 @@ func spawn(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
 	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2"}
 	s.init.Stdin, s.init.Stdout, s.init.Stderr = c.Stdin, c.Stdout, c.Stderr
 	s.init.ExtraFiles = []*os.File{theirs}
-	s.init.SysProcAttr = initAttributes(c.Policy, tty)
+	s.init.SysProcAttr = initAttributes(tty, ownNetwork)
 	go func() {
 		// The parent-death signal follows the thread that forked, so that thread
 		// must be ours, and must last as long as init.
@@ -49,7 +75,7 @@ func spawn(c *Cmd, tty terminal.Terminal) (*supervisor, error) {
 	return s, nil
 }
 
-func initAttributes(policy *profiles.Policy, tty terminal.Terminal) *syscall.SysProcAttr {
+func initAttributes(tty terminal.Terminal, ownNetwork bool) *syscall.SysProcAttr {
 	uid, gid := os.Geteuid(), os.Getegid()
 	a := &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
@@ -64,7 +90,7 @@ func initAttributes(policy *profiles.Policy, tty terminal.Terminal) *syscall.Sys
 		Setsid:  tty.Stream == terminal.None,
 		Setpgid: tty.Stream != terminal.None,
 	}
-	if policy.Network.Mode != profiles.NetworkHost {
+	if ownNetwork {
 		a.Cloneflags |= unix.CLONE_NEWNET
 	}
 	return a

@@ -49,7 +49,7 @@ func supervise(c *Cmd) (*supervisor, error) {
 	if !c.JobControl {
 		tty.Stream = terminal.None
 	}
-	s, err := spawn(c, tty)
+	s, err := spawnFor(c, tty)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func supervise(c *Cmd) (*supervisor, error) {
 		err = s.launch(c, plan, tty)
 	}
 	if err != nil {
-		_ = s.end()
+		_ = s.end(false)
 		return nil, err
 	}
 	go s.follow()
@@ -95,7 +95,7 @@ func checkCaller(c *Cmd) error {
 	switch {
 	case !initCalled.Load():
 		return fault.New("call jail.Init() first in main", "jail: Init was not called")
-	case c.Policy == nil || len(c.Args) == 0:
+	case c.Policy == nil && c.LoadPolicy == nil || len(c.Args) == 0:
 		return fault.New("make the Cmd with jail.Command", "jail: no policy, or no command")
 	case os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid():
 		return fault.New("remove the setuid and setgid bits; cordon needs no privilege", "refusing to run setuid")
@@ -173,10 +173,10 @@ func (s *supervisor) follow() {
 		case e, open := <-events:
 			switch {
 			case !open:
-				s.finish(lostInit(s.end()))
+				s.finish(lostInit(s.end(false)))
 				return
 			case e.kind == changed && ended(e.status):
-				s.finish(outcome(e.status, s.end()))
+				s.finish(outcome(e.status, s.end(true)))
 				return
 			case e.kind == failed:
 				s.Abort(diagnose(e, s.keeper.plan))
@@ -207,22 +207,32 @@ func (s *supervisor) mirror(e event) {
 	}
 }
 
-// end returns when init is gone. The kernel has by then killed and reaped every
-// other process in the jail.
-func (s *supervisor) end() error {
+// end returns when init is gone. If the jail is not known to be empty, the guard must
+// wait for that: the kernel kills and reaps every other process first.
+func (s *supervisor) end(empty bool) error {
 	if s.init.Process != nil {
 		_ = s.init.Process.Kill()
 	}
-	if s.keeper != nil {
-		s.keeper.stop()
-		defer s.keeper.finish(s.mayHaveRun)
-	}
+	reaped := sync.OnceValue(func() error { return <-s.reaped })
+	var closing sync.WaitGroup
 	if s.job != nil {
-		s.job.Close()
-		defer s.job.RecoverTerminal()
+		closing.Go(s.job.Close)
 	}
-	defer s.control.Close()
-	return <-s.reaped
+	if s.keeper != nil {
+		if s.keeper.stop(); !empty {
+			_ = reaped()
+		}
+		s.keeper.sweep(s.mayHaveRun)
+	}
+	err := reaped()
+	if s.keeper != nil {
+		s.keeper.release()
+	}
+	if closing.Wait(); s.job != nil {
+		s.job.RecoverTerminal()
+	}
+	s.control.Close()
+	return err
 }
 
 // outcome keeps an error in copying the streams, but not init's own end.

@@ -139,7 +139,8 @@ func (s *Stack) record(approved []layer) error {
 		if replaced[l.id()] || !isApproved && len(a.widening(l)) > 0 {
 			continue
 		}
-		if replaced[l.id()] = true; isApproved {
+		// An empty version is what deleting the file gives, so it takes a question to approve.
+		if replaced[l.id()] = true; isApproved && len(l.claims)+len(a.widening(l)) > 0 {
 			rows = append(rows, approvedRow(l))
 		}
 		for _, c := range l.kept(a.claims("last", l.id())) {

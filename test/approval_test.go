@@ -204,6 +204,21 @@ func TestJailCannotShedTheProfileByMovingTheWorkspace(t *testing.T) {
 	w.checkIn(`files.hide = ["*.pem"]`)
 	w.sh("probe rename .git gone; git init -q app").prints("EBUSY")
 	w.in(w.project + "/app").needsApproval("- files.hide *.pem")
+
+	w.write(w.project+"/lib/key", secret)
+	anchored := w.withProfile(`files.hide = ["/lib/key"]`)
+	anchored.sh("git init -q lib; cp profiles.toml lib").succeeds()
+	anchored.in(w.project+"/lib").probe("read", "key").prints("EACCES")
+	w.in(w.project+"/lib").probe("read", "key").prints("ok")
+}
+
+func TestInitDoesNotApproveDeletingTheFile(t *testing.T) {
+	w := newWorld(t)
+	w.cordon("init").succeeds()
+	w.trust()
+	w.checkIn(`files.hide = ["/README"]`)
+	w.sh("rm profiles.toml").succeeds()
+	w.needsApproval("- files.hide")
 }
 
 func TestProjectFileThatIsNotAFile(t *testing.T) {

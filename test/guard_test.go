@@ -77,9 +77,9 @@ func TestGitWorksUnderTheGuard(t *testing.T) {
 		echo dirty >> other; git stash -qu; git stash pop -q; git checkout -q .; git tag v1; git gc -q
 		git clone -q . copy; git init -q fresh; cd fresh; git config user.name Test; git remote add origin ../copy
 		` + commit + `; cd ../copy; git pull -q`).prints("")
-	r.check(strings.Count(r.stderr, "cordon: ") == 1, "a word on the clone's .envrc only").says("copy/.envrc")
+	r.omits("cordon")
 	w.in(w.project + "/fresh").hasCommit()
-	w.in(w.project + "/copy").bare("git fetch && git log -1 --format=%s").prints("other")
+	w.in(w.project + "/copy").bare("git fetch && git status --porcelain").prints("")
 	w.holds(w.project+"/.env", secret)
 }
 
@@ -170,6 +170,14 @@ func TestGuarantee14GitCannotBeArmed(t *testing.T) {
 			return "mkdir -p a/b; echo > a/b/sub; git add -A; git update-index --index-version 4 --split-index; sleep 0.05",
 				"cd a/b; rm sub; " + nested + "; git update-index --cacheinfo 160000,$(git -C sub rev-parse HEAD),a/b/sub; " + w.plantConfig("sub/.git/config"), "."
 		},
+		"core.worktree leads to another repository": func(w *world) (string, string, string) {
+			return "", nested + "; git add sub; git init -q .git/z/in; git -C .git/z/in commit -q --allow-empty -m x;" +
+				"git -C sub config core.worktree ../../.git/z; git -C sub update-index --add --cacheinfo 160000,$(git -C .git/z/in rev-parse HEAD),in;" +
+				w.plantConfig(".git/z/in/.git/config"), "."
+		},
+		"a name that looks disarmed": func(w *world) (string, string, string) {
+			return "", "git init -q x.cordon-disarmed; " + w.plantConfig("x.cordon-disarmed/.git/config"), "x.cordon-disarmed"
+		},
 		"a .git file": func(w *world) (string, string, string) {
 			return "mkdir -p a/b; sleep 0.05", "git init -q --separate-git-dir=a/b/hidden sub; " + w.plantConfig("a/b/hidden/config"), "sub"
 		},
@@ -221,6 +229,25 @@ func TestGuarantee14WalkingRunCoversNestedFiles(t *testing.T) {
 	w.bare("git init -q c/repo; sleep 0.05").succeeds()
 	w.sh("probe write a/b/.envrc; probe read a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
 		prints("EROFS\nEACCES\nEROFS").says("disarmed " + w.project + "/c/d/e/.envrc")
+	w.write(w.project+"/f/g/h/keep", "")
+	w.sh("sleep 0.05").succeeds()
+	w.sh("echo x > f/g/h/.envrc; mv f moved").says("disarmed " + w.project + "/moved/g/h/.envrc")
+}
+
+func TestTheUsersOwnNestedFilesAreLeftAlone(t *testing.T) {
+	w := newRepository(t)
+	w.bare("mkdir pkg; echo mine > pkg/.envrc; git add -A; git commit -qm pkg; git clone -q . lib; echo x > lib/.envrc;" +
+		"git -C lib config credential.helper mine; mkdir -p a/b; sleep 0.05").succeeds()
+	w.sh("chmod -R u+w pkg; git add -A").succeeds().omits("disarmed")
+	w.probe("write", "lib/.git/config").prints("EROFS")
+
+	// But not one that a jail made out of sight, and links to in a later run.
+	w.sh("cd a/b; git init -q sub; git -C sub commit -q --allow-empty -m x; sleep 0.05; " + w.plantConfig("sub/.git/config")).succeeds()
+	w.sh("sleep 0.05").succeeds()
+	w.sh("git add a/b/sub; : > .git/commondir").says("disarmed "+w.project+"/a/b/sub/.git/config", "commondir")
+	if w.hostRuns(".") {
+		t.Error("the host ran the payload")
+	}
 }
 
 func TestDisarmedConfigKeepsItsRepositoryWorking(t *testing.T) {

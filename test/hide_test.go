@@ -77,6 +77,11 @@ func TestJailCannotUnhideAnEnvFile(t *testing.T) {
 	w.write(w.project+"/.env.later", secret)
 	w.sh("probe read .env; probe read .env.later").prints("EACCES\nEACCES")
 
+	w.sh("echo changeme > .env.own; git add .env.own").succeeds()
+	w.probe("read", ".env.own").prints("ok")
+	w.write(w.project+"/.env.own", secret)
+	w.probe("read", ".env.own").prints("EACCES")
+
 	// Once seen, a nested one stays hidden, and its parent stays where it is.
 	app.probe("read", ".env").prints("EACCES")
 	w.sh("probe read app/.env; probe rename app moved; cd app; git init -q; " + track + ".env").prints("EACCES\nEBUSY")

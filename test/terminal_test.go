@@ -191,7 +191,7 @@ func twoJailsInOneJob(w *world, term *terminal) {
 }
 
 func killEndsAStoppedJob(w *world, term *terminal) {
-	w.script(w.project+"/wait", `trap 'echo "cleaned up"; exit' TERM; echo ready; read line`)
+	w.script(w.project+"/wait", `trap 'echo "cleaned up"; exit' TERM; sleep 999 & echo ready; wait`)
 	term.enter("cordon run -q ./wait")
 	term.expect("ready")
 	term.send(ctrlZ)

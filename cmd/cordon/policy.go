@@ -58,9 +58,25 @@ func addPolicyFlags(set flagSet) *policyFlags {
 	return f
 }
 
-// open returns a command, still without arguments, under the policy that the flags
-// choose. The stack says whether that is approved.
-func (f *policyFlags) open() (*profiles.Stack, *jail.Cmd, error) {
+// command returns a command that still lacks its policy and its arguments.
+func (f *policyFlags) command() *jail.Cmd {
+	return &jail.Cmd{Workspace: f.options.Workspace, Ephemeral: f.ephemeral}
+}
+
+// plan returns what a run would enforce, and what it would first need approval for.
+func (f *policyFlags) plan() (*jail.Plan, profiles.Widening, error) {
+	stack, policy, err := f.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	cmd := f.command()
+	cmd.Policy = policy
+	plan, err := cmd.Plan()
+	return plan, stack.Pending(false), err
+}
+
+// open returns the policy that the flags choose. The stack says whether it is approved.
+func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 	stack, err := profiles.Open(f.options)
 	if err != nil {
 		return nil, nil, err
@@ -96,7 +112,7 @@ func (f *policyFlags) open() (*profiles.Stack, *jail.Cmd, error) {
 	if f.net != "" {
 		policy.Network.Mode = profiles.NetworkMode(f.net)
 	}
-	return stack, &jail.Cmd{Policy: policy, Workspace: f.options.Workspace, Ephemeral: f.ephemeral}, nil
+	return stack, policy, nil
 }
 
 // flagPath makes a pattern of a path that the shell has already expanded. It is

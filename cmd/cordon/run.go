@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/terminal"
 	"cordon/jail"
+	"cordon/profiles"
 )
 
 func run(args []string) error {
@@ -19,12 +20,20 @@ func run(args []string) error {
 	if proceed, err := set.parse(args); !proceed {
 		return err
 	}
-	stack, cmd, err := flags.open()
-	if err != nil {
-		return err
+	cmd := flags.command()
+	cmd.LoadPolicy = func() (*profiles.Policy, error) {
+		stack, policy, err := flags.open()
+		if err != nil {
+			return nil, err
+		}
+		return policy, approve(stack, flags.options)
 	}
-	if err := approve(stack, flags.options); err != nil {
-		return err
+	// Start would guess wrong, and have to begin again.
+	if flags.net == string(profiles.NetworkHost) {
+		var err error
+		if cmd.Policy, err = cmd.LoadPolicy(); err != nil {
+			return err
+		}
 	}
 	if cmd.Args = set.Args(); len(cmd.Args) == 0 {
 		cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}

@@ -20,15 +20,11 @@ func show(args []string) error {
 	if err := set.noArguments(); err != nil {
 		return err
 	}
-	stack, cmd, err := flags.open()
+	plan, pending, err := flags.plan()
 	if err != nil {
 		return err
 	}
-	plan, err := cmd.Plan()
-	if err != nil {
-		return err
-	}
-	report, pending := plan.Report(), stack.Pending(false)
+	report := plan.Report()
 	if *asJSON {
 		return outputJSON(struct {
 			jail.Report

@@ -21,16 +21,12 @@ func why(args []string) error {
 	if asked := set.NArg(); *address == "" && (asked != 1 || set.Arg(0) == "") || *address != "" && asked != 0 {
 		return fault.New("try: cordon why PATH, or cordon why --host HOST", "give one path, or one host")
 	}
-	stack, cmd, err := flags.open()
+	plan, pending, err := flags.plan()
 	if err != nil {
 		return err
 	}
-	if len(stack.Pending(false)) > 0 {
+	if len(pending) > 0 {
 		return unapproved(flags.options, "until then no jail starts here")
-	}
-	plan, err := cmd.Plan()
-	if err != nil {
-		return err
 	}
 	if *address != "" {
 		return whyHost(*address, plan.Report().Network)

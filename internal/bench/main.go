@@ -1,5 +1,5 @@
 // Bench measures cordon's start against bubblewrap's, in turn and as an ordinary
-// user, and the memory of a running jail.
+// user, and its walk against find's, its memory, and the guard's windows.
 package main
 
 import (
@@ -10,22 +10,24 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 	"time"
 )
 
 func main() {
 	rounds := flag.Int("rounds", 300, "starts of each subject")
+	files := flag.Int("files", 300_000, "files in the large workspace")
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NArg() != 1 || *rounds < 1 {
-		log.Fatal("usage: bench [-rounds N] CORDON")
+		log.Fatal("usage: bench [-rounds N] [-files N] CORDON")
 	}
-	if err := run(flag.Arg(0), *rounds); err != nil {
+	if err := run(flag.Arg(0), *rounds, *files); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(binary string, rounds int) error {
+func run(binary string, rounds, files int) error {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
 		return errors.New("bwrap is missing; install the bubblewrap package")
@@ -35,29 +37,59 @@ func run(binary string, rounds int) error {
 		return err
 	}
 	defer f.remove()
-	subjects := []subject{
-		{"bubblewrap, minimal root", minimalBubblewrap(bwrap)},
-		{"cordon run -q true", []string{f.cordon, "run", "-q", "true"}},
+	empty, emptyErr := f.newProject("empty", nil, 0)
+	team, teamErr := f.newProject("team", teamFiles(), 0)
+	large, largeErr := f.newProject("large", teamFiles(), files)
+	golang, goErr := f.newProject("module", map[string]string{"go.mod": ""}, 0)
+	if err := errors.Join(emptyErr, teamErr, largeErr, goErr); err != nil {
+		return err
 	}
-	medians, err := f.timeInTurn(subjects, rounds)
+	syscall.Sync()
+
+	start := []string{f.cordon, "run", "-q", "true"}
+	fmt.Printf("start of true: median of %d, in turn, as uid %d\n", rounds, f.uid)
+	err = f.compare(rounds, []subject{
+		{"bubblewrap, minimal root", empty, minimalBubblewrap(bwrap)},
+		{"cordon, empty directory", empty, start},
+		{"cordon, repository with a profile", team, start},
+		{fmt.Sprintf("cordon, the same with %d files", files), large, start},
+		{"cordon, Go module with two caches", golang, start},
+	})
 	if err != nil {
 		return err
 	}
-	fmt.Printf("start: median of %d, in turn, as uid %d\n", rounds, f.uid)
-	for i, s := range subjects {
-		fmt.Printf("  %-28s %6.2f ms  %.2fx\n", s.name, medians[i].Seconds()*1000, float64(medians[i])/float64(medians[0]))
-	}
-	resident, err := f.residentKiB()
+	fmt.Printf("one walk of %d files\n", files)
+	err = f.compare(1+rounds/20, []subject{
+		{"find -name '*.pem'", large, []string{"find", ".", "-name", "*.pem"}},
+		{"cordon, whole run with 15 patterns", large, slices.Concat(start[:3], hideFlags(), start[3:])},
+	})
 	if err != nil {
+		return err
+	}
+	resident, residentErr := f.residentKiB(team)
+	disarm, cover, windowErr := f.windows(team, 1+rounds/6)
+	if err := errors.Join(residentErr, windowErr); err != nil {
 		return err
 	}
 	fmt.Printf("resident memory of supervisor and init: %.1f MB\n", float64(resident)*1024/1e6)
+	fmt.Printf("a new guarded file is disarmed in %.2f ms, and a cover restored in %.2f ms\n", ms(disarm), ms(cover))
 	return nil
 }
 
 type subject struct {
-	name string
-	args []string
+	name, dir string
+	args      []string
+}
+
+func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// compare prints each subject's median, and its ratio to the first one's.
+func (f *fixture) compare(rounds int, subjects []subject) error {
+	medians, err := f.timeInTurn(subjects, rounds)
+	for i, median := range medians {
+		fmt.Printf("  %-38s %7.2f ms  %.2fx\n", subjects[i].name, ms(median), float64(median)/float64(medians[0]))
+	}
+	return err
 }
 
 // minimalBubblewrap is the least root in which a dynamic program runs, with the
@@ -75,11 +107,11 @@ func minimalBubblewrap(bwrap string) []string {
 }
 
 func (f *fixture) timeInTurn(subjects []subject, rounds int) ([]time.Duration, error) {
-	const warmUp = 10
+	const warmUp = 3
 	samples := make([][]time.Duration, len(subjects))
 	for round := range warmUp + rounds {
 		for i, s := range subjects {
-			cmd := f.command(s.args...)
+			cmd := f.command(s.dir, s.args...)
 			// The kernel tears namespaces down in the background, and one subject's
 			// must not be charged to the next.
 			time.Sleep(20 * time.Millisecond)

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,8 +11,8 @@ import (
 
 // residentKiB adds up the supervisor's and init's resident sets while a command
 // runs. Pages that the two share are counted twice.
-func (f *fixture) residentKiB() (total int, err error) {
-	cmd := f.command(f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat")
+func (f *fixture) residentKiB(dir string) (total int, err error) {
+	cmd := f.command(dir, f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat")
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
@@ -23,18 +22,24 @@ func (f *fixture) residentKiB() (total int, err error) {
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
 		return 0, err
 	}
-	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
-	found := 0
-	for _, path := range statuses {
-		status, _ := os.ReadFile(path)
-		if field(status, "Pid") == cmd.Process.Pid || field(status, "PPid") == cmd.Process.Pid {
-			total, found = total+field(status, "VmRSS"), found+1
+	for _, pid := range []int{cmd.Process.Pid, childOf(cmd.Process.Pid)} {
+		status, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+		if err != nil {
+			return 0, err
 		}
-	}
-	if found != 2 {
-		return 0, fmt.Errorf("found %d processes where the supervisor and init should be", found)
+		total += field(status, "VmRSS")
 	}
 	return total, nil
+}
+
+func childOf(parent int) int {
+	statuses, _ := filepath.Glob("/proc/[0-9]*/status")
+	for _, path := range statuses {
+		if status, _ := os.ReadFile(path); field(status, "PPid") == parent {
+			return field(status, "Pid")
+		}
+	}
+	return 0
 }
 
 func field(status []byte, name string) int {

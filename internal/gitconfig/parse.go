@@ -48,7 +48,7 @@ func Parse(data []byte) (Entries, error) {
 	var list Entries
 	var current Entry
 	for p.skip(" \t\r\n"); p.rest != ""; p.skip(" \t\r\n") {
-		line, ok := p.rest, true
+		line, before, ok := p.rest, len(list), true
 		switch p.rest[0] {
 		case '#', ';':
 			p.skipLine()
@@ -58,6 +58,10 @@ func Parse(data []byte) (Entries, error) {
 			if current.Key, current.Value, ok = p.setting(); ok && current.Section != "" {
 				list = append(list, current)
 			}
+		}
+		// Git would cut a name short at a NUL, and so read another setting than this does.
+		if ok && strings.Contains(line[:len(line)-len(p.rest)], "\x00") {
+			list, ok = list[:before], false
 		}
 		if !ok {
 			return list, fmt.Errorf("bad line %d", 1+strings.Count(text[:len(text)-len(line)], "\n"))

@@ -36,7 +36,7 @@ func TestParseAgreesWithGit(t *testing.T) {
 }
 
 func TestParseNamesTheBadLine(t *testing.T) {
-	for _, bad := range []string{"[a", "k = \"open", "k = \\q", "= v", "[a b]"} {
+	for _, bad := range []string{"[a", "k = \"open", "k = \\q", "= v", "[a b]", "[a \"b\x00\"]", "k = \x00"} {
 		entries, err := Parse([]byte("[a]\nk = v\n" + bad))
 		if len(entries) != 1 || err == nil || err.Error() != "bad line 3" {
 			t.Errorf("%q gives %v, %v", bad, entries, err)

@@ -101,8 +101,7 @@ func (w *Watcher) read(handle func(Event)) {
 	}
 }
 
-// Stop removes the watches. The kernel frees them in the background, and Close
-// would wait several milliseconds for that unless it is called a little later.
+// Stop removes the watches.
 func (w *Watcher) Stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -116,8 +115,19 @@ func (w *Watcher) Stop() {
 }
 
 // Close returns once every event has been handled.
+//
+// The last close of an inotify descriptor waits, often for milliseconds, until the
+// kernel has freed its watches. So a last reference is left in a socket that nothing
+// but itself refers to, and the kernel's collector does the waiting. If that fails,
+// the close is merely slow.
 func (w *Watcher) Close() {
 	w.Stop()
 	<-w.done
+	if pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err == nil {
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(w.fd, pair[1]), nil, 0)
+		// Closing the sender comes last, and starts the collector.
+		defer unix.Close(pair[0])
+		defer unix.Close(pair[1])
+	}
 	w.file.Close()
 }

@@ -118,19 +118,22 @@ func (j *Job) suspend(sig unix.Signal, holds bool) {
 // awaitContinue reports whether this process really stopped: the kernel drops
 // stop signals to a group that no shell is left to continue. Signals that came
 // meanwhile, as from "kill %1", reach the command before it runs again.
-func (j *Job) awaitContinue() bool {
-	timeout := time.After(time.Second / 2)
-	for {
+func (j *Job) awaitContinue() (continued bool) {
+	const patience, straggle = time.Second / 2, 20 * time.Millisecond
+	for timeout := time.After(patience); ; {
 		select {
 		case sig := <-j.Signals:
-			if sig == unix.SIGCONT {
+			switch {
+			case sig == unix.SIGCONT && j.terminal.inForeground():
 				return true
-			}
-			if sig != unix.SIGTSTP && sig != unix.SIGTTIN && sig != unix.SIGTTOU {
+			case sig == unix.SIGCONT:
+				// Go may deliver a signal that was sent first a little later.
+				continued, timeout = true, time.After(straggle)
+			case sig != unix.SIGTSTP && sig != unix.SIGTTIN && sig != unix.SIGTTOU:
 				j.Handle(sig)
 			}
 		case <-timeout:
-			return false
+			return continued
 		}
 	}
 }

@@ -24,7 +24,7 @@ type watch struct {
 	interrupt, quit []byte
 }
 
-// StartWitness forks a witness into a process group. It writes interrupt or quit
+// StartWitness forks a witness into a process group, or a new one if that is 0. It writes interrupt or quit
 // to fd when the key is typed.
 func StartWitness(group, fd int, interrupt, quit []byte) (*Witness, error) {
 	w := &watch{
@@ -63,6 +63,9 @@ func forkWitness(w *watch) (uintptr, syscall.Errno) {
 	if pid != 0 || errno != 0 {
 		return pid, errno
 	}
+	for fd := range uintptr(3) {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
+	}
 	for {
 		sig, _, _ := syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT,
 			uintptr(unsafe.Pointer(&w.signals)), uintptr(unsafe.Pointer(&w.info)), 0, maskSize, 0, 0)
@@ -82,6 +85,9 @@ func forkWitness(w *watch) (uintptr, syscall.Errno) {
 		}
 	}
 }
+
+// PID is also the number of the group, if the witness began one.
+func (w *Witness) PID() int { return w.pid }
 
 // Finish returns once the witness has reported all that it saw. The kernel hands
 // out pending signals lowest first, so SIGTERM comes after the other two.

@@ -102,6 +102,14 @@ func (w Workspace) Chain() []string {
 	return chain
 }
 
+// Enclosing returns the git work trees that the workspace is nested in.
+func (w Workspace) Enclosing(r *host.Resolver, homes []string) (trees []string) {
+	for tree := enclosingTree(r, filepath.Dir(w.Root), homes); tree != ""; tree = enclosingTree(r, filepath.Dir(tree), homes) {
+		trees = append(trees, tree)
+	}
+	return trees
+}
+
 // Project names what a checkout shares with its verified linked worktrees.
 func (w Workspace) Project() string {
 	if w.Git.Dir == w.Git.Common {

@@ -67,16 +67,17 @@ func (s *scan) isInert(path string, it item) bool {
 		return true
 	}
 	dir := filepath.Dir(path)
+	isRecord := filepath.Base(filepath.Dir(dir)) == "worktrees"
 	switch data, err := host.ReadFile(path); {
 	case it.kind == plain || err != nil:
 		return false
-	case len(data) == 0:
+	case len(data) == 0 && (it.kind != commonDir || isRecord):
 		return true // Git has only just created it.
 	case it.kind == gitConfig:
 		_, active, complete := readSettings(path)
 		return complete && len(active) == 0
 	case it.kind == commonDir:
-		return strings.TrimRight(string(data), "\n") == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees"
+		return strings.TrimRight(string(data), "\n") == "../.." && isRecord
 	}
 	// A .git file that leads out would have later runs mount what it names.
 	target, err := workspace.ReadPointer(path, "gitdir: ", dir)

@@ -20,7 +20,7 @@ const journalKind = "run"
 func journalDir(s store.Store, root string) string { return s.Project(root) + "/runs" }
 
 func (w *sweeper) writeJournal(dir string) (*os.File, error) {
-	rows := []store.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}}
+	rows := []store.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}, {"first", strconv.FormatInt(w.firstRun, 10)}}
 	for tag, paths := range map[string][]string{"writable": w.writable, "place": w.places} {
 		for _, path := range paths {
 			rows = append(rows, store.Row{tag, path})
@@ -61,6 +61,8 @@ func sweeperFrom(rows []store.Row) *sweeper {
 		case row.Is("began", 4):
 			w.began, _ = strconv.ParseInt(row[1], 10, 64)
 			w.walked, w.home, w.common = row[2] == "true", row[3], row[4]
+		case row.Is("first", 1):
+			w.firstRun, _ = strconv.ParseInt(row[1], 10, 64)
 		case row.Is("writable", 1):
 			w.writable = append(w.writable, row[1])
 		case row.Is("place", 1):

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"time"
 
 	"cordon/internal/store"
 )
@@ -16,9 +18,13 @@ type memory struct {
 	path string
 	// firstRun is true if no jail has ever been able to write this workspace.
 	firstRun bool
+	// since is when that first happened, in nanoseconds, or 0 if that is not known.
+	since int64
 	// tracked and envs are the .env files that are tracked, and that are not.
 	tracked, envs map[string]bool
-	indexes       indexCache
+	// recalled is what envs was when the record was read.
+	recalled map[string]bool
+	indexes  indexCache
 	// saved is the record as it is on disk.
 	saved []byte
 }
@@ -43,8 +49,13 @@ func recall(s store.Store, root string) (*memory, error) {
 			m.firstRun = false
 		}
 	}
+	if m.firstRun {
+		m.since = time.Now().UnixNano()
+	}
 	for _, row := range rows {
 		switch {
+		case row.Is("root", 2):
+			m.since, _ = strconv.ParseInt(row[2], 10, 64)
 		case row.Is("tracked", 1):
 			m.tracked[row[1]] = true
 		case row.Is("untracked", 1):
@@ -59,12 +70,13 @@ func recall(s store.Store, root string) (*memory, error) {
 			m.indexes.byDir[row[1]].envs[row[2]] = row[3]
 		}
 	}
+	m.recalled = maps.Clone(m.envs)
 	return m, nil
 }
 
 // save writes only if something has changed.
 func (m *memory) save(root string) error {
-	rows := []store.Row{{"root", root}}
+	rows := []store.Row{{"root", root, strconv.FormatInt(m.since, 10)}}
 	for _, path := range slices.Sorted(maps.Keys(m.tracked)) {
 		rows = append(rows, store.Row{"tracked", path})
 	}
@@ -86,5 +98,13 @@ func (m *memory) save(root string) error {
 		return nil
 	}
 	m.saved = data
-	return store.Update(m.path, memoryKind, func([]store.Row) []store.Row { return rows })
+	return store.Update(m.path, memoryKind, func(old []store.Row) []store.Row {
+		// Another run may have found more meanwhile.
+		for _, row := range old {
+			if row.Is("untracked", 1) && !m.envs[row[1]] && !m.recalled[row[1]] {
+				rows = append(rows, row)
+			}
+		}
+		return rows
+	})
 }

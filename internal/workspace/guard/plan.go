@@ -83,6 +83,7 @@ func NewPlan(c Config) (*Plan, error) {
 	p.scan = p.scope.newScan(new(host.Lister), &p.memory.indexes, nil)
 	p.scan.run()
 	p.walk()
+	p.scope.places = append(p.scope.places, p.scan.nested...)
 	for i, rule := range c.Hide {
 		if rule.Glob == "" {
 			p.hide(rule.Base, i, "")
@@ -157,16 +158,18 @@ func (p *Plan) hide(path string, rule int, reason string) {
 // what it listed before any jail ran here, and about content that matches it.
 func (p *Plan) hideEnvs() {
 	m := p.memory
-	tracked := map[string]bool{}
+	tracked, certain := map[string]bool{}, map[string]bool{}
 	for path, id := range p.scan.tracked {
-		if m.firstRun || m.tracked[path] || holds(path, id) {
-			tracked[path] = true
+		if m.firstRun || m.tracked[path] {
+			certain[path] = true
 		}
+		// Not remembered: the jail may have added a file that the user fills in later.
+		tracked[path] = certain[path] || holds(path, id)
 	}
 	// What was once found stays hidden in runs that would not come across it.
 	envs := slices.AppendSeq(p.scan.envs, maps.Keys(m.envs))
 	slices.Sort(envs)
-	m.tracked, m.envs = tracked, map[string]bool{}
+	m.tracked, m.envs = certain, map[string]bool{}
 	for _, path := range slices.Compact(envs) {
 		if _, err := p.scan.files.Resolve(path); tracked[path] || host.Missing(err) {
 			continue

@@ -103,7 +103,7 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 		}
 	}
 	was, is := map[string]string{}, map[string]string{}
-	if readIndex(w.Git.Dir, r.index, format, collect(was)) != nil || readIndex(w.Git.Dir, nil, format, collect(is)) != nil {
+	if r.firstIndex(collect(was)) != nil || readIndex(w.Git.Dir, nil, format, collect(is)) != nil {
 		return nil
 	}
 	const lead = "%s is read-only in the jail, so git could not %s it. On the host, %s"

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -30,6 +29,8 @@ type item struct {
 	kind kind
 	by   string
 	mode fs.FileMode
+	// late is true in a repository that an index came to link to during the run.
+	late bool
 }
 
 // scope is what a scan looks at. A journal can restore it.
@@ -65,6 +66,9 @@ type scan struct {
 	envs    []string
 	tracked map[string]string
 	gitDirs []string
+	// nested are the repositories that indexes link to.
+	nested []string
+	late   bool
 	// watch holds the directories in which something guarded could appear.
 	watch map[string]bool
 	// blocked could not be looked into, and unindexed are work trees whose index
@@ -111,9 +115,6 @@ func (s *scan) place(dir string) {
 	}
 	var names, protected []string
 	err := s.lister.Each(dir, func(name []byte, kind byte) {
-		if bytes.Contains(name, []byte(disarmedSuffix)) {
-			return
-		}
 		if notable(name) {
 			names = append(names, string(name))
 		}
@@ -128,7 +129,8 @@ func (s *scan) place(dir string) {
 	} else if err == nil {
 		s.watch[dir] = true
 	}
-	for _, path := range protected {
+	// A pattern may well match the new name too.
+	for _, path := range slices.DeleteFunc(protected, func(path string) bool { return isDisarmed(filepath.Base(path)) }) {
 		s.add(path, plain, byProfile)
 	}
 	for _, name := range names {
@@ -143,7 +145,7 @@ func (s *scan) entry(dir, name string) {
 	case name == "HEAD":
 		// Git takes any directory with these for a repository, .git or not.
 		if s.exists(dir+"/objects") && s.exists(dir+"/refs") || s.exists(dir+"/commondir") {
-			s.gitDir(dir, dir)
+			s.repository(dir, dir)
 		}
 	case inDependency(dir):
 	case isEnv(name):
@@ -168,7 +170,7 @@ func (s *scan) add(path string, kind kind, by string) (host.File, bool) {
 	file, ok := s.reach(path, by)
 	if ok && s.writes(file.Path) && !s.exposes(file.Path, file.Mode.IsDir(), by) && !s.exposes(path, file.Mode.IsDir(), by) {
 		if _, taken := s.items[file.Path]; !taken || by == byProfile {
-			s.items[file.Path] = item{kind, by, file.Mode}
+			s.items[file.Path] = item{kind, by, file.Mode, s.late}
 		}
 		// Hooks are often links to scripts elsewhere in the tree.
 		if kind == hooksDir && file.Mode.IsDir() {
@@ -189,7 +191,7 @@ func (s *scan) reach(path, by string) (host.File, bool) {
 	file, err := s.files.Resolve(path)
 	for _, link := range file.Links {
 		if s.writes(link.Path) && !s.exposes(link.Path, true, by) {
-			s.items[link.Path] = item{plain, by, fs.ModeSymlink}
+			s.items[link.Path] = item{plain, by, fs.ModeSymlink, s.late}
 			if s.watchAbove(link.Path); s.isNew(link.Path) {
 				return file, false
 			}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -27,17 +28,34 @@ func (s *scan) workTree(dir string) {
 	if !ok {
 		return
 	}
-	config := s.gitDir(gitDir.Path, dir)
-	if common, ok := s.follow(gitDir.Path+"/commondir", "", gitDir.Path); ok {
-		config = s.gitDir(common.Path, dir)
+	s.repository(gitDir.Path, dir)
+}
+
+// repository checks a git directory that git uses when it is run in dir.
+func (s *scan) repository(gitDir, dir string) {
+	config := s.gitDir(gitDir, dir)
+	if common, ok := s.follow(gitDir+"/commondir", "", gitDir); ok {
+		config = append(s.gitDir(common.Path, dir), config...)
 	}
-	// The user's own core.hooksPath may be relative, too.
+	s.linked(gitDir, dir, config)
+	// Git works on that tree instead, wherever it is.
+	if tree := config.Get("core.worktree"); tree != "" {
+		if other, ok := s.reach(host.Join(gitDir, tree), byGit); ok && other.Path != dir && s.first("other"+gitDir+"\x00", other.Path) {
+			s.gitDir(gitDir, other.Path)
+			s.linked(gitDir, other.Path, config)
+		}
+	}
+}
+
+// linked checks what a repository finds by way of its work tree.
+func (s *scan) linked(gitDir, dir string, config gitconfig.Entries) {
+	// The user's own core.hooksPath may be relative.
 	for _, e := range s.extra {
 		if !filepath.IsAbs(e.path) {
 			s.add(host.Join(dir, e.path), e.kind, byGit)
 		}
 	}
-	index := s.indexes.read(gitDir.Path, config.Get("extensions.objectformat"))
+	index := s.indexes.read(gitDir, config.Get("extensions.objectformat"))
 	if index.unreadable {
 		s.unindexed = append(s.unindexed, dir)
 	}
@@ -45,10 +63,15 @@ func (s *scan) workTree(dir string) {
 		s.tracked[dir+"/"+name] = id
 	}
 	for _, name := range index.gitlinks {
-		if nested, err := s.files.Resolve(dir + "/" + name); host.Within(nested.Path, dir) {
-			if s.watchAbove(nested.Path); err == nil {
-				s.place(nested.Path)
-			}
+		nested, err := s.files.Resolve(dir + "/" + name)
+		if !host.Within(nested.Path, dir) && !s.writes(nested.Path) {
+			continue
+		}
+		if s.watchAbove(nested.Path); err == nil {
+			wasLate := s.late
+			s.late = s.known != nil && !slices.Contains(s.places, nested.Path)
+			s.place(nested.Path)
+			s.nested, s.late = append(s.nested, nested.Path), wasLate
 		}
 	}
 }
@@ -136,11 +159,9 @@ func (s *scan) config(path, workTree string) gitconfig.Entries {
 func (s *scan) hooks(dir string) {
 	isNew := s.isNew(dir)
 	for _, name := range s.list(dir, func(name string, kind byte) bool {
-		return kind == unix.DT_LNK || isNew && isHook(name)
+		return isNew && isHook(name) || !isNew && kind == unix.DT_LNK
 	}) {
-		if !isDisarmed(name) {
-			s.add(dir+"/"+name, plain, byGit)
-		}
+		s.add(dir+"/"+name, plain, byGit)
 	}
 }
 

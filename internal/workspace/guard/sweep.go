@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/gitindex"
 	"cordon/internal/host"
 	"cordon/internal/pattern"
 	"cordon/internal/store"
@@ -19,7 +20,11 @@ type sweeper struct {
 	scope
 	// began is when, in nanoseconds. Files' times may lag it by a clockTick.
 	began int64
-	known map[string]bool
+	// firstRun is when a jail could first write the workspace.
+	firstRun int64
+	// firstIndex is nil after a kill.
+	firstIndex func(visit func(gitindex.Entry)) error
+	known      map[string]bool
 	// walked is true if known covers the whole workspace, and not only its places.
 	walked  bool
 	ledger  ledger
@@ -54,14 +59,14 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 	return nil, errors.New("guarded files keep appearing")
 }
 
-// disarmNew takes an item outside certain for new only if it changed during the
-// run: nobody looked there before.
+// disarmNew is sure that an item in certain was not there at the start.
 func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err error) {
 	var restored map[string]string
 	for _, path := range slices.Sorted(maps.Keys(s.items)) {
 		it := s.items[path]
 		_, sure := certain[path]
-		if w.isCovered(path) || !sure && !w.walked && !w.changed(path) || s.isInert(path, it) {
+		if w.isCovered(path) || !w.isTheJails(path, it, sure && !it.late) || s.isInert(path, it) ||
+			it.kind == plain && it.by != byProfile && w.isCopy(path) {
 			continue
 		}
 		if restored == nil {
@@ -86,6 +91,19 @@ func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err
 	return changed, err
 }
 
+// isTheJails judges an item that was not seen at the start, perhaps because nobody
+// looked there.
+func (w *sweeper) isTheJails(path string, it item, sure bool) bool {
+	switch {
+	case sure || w.walked:
+		return true
+	case it.late && it.by == byGit:
+		// The host's git is about to run it, and an earlier jail may have put it there.
+		return changedSince(path, w.firstRun)
+	}
+	return w.changed(path) && !w.isAsTracked(path)
+}
+
 // isCovered is true inside a covered directory too, where only the host can write.
 func (w *sweeper) isCovered(path string) bool {
 	for ; path != "/"; path = filepath.Dir(path) {
@@ -96,44 +114,53 @@ func (w *sweeper) isCovered(path string) bool {
 	return false
 }
 
-// changed goes by ctime, which a jail cannot set.
-func (w *sweeper) changed(path string) bool {
+func (w *sweeper) changed(path string) bool { return changedSince(path, w.began) }
+
+// changedSince goes by ctime, which a jail cannot set.
+func changedSince(path string, when int64) bool {
 	var stat unix.Stat_t
-	return unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= w.began-int64(clockTick)
+	return unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= when-int64(clockTick)
 }
 
 // finalSweep also looks into what the run changed below the places, at a cost in
-// proportion to that. If dirs is given, it looks at each of those that changed.
+// proportion to that. If dirs is given, it looks at each of those that changed, and at
+// all that is not among them.
 func (w *sweeper) finalSweep(dirs []string) error {
 	_, err := w.sweep(func(s *scan) {
-		if dirs == nil && (w.walked || len(s.unindexed) > 0) {
-			dirs = walk(pattern.Rules{{Base: w.places[0], Glob: "**/.git"}}, func(string) bool { return true }).dirs
+		all, listed := dirs, map[string]bool{}
+		rewalked := dirs == nil && (w.walked || len(s.unindexed) > 0)
+		if rewalked {
+			all = walk(pattern.Rules{{Base: w.places[0], Glob: "**/.git"}}, func(string) bool { return true }).dirs
 		}
+		for _, dir := range all {
+			listed[dir] = true
+		}
+		enter := func(dir string) bool { return all != nil && !listed[dir] || w.changed(dir) }
 		for _, dir := range w.places {
-			w.descend(s, dir)
+			w.descend(s, dir, enter)
 		}
-		for _, dir := range dirs {
-			if w.changed(dir) {
+		for _, dir := range all {
+			if rewalked || w.changed(dir) {
 				// A guarded path has up to two elements.
 				if s.place(dir); dir != w.places[0] {
 					s.place(filepath.Dir(dir))
 				}
-				w.descend(s, dir)
+				w.descend(s, dir, enter)
 			}
 		}
 	})
 	return err
 }
 
-func (w *sweeper) descend(s *scan, dir string) {
+func (w *sweeper) descend(s *scan, dir string, enter func(dir string) bool) {
 	if !s.first("descend", dir) || len(dir) > maxPath {
 		return
 	}
 	isDir := func(name string, kind byte) bool { return kind == unix.DT_DIR && name != ".git" }
 	for _, name := range s.list(dir, isDir) {
-		if sub := dir + "/" + name; w.changed(sub) && !w.known[sub] && !isDisarmed(name) {
+		if sub := dir + "/" + name; !w.known[sub] && enter(sub) {
 			s.place(sub)
-			w.descend(s, sub)
+			w.descend(s, sub, enter)
 		}
 	}
 }

@@ -60,7 +60,8 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		dirty: make(chan struct{}, 1), checked: make(chan struct{}),
 		sweeper: &sweeper{
 			scope: p.scope, began: time.Now().UnixNano(), known: map[string]bool{}, walked: p.dirs != nil,
-			ledger: ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.memory.indexes,
+			firstRun: p.memory.since,
+			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.memory.indexes,
 		},
 	}
 	for path := range p.scan.items {
@@ -72,6 +73,7 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		}
 	}
 	g.git = newGitReport(p)
+	g.sweeper.firstIndex = g.git.firstIndex
 	if g.watcher, err = inotify.New(g.handle); err == nil {
 		if err = g.watch(p.scan, false); err != nil {
 			g.watcher.Close()
@@ -254,7 +256,7 @@ func (g *Guard) Stop() {
 	g.watcher.Stop()
 }
 
-// Abandon follows Finish if the command never started. It removes the records that
+// Abandon follows Sweep if the command never started. It removes the records that
 // the run added, unless another run has come to use them.
 func (g *Guard) Abandon() {
 	c := g.plan.config
@@ -273,9 +275,9 @@ func existingPart(path string) string {
 	return path
 }
 
-// Finish is called after Stop, when no process of the jail is left. It returns what
+// Sweep is called after Stop, when no process of the jail is left. It returns what
 // the user must be told. After an error, the next run tries again.
-func (g *Guard) Finish() (notices []string, err error) {
+func (g *Guard) Sweep() (notices []string, err error) {
 	<-g.checked
 	if len(g.missing) > 0 {
 		g.forgetRemoved()

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// windows measures how long a new guarded file keeps its name, and how long a cover
+// stays off once the host has replaced its file. It returns the medians.
+func (f *fixture) windows(dir string, rounds int) (disarm, cover time.Duration, err error) {
+	cmd := f.command(dir, f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat")
+	cmd.Stderr = nil
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		return 0, 0, err
+	}
+	defer func() { err = errors.Join(err, stdin.Close(), cmd.Wait()) }()
+	if _, err := bufio.NewReader(stdout).ReadString('\n'); err != nil {
+		return 0, 0, err
+	}
+	mounts := "/proc/" + strconv.Itoa(childOf(cmd.Process.Pid)) + "/mountinfo"
+	disarm, disarmErr := timeUntil(rounds, dir+"/.mcp.json", func() bool {
+		_, err := os.Lstat(dir + "/.mcp.json")
+		return err != nil
+	})
+	cover, coverErr := timeUntil(rounds, dir+"/.env", func() bool {
+		data, _ := os.ReadFile(mounts)
+		return strings.Contains(string(data), dir+"/.env ")
+	})
+	return disarm, cover, errors.Join(disarmErr, coverErr)
+}
+
+// timeUntil renames a file to path, again and again, and times the reaction.
+func timeUntil(rounds int, path string, done func() bool) (time.Duration, error) {
+	var samples []time.Duration
+	for range rounds {
+		if err := os.WriteFile(path+"~", nil, 0o644); err != nil {
+			return 0, err
+		}
+		time.Sleep(30 * time.Millisecond)
+		start := time.Now()
+		if err := os.Rename(path+"~", path); err != nil {
+			return 0, err
+		}
+		for !done() {
+			if time.Since(start) > time.Minute {
+				return 0, errors.New("cordon did not react to " + path)
+			}
+		}
+		samples = append(samples, time.Since(start))
+	}
+	slices.Sort(samples)
+	return samples[len(samples)/2], nil
+}

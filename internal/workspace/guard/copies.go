@@ -1,0 +1,74 @@
+package guard
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"math"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/gitindex"
+	"cordon/internal/host"
+)
+
+// isCopy reports whether a new item only repeats a covered one at the same place in
+// the workspace, as those in a clone or a worktree of it do.
+func (w *sweeper) isCopy(path string) bool {
+	root := w.places[0]
+	for original := range w.known {
+		if !host.Within(original, root) || original == path || !strings.HasSuffix(path, original[len(root):]) {
+			continue
+		}
+		if w.allFiles(path, func(file string) bool {
+			theirs, theirErr := host.ReadFile(file)
+			ours, ourErr := host.ReadFile(original + file[len(path):])
+			return theirErr == nil && ourErr == nil && bytes.Equal(theirs, ours)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// isAsTracked reports whether an item still has the content that the index listed when
+// the run began, as after a chmod.
+func (w *sweeper) isAsTracked(path string) bool {
+	name, inside := strings.CutPrefix(path, w.places[0]+"/")
+	if !inside || w.firstIndex == nil {
+		return false
+	}
+	ids := map[string]string{}
+	err := w.firstIndex(func(e gitindex.Entry) {
+		if hasEnds(e.Name, name, "") {
+			ids[w.places[0]+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
+		}
+	})
+	return err == nil && w.allFiles(path, func(file string) bool { return holds(file, ids[file]) })
+}
+
+// allFiles tests a file, or everything under a directory.
+func (w *sweeper) allFiles(path string, test func(file string) bool) bool {
+	var children []string
+	err := w.lister.Each(path, func(name []byte, _ byte) { children = append(children, path+"/"+string(name)) })
+	if err != nil {
+		return errors.Is(err, unix.ENOTDIR) && test(path)
+	}
+	for _, child := range children {
+		if !w.allFiles(child, test) {
+			return false
+		}
+	}
+	return true
+}
+
+// firstIndex visits the index as the run found it.
+func (r *gitReport) firstIndex(visit func(gitindex.Entry)) error {
+	git := r.plan.config.Workspace.Git
+	if r.index == nil {
+		return io.EOF
+	}
+	return readIndex(git.Dir, io.NewSectionReader(r.index, 0, math.MaxInt64), git.Config().Get("extensions.objectformat"), visit)
+}
