@@ -23,7 +23,7 @@ install: build
 test:
 	$(GO) test -count=1 ./...
 
-# Needs bash, gdb, node, python3, script, strace and tmux.
+# Needs bash, bundle, cargo, gdb, mvn, npm, python3 with venv, script, strace and tmux.
 test-programs:
 	$(GO) test -count=1 -tags programs -run '^TestProgram' ./test
 

@@ -47,11 +47,6 @@ func Init() {
 // startCommand runs as PID 1, with capabilities in the new user namespace only.
 // Every step must succeed, and the command is the last.
 func startCommand(a *attendant, s *spec) (pid int, err error) {
-	// The command has init's uid. This keeps it from tracing init, or reaching the
-	// binary through /proc/1/exe (CVE-2019-5736).
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return 0, stepPrepare.failed(err)
-	}
 	// The kernel drops a signal to PID 1 that has no handler. Go's would let a stray
 	// "kill 1" end the jail.
 	signals.Unhandle(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
@@ -60,6 +55,14 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 		return 0, stepPrepare.failed(err)
 	}
 	if err := wire.Read(a.control, s); err != nil {
+		return 0, stepPrepare.failed(err)
+	}
+	if err := mapIDs(s.uid, s.gid); err != nil {
+		return 0, stepNamespaces.failed(err)
+	}
+	// The command has init's uid. This keeps it from tracing init, or reaching the
+	// binary through /proc/1/exe (CVE-2019-5736).
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
 	ruleset, err := landlock.New(s.abi)
@@ -88,6 +91,23 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 		}
 	}
 	return launcher.start(ruleset, a.prepareGroup(s))
+}
+
+// mapIDs maps the user's own ids to themselves, and no others.
+func mapIDs(uid, gid int) error {
+	for _, file := range [][2]string{
+		{"uid_map", fmt.Sprintln(uid, uid, 1)}, {"setgroups", "deny"}, {"gid_map", fmt.Sprintln(gid, gid, 1)},
+	} {
+		fd, err := unix.Open("/proc/self/"+file[0], unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		if err == nil {
+			_, err = unix.Write(fd, []byte(file[1]))
+			unix.Close(fd)
+		}
+		if err != nil {
+			return fmt.Errorf("write %s: %w", file[0], err)
+		}
+	}
+	return nil
 }
 
 // allowStreams lets /dev/stdout and its kin be opened again, for no more than the

@@ -4,12 +4,25 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/host"
 	"cordon/internal/store"
 )
+
+// startOverlays makes the kept overlays in the background: each waits on the disk for
+// as long as ten other mounts take.
+func startOverlays(mounts []mount) {
+	for i, m := range mounts {
+		if len(m.lower) > 0 && m.source != "" {
+			made := sync.OnceValues(func() (int, error) { return overlay(m.lower, unix.AT_FDCWD, filepath.Dir(m.source)) })
+			mounts[i].overlay = made
+			go made() //nolint:errcheck // layered gets the result.
+		}
+	}
+}
 
 // layered returns a cache or state: the writable layer alone, or an overlay if there
 // is something to start from.
@@ -20,7 +33,7 @@ func (m mount) layered(root int, warn func(string)) (int, error) {
 	case len(m.lower) == 0:
 		return m.bind(unix.AT_FDCWD, inert)
 	case m.source != "":
-		tree, err := overlay(m.lower, unix.AT_FDCWD, filepath.Dir(m.source))
+		tree, err := m.overlay()
 		if err == nil {
 			return tree, nil
 		}

@@ -28,6 +28,7 @@ func buildRoot(s *spec, ruleset *landlock.Ruleset, warn func(string)) error {
 		return stepRoot.failed(err)
 	}
 	defer unix.Close(root)
+	startOverlays(s.mounts)
 	for _, m := range s.mounts {
 		if err := m.make(root, ruleset, warn); m.kind == freshProc && err != nil {
 			return stepProc.failed(err)

@@ -148,6 +148,12 @@ func (k *keeper) sync(e inotify.Event) {
 	}
 }
 
+func (k *keeper) started() {
+	if k.slot != nil {
+		k.slot.Mounted()
+	}
+}
+
 // stop, sweep and release end a run, in that order. sweep needs the jail to be empty,
 // and release needs its mounts to be gone.
 func (k *keeper) stop() {

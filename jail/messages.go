@@ -12,7 +12,8 @@ import (
 
 // spec is the first message to init: all that it needs, with no choice left.
 type spec struct {
-	mounts []mount
+	uid, gid int
+	mounts   []mount
 	// rules are the Landlock rules that belong to no mount.
 	rules  []rule
 	abi    landlock.ABI
@@ -39,6 +40,8 @@ type rule struct {
 }
 
 func (s *spec) Fields(c *wire.Codec) {
+	wire.Int(c, &s.uid)
+	wire.Int(c, &s.gid)
 	wire.List(c, &s.mounts, func(c *wire.Codec, m *mount) {
 		wire.Text(c, &m.path)
 		wire.Int(c, &m.kind)

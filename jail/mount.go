@@ -21,6 +21,8 @@ type mount struct {
 
 	// lower are the read-only layers under a cache or state, the top one first.
 	lower []string
+	// overlay is set in init, and returns the mount that is being made from them.
+	overlay func() (int, error)
 
 	// The rest is for the planner.
 

@@ -119,6 +119,7 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	}
 	p.addGit(git)
 	s := &p.plan.spec
+	s.uid, s.gid = f.user.UID, f.user.GID
 	s.abi, s.args, s.dir, s.waits = f.abi, args, p.workingDir(), len(p.plan.synced) > 0
 	s.mounts, s.env, p.plan.view = p.view.ordered(p.pins), p.environ(), p.view
 	return p.plan, nil

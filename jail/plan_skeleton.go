@@ -82,12 +82,13 @@ func (p *planner) addHome() {
 	p.addAccount(spelled)
 }
 
-// addAccount lists a user whom the host knows through LDAP or systemd-homed. The
-// jail cannot ask those, and ssh and Node fail for a user without a name.
+// addAccount makes /etc/passwd agree with HOME, since ssh and Java go by the former.
+// That also lists a user whom the host knows through LDAP or systemd-homed, which the
+// jail cannot ask.
 func (p *planner) addAccount(home string) {
-	name := cmp.Or(p.user.Env["USER"], "user")
+	name := cmp.Or(p.user.AccountName, p.user.Env["USER"], "user")
 	file, err := p.files.Resolve("/etc/passwd")
-	if p.user.AccountHome != "" || err != nil || !p.isSystem(file.Path) || strings.ContainsAny(name+home, ":\n") {
+	if p.user.AccountHome == home || err != nil || !p.isSystem(file.Path) || strings.ContainsAny(name+home, ":\n") {
 		return
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, p.user.UID, p.user.GID, home)

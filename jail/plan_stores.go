@@ -11,6 +11,7 @@ import (
 	"cordon/internal/host"
 	"cordon/internal/pattern"
 	"cordon/internal/store"
+	"cordon/internal/toolchain"
 	"cordon/internal/workspace"
 	"cordon/profiles"
 )
@@ -56,6 +57,8 @@ func (p *planner) addCache(entry profiles.Entry, path string) error {
 	_, escapes := workspace.EscapingLink(p.files, dir, p.homes)
 	switch builtin := entry.Origin.Builtin(); {
 	case builtin && (escapes || p.view.writes(dir.Path) || slices.ContainsFunc(p.homes, func(h string) bool { return host.Within(h, dir.Path) })):
+		return nil
+	case builtin && err != nil && slices.ContainsFunc(p.toolchains(), func(t toolchain.Toolchain) bool { return t.IfPresent == entry.Value }):
 		return nil
 	case err != nil && !host.Missing(err):
 		return fault.New("check that you may read it", "%w", err)

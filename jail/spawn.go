@@ -57,7 +57,7 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 	}
 	// Nothing of the user's or the profile's is in init's arguments or
 	// environment, where it could steer the runtime or be read from inside.
-	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2"}
+	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2", "TZ="}
 	s.init.Stdin, s.init.Stdout, s.init.Stderr = c.Stdin, c.Stdout, c.Stderr
 	s.init.ExtraFiles = []*os.File{theirs}
 	s.init.SysProcAttr = initAttributes(tty, ownNetwork)
@@ -76,12 +76,12 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 }
 
 func initAttributes(tty terminal.Terminal, ownNetwork bool) *syscall.SysProcAttr {
-	uid, gid := os.Geteuid(), os.Getegid()
 	a := &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+		// Go would fork in full, to write the id maps from outside while the child waits.
+		// Init writes its own, so it can be started as any other child, without a copy of
+		// this process's memory.
+		Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
 			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
 		// Init is not root in there, so only ambient capabilities survive execve. The last
 		// two are for overlayfs, which works with those of whoever mounted it.
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},

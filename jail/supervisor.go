@@ -142,6 +142,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 			_ = wire.Write(s.control, &request{kind: proceed})
 		case e.kind == started:
 			s.release()
+			s.keeper.started()
 			return nil
 		case e.kind == failed:
 			s.mayHaveRun = false

@@ -119,6 +119,9 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + `files.hide = ["!keep"]`:                                  {":3:", "negated"},
 		head + `files.hide = ["[a"]`:                                     {":3:", "not a valid pattern"},
 		head + `files.hide = ['secrets\key']`:                            {":3:", "with /"},
+		head + "workspace\u00a0= 'read'":                                 {":3:", "non-breaking"},
+		head + "workspace = \u201cread\u201d":                            {":3:", "curly"},
+		"```toml\n" + head:                                               {":1:", "fence"},
 		"[profile.other]":                                                {"no default", "-p: other"},
 		"\xff\x00binary":                                                 {":1:", "UTF-8"},
 		"\n" + strings.Repeat("a.", 400_000) + "a = 1":                   {":2:", "too long"},
@@ -155,7 +158,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		return string(data)
 	}
 	for _, text := range []string{
-		sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), wide(binary.LittleEndian), wide(binary.BigEndian),
+		sample, "\ufeff" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.ReplaceAll(sample, "\n", "\r"),
+		wide(binary.LittleEndian), wide(binary.BigEndian),
 	} {
 		policy, err := load(t, "", nil, text)
 		if err != nil {

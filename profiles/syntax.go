@@ -26,7 +26,12 @@ func decodeText(data []byte) string {
 		data = []byte(string(utf16.Decode(units)))
 		break
 	}
-	return strings.ReplaceAll(string(bytes.TrimPrefix(data, []byte("\ufeff"))), "\r\n", "\n")
+	text := strings.ReplaceAll(string(bytes.TrimPrefix(data, []byte("\ufeff"))), "\r\n", "\n")
+	// Only if there is no other kind: in a comment, one would start a line that no diff shows.
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	return text
 }
 
 // decodeTOML returns the file's top table.
@@ -41,10 +46,23 @@ func decodeTOML(s *source) (value, error) {
 		if e, ok := errors.AsType[toml.ParseError](err); ok {
 			message = e.Message
 		}
-		return value{}, fault.New("correct the TOML on that line; text goes in straight quotes, and the file in UTF-8",
-			"%s:%d: %s", s.name, s.lineOfError(err), message)
+		line := s.lineOfError(err)
+		return value{}, fault.New(syntaxHint(strings.Split(s.text, "\n")[line-1]), "%s:%d: %s", s.name, line, message)
 	}
 	return value{top, Origin{source: s}}, nil
+}
+
+// syntaxHint names what pasting does to a line, which is hard to see.
+func syntaxHint(line string) string {
+	switch {
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.ContainsAny(line, "\u00a0\u200b\u3000"):
+		return "that line has a non-breaking or invisible space; type it again"
+	case strings.ContainsAny(line, "\u201c\u201d\u2018\u2019"):
+		return "replace the curly quotes with straight ones"
+	}
+	return "correct the TOML on that line; text goes in straight quotes, and the file in UTF-8"
 }
 
 // lineOfError goes by the offset: the library's own line is one too many when

@@ -89,7 +89,7 @@ func TestProcessStateIsInherited(t *testing.T) {
 	const state = "sh -c 'id -u; id -g; umask; ulimit -n; uname -n; grep -E ^Sig.[gl] /proc/self/status; pwd'"
 	want := w.bare("umask 027; ulimit -Sn 200; " + state).shows(strconv.Itoa(os.Getuid())).stdout
 	w.bare("umask 027; ulimit -Sn 200; cordon run -q " + state).prints(strings.TrimSpace(want))
-	w.sh("id -un").succeeds()
+	w.sh(`eval echo "~$(id -un)"`).prints(w.home)
 }
 
 func TestGrandchildReadsItsOwnMaps(t *testing.T) {

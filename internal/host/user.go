@@ -13,9 +13,9 @@ type User struct {
 	Env      map[string]string
 	// Home is spelled as in $HOME, and is empty if the user has none.
 	Home string
-	// AccountHome is the home in /etc/passwd, and is empty if the user is not
-	// listed there.
-	AccountHome string
+	// AccountName and AccountHome are from /etc/passwd, and are empty if the user is
+	// not listed there.
+	AccountName, AccountHome string
 	// Passwd is the text of /etc/passwd.
 	Passwd string
 }
@@ -37,7 +37,7 @@ func CurrentUser(environ []string) User {
 	uid := strconv.Itoa(u.UID)
 	for line := range strings.Lines(u.Passwd) {
 		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[2] == uid {
-			u.AccountHome = fields[5]
+			u.AccountName, u.AccountHome = fields[0], fields[5]
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -13,9 +14,10 @@ import (
 // Slot is one set of a project's caches, held by one run. Two overlays may never
 // share an upper directory, so a second jail at once gets the next slot.
 type Slot struct {
-	dir   string
-	lock  *os.File
-	works []string
+	dir     string
+	lock    *os.File
+	works   []string
+	tidying sync.WaitGroup
 }
 
 // TakeSlot returns the first slot of a project that no run holds.
@@ -38,25 +40,30 @@ func (s *Slot) Layer(path string, overlay bool) (string, error) {
 	if !overlay {
 		return dir, os.MkdirAll(dir+"/upper", 0o700)
 	}
-	// The last overlay left a mark that stops the next.
-	if s.works = append(s.works, dir+"/work/work"); unlockWork(dir + "/work/work") {
-		return dir, os.RemoveAll(dir + "/work/work")
+	s.works = append(s.works, dir+"/work/work")
+	return dir, errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700), unmark(dir+"/work/work"))
+}
+
+// unmark removes the mark that a volatile overlay leaves, which stops the next from
+// being mounted. overlayfs makes these directories with mode 000.
+func unmark(work string) error {
+	_ = os.Chmod(work, 0o700)
+	if host.Missing(os.Chmod(work+"/incompat", 0o700)) {
+		return nil
 	}
-	return dir, errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700))
+	_ = os.Chmod(work+"/incompat/volatile", 0o700)
+	return os.RemoveAll(work + "/incompat")
 }
 
-// unlockWork opens the directories that overlayfs makes with mode 000, and reports
-// whether there were any.
-func unlockWork(dir string) bool {
-	exists := !host.Missing(os.Chmod(dir, 0o700))
-	_ = errors.Join(os.Chmod(dir+"/incompat", 0o700), os.Chmod(dir+"/incompat/volatile", 0o700))
-	return exists
+// Mounted removes the marks in the background, which spares the next start the time.
+func (s *Slot) Mounted() {
+	for _, work := range s.works {
+		s.tidying.Go(func() { _ = unmark(work) })
+	}
 }
 
-// Release lets the next run have the slot, and the user delete it.
+// Release lets the next run have the slot.
 func (s *Slot) Release() {
-	for _, dir := range s.works {
-		unlockWork(dir)
-	}
+	s.tidying.Wait()
 	s.lock.Close()
 }

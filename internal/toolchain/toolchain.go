@@ -18,6 +18,8 @@ type Toolchain struct {
 	Settings []Settings
 	// Variables hold URLs, and pass without the logins in them.
 	Variables []string
+	// IfPresent is a cache that must not be made where the host has none.
+	IfPresent string
 	// Ask is a shell script that prints the URLs of the registries in use. It runs in
 	// a jail with no network.
 	Ask string
@@ -84,7 +86,7 @@ func All() []Toolchain {
 			markers:  []string{"pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"},
 			Settings: []Settings{{From: "~/.m2/settings.xml", To: "~/.m2/settings.xml", Filter: filterMaven}},
 			// Nor can Maven, which names each repository that it tries.
-			Ask: `cd /tmp && mvn -B no.such:plugin:1:goal | grep '^Downloading from'`,
+			Ask: `cd /tmp && mvn -B no.such:plugin:1:goal | grep 'Downloading from'`,
 		},
 		{
 			Name:    "ruby",
@@ -93,7 +95,9 @@ func All() []Toolchain {
 				{From: "~/.gemrc", To: "~/.gemrc", Filter: filterGemrc},
 				{From: "~/.bundle/config", To: "~/.bundle/config", Filter: filterBundler},
 			},
-			Ask: `gem sources; cat ~/.bundle/config; grep '^source' Gemfile`,
+			// RubyGems looks nowhere else once ~/.gem exists.
+			IfPresent: "~/.gem/ruby",
+			Ask:       `gem sources; cat ~/.bundle/config; grep '^source' Gemfile`,
 		},
 		{
 			Name:    "versions",
