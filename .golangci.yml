@@ -13,10 +13,12 @@ linters:
       exclude-functions:
         - golang.org/x/sys/unix.Close
         - (*os.File).Close
+        - (*os.Root).Close
         - (io.Closer).Close
         - (net.Listener).Close
         - (*debug/elf.File).Close
         - os.RemoveAll
+        - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
     forbidigo:

@@ -27,13 +27,10 @@ func init() {
 func TestMain(m *testing.M) {
 	jail.Init()
 	home, err := os.MkdirTemp("", "cordon")
-	if err != nil {
+	if err := errors.Join(err, os.Setenv("HOME", home), os.Unsetenv("XDG_CONFIG_HOME"), os.Unsetenv("XDG_STATE_HOME")); err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(home)
-	if err := errors.Join(os.Setenv("HOME", home), os.Unsetenv("XDG_CONFIG_HOME"), os.Unsetenv("XDG_STATE_HOME")); err != nil {
-		log.Fatal(err)
-	}
 	m.Run()
 }
 

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
 	"cordon/internal/host"
@@ -88,64 +85,6 @@ func (k *keeper) ready(m *mount) (err error) {
 		}
 	}
 	return nil
-}
-
-// startSyncing puts the kept files into the jail, whose root is built and in which
-// nothing runs yet, and then follows their changes.
-func (k *keeper) startSyncing(initPID int) (err error) {
-	k.syncing.Lock()
-	defer k.syncing.Unlock()
-	if k.watcher, err = inotify.New(k.sync); err != nil {
-		return err
-	}
-	for _, f := range k.plan.synced {
-		synced, err := k.open(initPID, f)
-		if err != nil {
-			return fault.New(storeHint, "keep %s: %w", f.path, err)
-		}
-		// The last jail may have spoilt its copy, and this one must be able to mend that.
-		k.files = append(k.files, synced)
-		_ = synced.Sync(false)
-	}
-	return nil
-}
-
-func (k *keeper) open(initPID int, f syncedFile) (*store.Synced, error) {
-	root, err := unix.Open("/proc/"+strconv.Itoa(initPID)+"/root", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(root)
-	inside, err := openIn(root, filepath.Dir(f.path))
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(inside)
-	kept, err := store.Lock(f.kept, unix.LOCK_SH)
-	if err != nil {
-		return nil, err
-	}
-	defer kept.Close()
-	_, insideErr := k.watcher.Add(inside, filepath.Dir(f.path))
-	_, keptErr := k.watcher.Add(int(kept.Fd()), f.kept)
-	if err := errors.Join(insideErr, keptErr); err != nil {
-		return nil, err
-	}
-	dir, err := os.OpenRoot(host.FDPath(inside))
-	return &store.Synced{Dir: dir, Name: filepath.Base(f.path), Kept: f.kept, ReadOnly: k.plan.ephemeral}, err
-}
-
-// sync waits for a file to be closed or renamed into place, when it is whole. What
-// fails here is tried again at the end, and reported then.
-func (k *keeper) sync(e inotify.Event) {
-	k.syncing.Lock()
-	defer k.syncing.Unlock()
-	for _, f := range k.files {
-		named := e.Name == f.Name || e.Dir == f.Kept && e.Name == store.KeptName
-		if e.Has(inotify.Overflow) || named && e.Has(unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO) {
-			_ = f.Sync(false)
-		}
-	}
 }
 
 func (k *keeper) started() {

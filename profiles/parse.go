@@ -1,13 +1,10 @@
 package profiles
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/text"
 )
 
 // formatVersion is the newest profile format that this build reads.
@@ -59,38 +56,6 @@ func parse(s *source) (*file, error) {
 		field{"version", checkVersion},
 		field{"profile", func(v value) error { return v.each(f.add) }},
 	)(top)
-}
-
-// ErrForeign means that a file is TOML, but holds nothing of cordon's.
-var ErrForeign = errors.New("this looks like another tool's file, not cordon's profiles")
-
-// isForeign is true if no key is even a misspelling of one of ours.
-func isForeign(top value) bool {
-	resembles := func(key string, ours ...string) bool {
-		_, near := text.Nearest(key, ours)
-		return near
-	}
-	keys := []string{"description", "extends", "workspace", "checkpoint", "files", "network", "env", "secrets", "syscalls", "limits"}
-	ours, theirs := 0, 0
-	count := func(isOurs bool) error {
-		if isOurs {
-			ours++
-		} else {
-			theirs++
-		}
-		return nil
-	}
-	_ = top.each(func(key string, v value) error {
-		if key == "version" {
-			return count(len(fmt.Sprint(v.raw)) == 1)
-		} else if !resembles(key, "profile") {
-			return count(slices.Contains(keys, key))
-		}
-		return v.each(func(_ string, p value) error {
-			return p.each(func(key string, _ value) error { return count(resembles(key, keys...)) })
-		})
-	})
-	return ours == 0 && theirs > 0
 }
 
 func checkVersion(v value) error {

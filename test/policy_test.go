@@ -24,6 +24,8 @@ func TestGuarantee01FailClosed(t *testing.T) {
 		unix.SYS_PIVOT_ROOT:              "pivot_root",
 		unix.SYS_UMOUNT2:                 "detach the host's root",
 		unix.SYS_CAPSET:                  "create namespaces",
+		unix.SYS_INOTIFY_INIT1:           "max_user_instances",
+		unix.SYS_INOTIFY_ADD_WATCH:       "watch",
 		unix.SYS_SOCKET:                  "loopback",
 	} {
 		w.failing(unix.EPERM, call).refuses(step)

@@ -69,7 +69,7 @@ func (w *Watcher) Add(dir int, name string) (added bool, err error) {
 	if errors.Is(err, unix.ENOSPC) {
 		return false, fault.New(limitHint, "watch %s: the limit on watches is reached", name)
 	} else if err != nil {
-		return false, &os.PathError{Op: "watch", Path: name, Err: err}
+		return false, fault.New("check that you may read that directory", "watch %s: %w", name, err)
 	}
 	added = w.dirs[int32(wd)] != name
 	w.dirs[int32(wd)] = name

@@ -81,9 +81,10 @@ func cutVariable(s string) (name, fallback, rest string) {
 	}
 	rest, hasFallback := strings.CutPrefix(rest, ":-")
 	for i, depth := 0, 1; i < len(rest) && (hasFallback || i == 0); i++ {
-		if rest[i] == '{' {
+		switch rest[i] {
+		case '{':
 			depth++
-		} else if rest[i] == '}' {
+		case '}':
 			depth--
 		}
 		if depth == 0 {
