@@ -133,6 +133,9 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		case err != nil:
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
 				"init ended while starting the command")
+		case e.kind == typed:
+			// The command runs a moment before init says so.
+			s.mirror(e)
 		case e.kind == warned:
 			c.notices = append(c.notices, e.message)
 		case e.kind == built:

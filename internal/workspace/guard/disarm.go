@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -80,25 +79,31 @@ func inode(path string) string {
 
 // disarm renames an item. A git configuration is replaced by its harmless part, so
 // that the repository goes on working.
-func disarm(path string, it item) (Disarmed, error) {
+func (l ledger) disarm(path string, it item) (Disarmed, error) {
 	dir, err := host.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return Disarmed{}, err
 	}
 	defer unix.Close(dir)
 	name := filepath.Base(path)
+	d := Disarmed{Path: path, by: it.by}
+	rename := func(to string, flags uint) error {
+		// Recorded first, so that a kill cannot leave it renamed and unreported. If that
+		// fails it is disarmed all the same, and reported by this run.
+		d.Now = filepath.Dir(path) + "/" + to
+		_ = l.add(store.Row{"disarmed", d.Path, d.Now, d.by})
+		return unix.Renameat2(dir, name, dir, to, flags)
+	}
 	to := name[:min(len(name), 200)] + disarmedSuffix
-	err = unix.Renameat2(dir, name, dir, to, unix.RENAME_NOREPLACE)
-	if errors.Is(err, unix.EACCES) {
-		// The jail made the directory read-only to keep its file there.
-		unlock(dir)
+	if err = unix.EEXIST; unix.Fstatat(dir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
+		err = rename(to, unix.RENAME_NOREPLACE)
 	}
 	if err != nil {
-		// Some file systems lack RENAME_NOREPLACE, and this name is nobody's.
-		to += "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-		err = unix.Renameat(dir, name, dir, to)
+		// The jail may have made the directory read-only, to keep its file there. Some file
+		// systems lack RENAME_NOREPLACE, and this name is nobody's.
+		unlock(dir)
+		err = rename(to+"-"+strconv.FormatInt(time.Now().UnixNano(), 36), 0)
 	}
-	d := Disarmed{Path: path, Now: filepath.Dir(path) + "/" + to, by: it.by}
 	if inert, _, _ := readSettings(d.Now); err == nil && it.kind == gitConfig && len(inert) > 0 {
 		if fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644); err == nil {
 			_, _ = unix.Write(fd, []byte(inert.String()))

@@ -12,7 +12,6 @@ import (
 	"cordon/internal/gitindex"
 	"cordon/internal/host"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
 )
 
 // sweeper disarms what was not there when a run began.
@@ -76,12 +75,10 @@ func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err
 			w.known[path], w.adopted, changed = true, append(w.adopted, path), true
 			continue
 		}
-		d, problem := disarm(path, it)
+		d, problem := w.ledger.disarm(path, it)
 		switch {
 		case problem == nil:
 			w.disarmed, changed = append(w.disarmed, d), true
-			// Without the record it is still disarmed, and still reported.
-			_ = w.ledger.add(store.Row{"disarmed", d.Path, d.Now, d.by})
 		case host.Missing(problem) || errors.Is(problem, unix.ELOOP):
 			changed = true
 		default:
