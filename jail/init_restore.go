@@ -48,7 +48,8 @@ func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
 	if err := attach(tree, unix.AT_FDCWD, r.path); err != nil {
 		return err
 	}
-	if fileType == unix.S_IFREG {
+	// Not for a hidden file, which may be a new one that its maker keeps open.
+	if fileType == unix.S_IFREG && r.kind == freezePath {
 		if file, err := unix.Open(host.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
 			go awaitWriters(file, r.path, fail)
 		}

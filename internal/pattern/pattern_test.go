@@ -44,7 +44,7 @@ func FuzzGlob(f *testing.F) {
 		f.Add(glob, "b/c.d")
 	}
 	f.Fuzz(func(t *testing.T, glob, name string) {
-		if len(glob) > 40 || len(name) > 40 || !utf8.ValidString(glob+name) || CheckGlob(glob) != nil {
+		if len(glob) > 40 || len(name) > 40 || !utf8.ValidString(glob) || !utf8.ValidString(name) || CheckGlob(glob) != nil {
 			return
 		}
 		rules, err := Compile(glob, func(string) string { return "/h[1]" }, []string{"/w", "/other"})
