@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
@@ -33,6 +34,7 @@ func Init() {
 	}
 	// The main thread stays out of the launcher's hands: it is the one called PID 1.
 	runtime.LockOSThread()
+	nameSelf()
 	control := os.NewFile(controlFD, "control")
 	var s spec
 	a := &attendant{control: control}
@@ -91,6 +93,12 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 		}
 	}
 	return launcher.start(ruleset, a.prepareGroup(s))
+}
+
+// nameSelf is for top, which would otherwise call init "exe".
+func nameSelf() {
+	name := []byte(initName + "\x00")
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
 }
 
 // mapIDs maps the user's own ids to themselves, and no others.
