@@ -377,7 +377,8 @@ func TestGuarantee11TheSupervisorFollowsNoPathThatTheJailWrites(t *testing.T) {
 	w.sh("mkdir sub; echo x > sub/.envrc").says("disarmed")
 	w.sh("mv sub old; ln -s " + victim + " sub").succeeds()
 	w.write(victim+"/.envrc.cordon-disarmed", "")
-	w.bare("rm ~/victim/.envrc; cordon restore --all; mv ~/victim/.envrc.cordon-disarmed ~/victim/.envrc").succeeds()
+	w.bare("rm ~/victim/.envrc; cordon restore --all").exits(125).says("symbolic links")
+	w.bare("mv ~/victim/.envrc.cordon-disarmed ~/victim/.envrc").succeeds()
 	w.bare(state).prints(before)
 }
 

@@ -126,6 +126,15 @@ func TestGuarantee26UntrustedTextIsEscaped(t *testing.T) {
 			r.check(strings.HasPrefix(line, "cordon: "), "every line to be cordon's own")
 		}
 	}
+
+	w.withEnv("NAME="+hostile).withFlags("--env", "NAME").sh(`mkdir "$NAME" && echo x > "$NAME/.envrc"`).says("]0;x").omits("\x1b")
+	w.checkIn(`description = "` + inTOML + `"` + "\n" + `files.read = ["` + w.root + "/" + inTOML + `"]`)
+	for _, r := range []result{
+		w.run("true").exits(125), w.trust(), w.cordon("show"), w.cordon("why", hostile),
+		w.cordon("profiles"), w.cordon("profiles", "default"), w.cordon("restore"),
+	} {
+		r.check(strings.Contains(r.stdout+r.stderr, "]0;x"), "the text to be there").omits("\x1b").omits("\a").omits("\u202e").omits("\nfake")
+	}
 }
 
 func TestLabel(t *testing.T) {
