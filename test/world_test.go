@@ -147,7 +147,17 @@ func (w *world) lacks(path string) {
 	}
 }
 
+// awaitTick lets the kernel's file clock pass the present. The guard must take what
+// changed in the tick in which a run began for the jail's work.
+func awaitTick() {
+	var coarse unix.Timespec
+	for now := time.Now().UnixNano(); unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &coarse) == nil && coarse.Nano() <= now; {
+		time.Sleep(500 * time.Microsecond)
+	}
+}
+
 func (w *world) command(args ...string) *exec.Cmd {
+	awaitTick()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
 	w.t.Cleanup(cancel)
 	attr := &syscall.SysProcAttr{Setsid: true}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"cordon/internal/store"
 )
@@ -50,7 +49,7 @@ func recall(s store.Store, root string) (*memory, error) {
 		}
 	}
 	if m.firstRun {
-		m.since = time.Now().UnixNano()
+		m.since = fileClock()
 	}
 	for _, row := range rows {
 		switch {

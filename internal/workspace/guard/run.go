@@ -55,7 +55,7 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		plan: p, jail: jail, covers: covers, missing: map[string]time.Time{},
 		dirty: make(chan struct{}, 1), checked: make(chan struct{}),
 		sweeper: &sweeper{
-			scope: p.scope, began: time.Now().UnixNano(), known: map[string]bool{}, walked: p.dirs != nil,
+			scope: p.scope, began: fileClock(), known: map[string]bool{}, walked: p.dirs != nil,
 			firstRun: p.memory.since,
 			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.memory.indexes,
 		},

@@ -17,7 +17,7 @@ import (
 // sweeper disarms what was not there when a run began.
 type sweeper struct {
 	scope
-	// began is when, in nanoseconds. Files' times may lag it by a clockTick.
+	// began is when, by the fileClock.
 	began int64
 	// firstRun is when a jail could first write the workspace.
 	firstRun int64
@@ -116,7 +116,15 @@ func (w *sweeper) changed(path string) bool { return changedSince(path, w.began)
 // changedSince goes by ctime, which a jail cannot set.
 func changedSince(path string, when int64) bool {
 	var stat unix.Stat_t
-	return unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= when-int64(clockTick)
+	return unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= when
+}
+
+// fileClock returns the earliest time, in nanoseconds, that a file changed from now on
+// can get. Any margin beyond that would take the user's last save for the jail's work.
+func fileClock() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
+	return now.Nano()
 }
 
 // finalSweep also looks into what the run changed below the places, at a cost in
