@@ -16,6 +16,12 @@ linters:
         - (*os.Root).Close
         - (io.Closer).Close
         - (net.Listener).Close
+        - (net.Conn).Close
+        - (*net.conn).Close
+        - (*net.TCPListener).Close
+        - (*net.UnixListener).Close
+        - (*io.PipeWriter).Close
+        - (io.ReadCloser).Close
         - (*debug/elf.File).Close
         - os.RemoveAll
         - fmt.Fprint

@@ -21,6 +21,9 @@ type Codec struct {
 	failed   bool
 }
 
+// Decoding reports whether the fields are being set, for one that needs converting.
+func (c *Codec) Decoding() bool { return c.decoding }
+
 const headerSize = 4
 
 // Encode returns m as one frame.

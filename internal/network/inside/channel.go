@@ -1,0 +1,81 @@
+package inside
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Channel is the supervisor's end of the socket on which init answers orders.
+type Channel struct {
+	// Send takes an order to init.
+	Send func(Order) error
+
+	mu   sync.Mutex
+	file *os.File
+}
+
+// NewChannel also returns init's end.
+func NewChannel() (*Channel, *os.File, error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = unix.SetNonblock(fds[0], true)
+	return &Channel{file: os.NewFile(uintptr(fds[0]), "sockets")}, os.NewFile(uintptr(fds[1]), "sockets"), nil
+}
+
+// Order places an order and waits for it.
+func (c *Channel) Order(o Order) (*os.File, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.Send(o); err != nil {
+		return nil, err
+	}
+	return c.Receive()
+}
+
+// Receive returns the outcome of the next order. Those that init got with its plan must
+// all be received before Order is called.
+func (c *Channel) Receive() (*os.File, error) {
+	conn, err := c.file.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var errno [1]byte
+	var n, rightsSize, flags int
+	rights := make([]byte, unix.CmsgSpace(4))
+	waitErr := conn.Read(func(fd uintptr) bool {
+		n, rightsSize, flags, _, err = unix.Recvmsg(int(fd), errno[:], rights, unix.MSG_CMSG_CLOEXEC)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	switch {
+	case waitErr != nil:
+		return nil, waitErr
+	case err != nil:
+		return nil, err
+	case n == 0:
+		return nil, io.EOF
+	case errno[0] != 0:
+		return nil, unix.Errno(errno[0])
+	case flags&unix.MSG_CTRUNC != 0:
+		return nil, unix.EMFILE
+	case rightsSize == 0:
+		return nil, nil
+	}
+	messages, err := unix.ParseSocketControlMessage(rights[:rightsSize])
+	if err != nil {
+		return nil, err
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "the jail's"), nil
+}
+
+// Close fails every order, also one that is waiting.
+func (c *Channel) Close() { c.file.Close() }
