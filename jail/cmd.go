@@ -122,8 +122,8 @@ func (c *Cmd) Output() ([]byte, error) {
 }
 
 // Notices returns what the user must be told after Wait, or after a Start that failed:
-// files that were disarmed, and what git could not do. Each is one line, and safe to
-// print on a terminal.
+// what the network denied, files that were disarmed, and what git could not do. Each is
+// one line, and safe to print on a terminal.
 func (c *Cmd) Notices() []string {
 	lines := make([]string, len(c.notices))
 	for i, notice := range c.notices {

@@ -149,7 +149,7 @@ func TestGuarantee08LinkThatAppearsAfterPlanningIsNotFollowed(t *testing.T) {
 
 func TestRefusalCarriesHintAndStatus(t *testing.T) {
 	for want, spoil := range map[int]func(*jail.Cmd){
-		125: func(cmd *jail.Cmd) { cmd.Policy.Network.Mode = "public" },
+		125: func(cmd *jail.Cmd) { cmd.Policy.Network.Mode = "open" },
 		127: func(cmd *jail.Cmd) { cmd.Policy = &profiles.Policy{} },
 	} {
 		cmd := shell(t.Context(), t, "true")

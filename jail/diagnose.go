@@ -55,6 +55,8 @@ func mend(e event) string {
 			"which gives the userns permission to this one program"
 	case denied && (e.step == stepNamespaces || e.step == stepRoot):
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
+	case e.step == stepRelay:
+		return "an outer sandbox or this kernel refuses it; --net none runs without a network"
 	case e.step == stepLayers:
 		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
 	case e.step == stepCover:

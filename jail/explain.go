@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cordon/internal/host"
+	"cordon/internal/network/endpoint"
 	"cordon/internal/pattern"
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
@@ -69,9 +70,9 @@ type Report struct {
 // Report describes the whole plan.
 func (p *Plan) Report() Report {
 	r := Report{
-		Isolation: Isolation, Workspace: p.workspace.Root, Profiles: p.policy.Profiles, Network: p.network(),
+		Isolation: Isolation, Workspace: p.workspace.Root, Profiles: p.policy.Profiles, Network: p.network.mode,
 		LandlockABI: int(p.spec.abi), Settings: p.settings(), Gaps: p.spec.abi.Gaps(),
-		Warnings: append(append([]string{}, p.warnings...), p.unmatched()...),
+		Warnings: append(append([]string{}, p.warnings...), slices.Concat(p.unmatched(), p.network.unsetSecrets())...),
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
 		if m := p.view[path]; m.kind.isMount() && (!host.Within(path, "/proc") || path == "/proc") {
@@ -95,12 +96,13 @@ func (p *Plan) settings() []Setting {
 		entries profiles.List
 	}{
 		{"files.hide", policy.Files.Hide}, {"files.protect", policy.Files.Protect}, {"files.expose", policy.Files.Expose},
-		{"network.allow", policy.Network.Allow}, {"env.pass", policy.Env.Pass},
+		{"network.allow", policy.Network.Allow}, {"network.deny", policy.Network.Deny},
+		{"network.host_ports", policy.Network.HostPorts}, {"network.publish", policy.Network.Publish}, {"env.pass", policy.Env.Pass},
 		{"syscalls.allow", policy.Syscalls.Allow}, {"syscalls.deny", policy.Syscalls.Deny},
 	} {
 		for _, e := range l.entries {
-			if l.key == "network.allow" {
-				e.Value = pattern.Host(e.Value)
+			if rule, err := endpoint.ParseRule(e.Value); err == nil && strings.HasPrefix(l.key, "network.") {
+				e.Value = rule.String()
 			}
 			settings = append(settings, Setting{l.key, e.Value, e.Origin.String()})
 		}
@@ -109,7 +111,7 @@ func (p *Plan) settings() []Setting {
 		e := policy.Env.Set[name]
 		settings = append(settings, Setting{"env.set", name + "=" + e.Value, e.Origin.String()})
 	}
-	return settings
+	return append(settings, p.secretSettings()...)
 }
 
 func (f syncedFile) grant() Grant {

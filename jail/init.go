@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/network/inside"
 	"cordon/internal/signals"
 	"cordon/internal/wire"
 	"cordon/landlock"
@@ -19,6 +20,8 @@ import (
 const (
 	initName  = "cordon-init"
 	controlFD = 3
+	// ordersFD is where the relay's sockets are handed over.
+	ordersFD = 4
 )
 
 // initCalled guards against a program that would start itself without end.
@@ -79,6 +82,11 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 	if s.loopback {
 		if err := raiseLoopback(); err != nil {
 			return 0, stepLoopback.failed(err)
+		}
+	}
+	for _, o := range s.orders {
+		if err := inside.Fill(ordersFD, o); err != nil {
+			return 0, stepRelay.failed(err)
 		}
 	}
 	if err := unix.Chdir(s.dir); err != nil {

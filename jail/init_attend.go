@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/network/inside"
 	"cordon/internal/terminal"
 	"cordon/internal/wire"
 )
@@ -104,7 +105,10 @@ func (a *attendant) serve() {
 			a.signalGroup(r.signal)
 		case takeTerminal:
 			a.takeTerminal()
-		case freezePath, hidePath, pinPath:
+		case fillOrder:
+			// The relay gets the error.
+			_ = inside.Fill(ordersFD, r.order)
+		case freezePath, hidePath, replacePath, pinPath:
 			if err := restore(r, a.fail); err != nil {
 				a.fail(err)
 			}

@@ -35,6 +35,10 @@ func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
 	switch {
 	case r.kind == pinPath:
 		flags = inert
+	case r.kind == replacePath && fileType == unix.S_IFDIR:
+		return nil
+	case r.kind == replacePath:
+		m.source = r.source
 	case r.kind == hidePath && fileType == unix.S_IFDIR:
 		m.source = lockedDir
 	case r.kind == hidePath:

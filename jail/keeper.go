@@ -45,7 +45,7 @@ func (k *keeper) start() error {
 		}
 	}
 	for path, m := range p.view {
-		if around := p.view.at(filepath.Dir(path)).kind; m.hidden() && around.fromHost() || m.kept && around == hostWrite {
+		if around := p.view.at(filepath.Dir(path)).kind; (m.hidden() || m.replaces()) && around.fromHost() || m.kept && around == hostWrite {
 			covers[path] = m.hidden()
 		}
 	}

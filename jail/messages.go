@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/network/inside"
 	"cordon/internal/wire"
 	"cordon/landlock"
 	"cordon/seccomp"
@@ -21,6 +22,8 @@ type spec struct {
 	// filterLast is true if the filter may deny calls that init still needs.
 	filterLast bool
 	loopback   bool
+	// orders are the relay's first sockets.
+	orders     []inside.Order
 	newKeyring bool
 	// waits is true if the supervisor has files to put in once the root is built.
 	waits bool
@@ -59,6 +62,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.Text(c, &s.filter)
 	wire.Bool(c, &s.filterLast)
 	wire.Bool(c, &s.loopback)
+	wire.List(c, &s.orders, func(c *wire.Codec, o *inside.Order) { o.Fields(c) })
 	wire.Bool(c, &s.newKeyring)
 	wire.Bool(c, &s.waits)
 	wire.Text(c, &s.dir)
@@ -74,6 +78,9 @@ type request struct {
 	kind   requestKind
 	signal unix.Signal
 	path   string
+	// source goes with replacePath, and order with fillOrder.
+	source string
+	order  inside.Order
 }
 
 type requestKind int
@@ -83,9 +90,11 @@ const (
 	signalGroup
 	takeTerminal
 	proceed
+	fillOrder
 	// These put back what the host has knocked off.
 	freezePath
 	hidePath
+	replacePath
 	pinPath
 )
 
@@ -93,6 +102,8 @@ func (r *request) Fields(c *wire.Codec) {
 	wire.Int(c, &r.kind)
 	wire.Int(c, &r.signal)
 	wire.Text(c, &r.path)
+	wire.Text(c, &r.source)
+	r.order.Fields(c)
 }
 
 // event is a message from init.
@@ -140,6 +151,7 @@ const (
 	stepProc       step = "mount a fresh /proc"
 	stepMount      step = "build the jail's file system"
 	stepLoopback   step = "bring up the jail's loopback"
+	stepRelay      step = "set up the jail's network"
 	stepPrivileges step = "drop privileges"
 	stepLandlock   step = "apply Landlock"
 	stepSeccomp    step = "apply seccomp"

@@ -3,6 +3,7 @@ package jail
 import (
 	"fmt"
 
+	"cordon/internal/host"
 	"cordon/landlock"
 )
 
@@ -40,6 +41,11 @@ func (b because) String() string { return string(b) }
 // hidden reports whether the mount covers its path with an empty one.
 func (m mount) hidden() bool {
 	return m.kind == cover && (m.source == lockedFile || m.source == lockedDir)
+}
+
+// replaces reports whether the mount puts a file of cordon's in place of the host's.
+func (m mount) replaces() bool {
+	return m.kind == cover && host.Within(m.source, ownDir) && !m.hidden()
 }
 
 type mountKind int

@@ -31,6 +31,7 @@ type Plan struct {
 	synced      []syncedFile
 	guard       *guard.Plan
 	ephemeral   bool
+	network     networkPlan
 
 	// These explain the plan.
 	view  view
@@ -43,18 +44,11 @@ type Plan struct {
 // Label says in one line what kind of boundary this is, and what is in force.
 func (p *Plan) Label() string {
 	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s; workspace: %s",
-		Isolation, strings.Join(p.policy.Profiles, ", "), p.network(), p.workspace.Root)
+		Isolation, strings.Join(p.policy.Profiles, ", "), p.network.label(), p.workspace.Root)
 	if !p.spec.abi.Sockets() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.spec.abi)
 	}
 	return text.Escape(label)
-}
-
-func (p *Plan) network() profiles.NetworkMode {
-	if p.spec.loopback {
-		return profiles.NetworkNone
-	}
-	return profiles.NetworkHost
 }
 
 // Warnings returns what the user must be told even in a quiet run. Each is one
@@ -84,6 +78,8 @@ type planner struct {
 	goSettings map[string]string
 	// otherCheckouts is what the repository keeps for its other worktrees.
 	otherCheckouts []string
+	// secretFiles are patterns that hide the files from which secrets are read.
+	secretFiles profiles.List
 }
 
 func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
@@ -103,11 +99,14 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	p.addPrograms()
 	p.addToolchains()
 	git := p.readGit()
-	p.addNetwork()
-	if err := cmp.Or(p.addStores(), p.addSyscalls()); err != nil {
+	if err := cmp.Or(p.addNetwork(), p.addStores(), p.addSyscalls()); err != nil {
 		return nil, err
 	}
 	p.addLocations()
+	p.addAuthorities()
+	if err := p.addSecrets(git); err != nil {
+		return nil, err
+	}
 	// What takes away comes last, so that nothing can grant it back.
 	p.view.prune()
 	p.hideFromRoot()
@@ -127,23 +126,6 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 
 func (p *planner) warn(format string, args ...any) {
 	p.plan.warnings = append(p.plan.warnings, text.Escape(fmt.Sprintf(format, args...)))
-}
-
-func (p *planner) addNetwork() {
-	if p.plan.spec.loopback = p.policy.Network.Mode != profiles.NetworkHost; p.plan.spec.loopback {
-		if hosts := p.policy.Network.Allow.Values(); len(hosts) > 0 {
-			slices.Sort(hosts)
-			p.warn("network.allow grants nothing in this version, which has no relay; the jail has no network (%s)", strings.Join(slices.Compact(hosts), ", "))
-		}
-		return
-	}
-	// Often a link into /run, or into /mnt/wsl.
-	p.offer("/etc/resolv.conf", "names are resolved by it")
-	reachable := "local services and the local network are reachable"
-	if !p.abi.Scopes() {
-		reachable += ", and on this kernel so are abstract sockets such as X11's"
-	}
-	p.warn("the jail shares the host's network: %s", reachable)
 }
 
 func (p *planner) addSyscalls() (err error) {

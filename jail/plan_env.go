@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"cordon/internal/host"
+	"cordon/internal/network"
 	"cordon/internal/pattern"
 	"cordon/internal/programs"
+	"cordon/profiles"
 )
 
 // addEnv copies the variables that the policy names. What cordon has set for the
@@ -21,7 +23,9 @@ func (p *planner) addEnv() {
 			continue
 		}
 		for name := range p.user.Env {
-			if pattern.MatchName(entry.Value, name) {
+			// The relay uses the host's proxy, which the jail cannot reach.
+			isProxy := p.policy.Network.Mode != profiles.NetworkHost && slices.Contains(network.ProxyVariables(), strings.ToUpper(name))
+			if pattern.MatchName(entry.Value, name) && !isProxy {
 				p.pass(name)
 			}
 		}
@@ -60,11 +64,13 @@ func (p *planner) passSocketVariables(socket host.File) {
 	}
 }
 
+const linkedSetting because = "a link in the system's or your own settings leads to it"
+
 // addLocations settles the variables that hold paths, once the view is known.
 func (p *planner) addLocations() {
 	// Distributions and dotfile managers make links of these.
-	for _, path := range []string{"/etc/hosts", "/etc/localtime", p.user.Home + "/.terminfo"} {
-		p.offer(path, "a link in the system's or your own settings leads to it")
+	for _, path := range []string{"/etc/localtime", p.user.Home + "/.terminfo"} {
+		p.offer(path, linkedSetting)
 	}
 	for _, name := range programs.Variables {
 		if path := p.user.Env[name]; filepath.IsAbs(path) && p.reaches(filepath.Clean(path)) {

@@ -46,6 +46,8 @@ func (s *supervisor) Cover(path string, hidden bool) {
 	r := request{kind: freezePath, path: path}
 	if hidden {
 		r.kind = hidePath
+	} else if m := s.keeper.plan.view[path]; m.replaces() {
+		r.kind, r.source = replacePath, m.source
 	}
 	_ = s.send(r)
 }
@@ -57,6 +59,10 @@ func (s *supervisor) Abort(reason error) {
 		reason = fault.New("the jail was stopped rather than left unguarded; check that path before you run git or an editor here",
 			"guard the workspace: %w", reason)
 	}
+	s.abort(reason)
+}
+
+func (s *supervisor) abort(reason error) {
 	s.aborted.CompareAndSwap(nil, &reason)
 	// Init ends the jail when the socket closes, whether or not it has started it.
 	if conn, err := s.control.SyscallConn(); err == nil {

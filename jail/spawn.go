@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/network/inside"
 	"cordon/internal/terminal"
 	"cordon/profiles"
 )
@@ -47,19 +48,25 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 	if err != nil {
 		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
 	}
+	orders, theirOrders, err := inside.NewChannel()
+	if err != nil {
+		control.Close()
+		theirs.Close()
+		return nil, fault.New("check the limit on open files", "create the relay's socket: %w", err)
+	}
 	ctx := c.ctx
 	if ctx == nil {
 		ctx = context.Background()
 	}
 	s := &supervisor{
-		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control,
+		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control, orders: orders,
 		spawned: make(chan error, 1), reaped: make(chan error, 1), finished: make(chan struct{}),
 	}
 	// Nothing of the user's or the profile's is in init's arguments or
 	// environment, where it could steer the runtime or be read from inside.
 	s.init.Args, s.init.Env = []string{initName}, []string{"GOMAXPROCS=2", "TZ="}
 	s.init.Stdin, s.init.Stdout, s.init.Stderr = c.Stdin, c.Stdout, c.Stderr
-	s.init.ExtraFiles = []*os.File{theirs}
+	s.init.ExtraFiles = []*os.File{theirs, theirOrders}
 	s.init.SysProcAttr = initAttributes(tty, ownNetwork)
 	go func() {
 		// The parent-death signal follows the thread that forked, so that thread
@@ -68,6 +75,7 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 		defer runtime.UnlockOSThread()
 		err := s.init.Start()
 		theirs.Close()
+		theirOrders.Close()
 		if s.spawned <- err; err == nil {
 			s.reaped <- s.init.Wait()
 		}
@@ -84,8 +92,11 @@ func initAttributes(tty terminal.Terminal, ownNetwork bool) *syscall.SysProcAttr
 			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
 		// Init is not root in there, so only ambient capabilities survive execve. The last
 		// two are for overlayfs, which works with those of whoever mounted it.
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
-		Pdeathsig:   unix.SIGKILL,
+		AmbientCaps: []uintptr{
+			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_SETPCAP,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER,
+		},
+		Pdeathsig: unix.SIGKILL,
 		// A jail that was not given the terminal cannot open it as /dev/tty.
 		Setsid:  tty.Stream == terminal.None,
 		Setpgid: tty.Stream != terminal.None,

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/network"
+	"cordon/internal/network/inside"
 	"cordon/internal/terminal"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/guard"
@@ -20,6 +22,9 @@ import (
 type supervisor struct {
 	init    *exec.Cmd
 	control *os.File
+	orders  *inside.Channel
+	// relay is nil in modes none and host.
+	relay *network.Relay
 	// spawned and reaped each deliver once: whether init started, and how it ended.
 	spawned, reaped chan error
 	// job is nil without job control.
@@ -87,8 +92,16 @@ func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.prepareRelay(c, plan); err != nil {
+		return nil, err
+	}
 	s.keeper = &keeper{plan: plan, jail: s, notices: &c.notices}
-	return plan, s.keeper.start()
+	if err := s.keeper.start(); err != nil || s.relay == nil {
+		return plan, err
+	}
+	// Without a store the guard has warned, and "cordon allow" finds no jail.
+	_ = s.relay.TakeRequests(plan.store.Relays(plan.workspace.Root))
+	return plan, nil
 }
 
 func checkCaller(c *Cmd) error {
@@ -127,6 +140,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 	s.mayHaveRun = true
 	// If this fails init is gone, and the read tells more.
 	_ = wire.Write(s.control, &spec)
+	s.startRelay()
 	for {
 		var e event
 		switch err := wire.Read(s.control, &e); {
@@ -226,8 +240,14 @@ func (s *supervisor) end(empty bool) error {
 		if s.keeper.stop(); !empty {
 			_ = reaped()
 		}
-		s.keeper.sweep(s.mayHaveRun)
 	}
+	summary := s.endRelay()
+	if s.keeper != nil {
+		s.keeper.sweep(s.mayHaveRun)
+		// The guard's notices come last, where the user looks.
+		*s.keeper.notices = append(summary(), *s.keeper.notices...)
+	}
+	summary()
 	err := reaped()
 	if s.keeper != nil {
 		s.keeper.release()
@@ -236,6 +256,7 @@ func (s *supervisor) end(empty bool) error {
 		s.job.RecoverTerminal()
 	}
 	s.control.Close()
+	s.orders.Close()
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/network/endpoint"
 	"cordon/internal/text"
 	"cordon/seccomp"
 )
@@ -18,25 +19,35 @@ func checkProfileName(name string) error {
 }
 
 func checkWorkspaceMode(mode WorkspaceMode) error {
-	return checkMode("workspace", string(mode), "review", string(WorkspaceWrite), string(WorkspaceRead))
+	if mode == "review" {
+		return fault.New("use one of: write, read", "workspace mode %q: %w", mode, errUnsupported)
+	}
+	return checkMode("workspace", string(mode), string(WorkspaceWrite), string(WorkspaceRead))
 }
 
 func checkNetworkMode(mode NetworkMode) error {
-	return checkMode("network", string(mode), "public", string(NetworkAllowlist), string(NetworkNone), string(NetworkHost))
+	return checkMode("network", string(mode), string(NetworkAllowlist), string(NetworkNone), string(NetworkPublic), string(NetworkHost))
 }
 
-func checkMode(what, mode, unenforced string, modes ...string) error {
-	switch {
-	case slices.Contains(modes, mode):
+func checkMode(what, mode string, modes ...string) error {
+	if slices.Contains(modes, mode) {
 		return nil
-	case mode == unenforced:
-		return fault.New("use one of: "+strings.Join(modes, ", "), "%s mode %q: %w", what, mode, errUnsupported)
 	}
 	return fault.New(text.Suggest(mode, modes), "unknown %s mode %q", what, mode)
 }
 
+func checkHost(rule string) error {
+	_, err := endpoint.ParseRule(rule)
+	return err
+}
+
+func checkPort(port string) error {
+	_, err := endpoint.ParsePort(port)
+	return err
+}
+
 func checkEnvName(name string) error {
-	if name == "CORDON_ISOLATION" {
+	if name == "CORDON_ISOLATION" || name == "CORDON_DENIALS" {
 		return fault.New("remove it", "%s is set by cordon", name)
 	}
 	if name == "" || strings.ContainsAny(name, "=*$ \t\n\x00") {

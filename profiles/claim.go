@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/host"
+	"cordon/internal/network/endpoint"
 	"cordon/internal/pattern"
 )
 
@@ -29,6 +30,9 @@ const (
 	keyMode       key = "network.mode"
 	keyCeiling    key = "network.mode at most"
 	keyHosts      key = "network.allow"
+	keyDenyHosts  key = "network.deny"
+	keyHostPorts  key = "network.host_ports"
+	keyPublish    key = "network.publish"
 	keyPass       key = "env.pass"
 	keySet        key = "env.set"
 	keyAllowCalls key = "syscalls.allow"
@@ -88,6 +92,9 @@ func (s site) claims(p *Policy) []claim {
 			all = append(all, claim{key: keySet, value: name + "=" + e.Value})
 		}
 	}
+	for name, secret := range p.Secrets {
+		all = append(all, secretClaims(name, secret)...)
+	}
 	slices.SortFunc(all, compareClaims)
 	return slices.CompactFunc(all, claim.same)
 }
@@ -96,8 +103,8 @@ func (s site) claims(p *Policy) []claim {
 // elsewhere makes a new claim.
 func (s site) canonical(k key, value string) string {
 	switch k {
-	case keyHosts:
-		return pattern.Host(value)
+	case keyHosts, keyDenyHosts:
+		return canonicalHost(value)
 	case keyHide, keyProtect, keyExpose:
 		for _, home := range []string{"$HOME/", "${HOME}/"} {
 			if rest, ok := strings.CutPrefix(value, home); ok {
@@ -124,11 +131,24 @@ func (s site) canonical(k key, value string) string {
 	return file.Path
 }
 
+func canonicalHost(text string) string {
+	if rule, err := endpoint.ParseRule(text); err == nil {
+		return rule.String()
+	}
+	return text
+}
+
+func compareHosts(a, b string, covers func(a, b endpoint.Rule) bool) bool {
+	ruleA, errA := endpoint.ParseRule(a)
+	ruleB, errB := endpoint.ParseRule(b)
+	return a == b || errA == nil && errB == nil && covers(ruleA, ruleB)
+}
+
 // rank orders a scalar's values from the narrowest.
 func (c claim) rank() int {
 	order := []string{string(WorkspaceRead), string(WorkspaceWrite)}
 	if c.key == keyMode {
-		order = []string{string(NetworkNone), string(NetworkAllowlist), string(NetworkHost)}
+		order = []string{string(NetworkNone), string(NetworkAllowlist), string(NetworkPublic), string(NetworkHost)}
 	}
 	return slices.Index(order, c.value)
 }
@@ -136,7 +156,7 @@ func (c claim) rank() int {
 // grants reports whether a claim can make anything reachable.
 func (c claim) grants() bool {
 	switch c.key {
-	case keyHide, keyProtect, keyDenyCalls, keyCeiling:
+	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keySecret, keySecretLimit:
 		return false
 	case keyWorkspace, keyMode:
 		return c.rank() > 0
@@ -158,7 +178,9 @@ func (c claim) implies(g claim) bool {
 	case keyPass:
 		return pattern.MatchName(c.value, g.value)
 	case keyHosts:
-		return strings.Count(c.value, ":") == strings.Count(g.value, ":") && pattern.MatchName(c.value, g.value)
+		return compareHosts(c.value, g.value, endpoint.Rule.AllowsAll)
+	case keySecretMethods, keySecretPaths:
+		return c.value == g.value || c.value == g.secretName()+" "+unlimited
 	case keyRead, keyWrite:
 		// Naming these opens what a grant of their parent leaves closed.
 		special := host.WithinAny(g.value, "/etc", "/usr/local/etc", "/var/tmp", "./.git") || strings.Contains(g.value, "/.git/")
@@ -183,6 +205,10 @@ func (c claim) holdsIn(now []claim) bool {
 		})
 	case keyDenyCalls:
 		return has(c.same)
+	case keyDenyHosts:
+		return has(func(n claim) bool { return n.key == c.key && compareHosts(n.value, c.value, endpoint.Rule.DeniesAll) })
+	case keySecret, keySecretLimit:
+		return c.secretHoldsIn(now)
 	case keyCache, keyState, keyShared:
 		// It stood between the jail and the host's directory.
 		return has(c.same) || c.value[0] != '.' && !host.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n claim) bool {

@@ -37,9 +37,9 @@ func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer
 		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() })
 	})
 	l := layer{name: name, file: f, claims: beyond(claims, held), displaced: s.claims(trusted), result: s.claims(&with)}
-	// "allowlist" grants nothing over the default, and still holds back "host".
-	if next.Network.Mode == NetworkAllowlist {
-		l.claims = append(l.claims, claim{key: keyCeiling, value: string(NetworkAllowlist)})
+	// A mode that grants nothing over the one below still holds back a wider one.
+	if mode := next.Network.Mode; mode == NetworkAllowlist || mode == NetworkPublic {
+		l.claims = append(l.claims, claim{key: keyCeiling, value: string(mode)})
 	}
 	return l
 }

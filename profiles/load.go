@@ -23,7 +23,8 @@ type Options struct {
 	Files []string
 	// Profiles are names to apply, in order.
 	Profiles []string
-	// NoUserConfig leaves out $XDG_CONFIG_HOME/cordon/profiles.toml.
+	// NoUserConfig leaves out $XDG_CONFIG_HOME/cordon/profiles.toml, and the hosts that
+	// the user has saved for the project.
 	NoUserConfig bool
 	// NoProject leaves out the project's file, and with it whatever that forbids.
 	// There need then be no workspace.
@@ -98,12 +99,25 @@ func Open(o Options) (*Stack, error) {
 	if err := s.merge(toolchain.Detect(s.chain)); err != nil {
 		return nil, err
 	}
+	if !o.NoProject && !o.NoUserConfig {
+		if err := s.addSavedHosts(); err != nil {
+			return nil, err
+		}
+	}
 	if slices.ContainsFunc(s.files, func(f *file) bool { return f.untrusted }) {
 		if s.approvals, err = s.readApprovals(); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+func (s *Stack) addSavedHosts() error {
+	rules, err := s.store.Hosts(s.project)
+	for _, rule := range rules {
+		s.policy.Network.Allow = append(s.policy.Network.Allow, Entry{rule, Origin{source: &source{name: "cordon allow --save"}}})
+	}
+	return err
 }
 
 func locate(o Options) (*Stack, error) {
@@ -165,10 +179,11 @@ func (s *Stack) readUntrusted(path, id string) error {
 		path = target.Path
 	}
 	f, err := s.add(path, data, err)
-	if err == nil {
-		f.untrusted, f.id = true, id
+	if err != nil {
+		return err
 	}
-	return err
+	f.untrusted, f.id = true, id
+	return f.checkNoSources()
 }
 
 func (s *Stack) readTrusted(path string) error {

@@ -32,7 +32,7 @@ func (o Origin) String() string {
 	switch {
 	case o.source == nil:
 		return "command line"
-	case o.source.builtin:
+	case o.source.builtin, o.key == nil && o.source.text == "":
 		return o.source.name
 	}
 	return fmt.Sprintf("%s:%d", o.source.name, o.source.line(o.key))

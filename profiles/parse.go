@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -89,14 +90,9 @@ func (p *profile) reader() reader {
 		field{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
 		field{"checkpoint", unsupported[bool]},
 		field{"files", policy.section("files")},
-		field{"network", policy.section("network",
-			field{"mode", str(&policy.Network.Mode, checkNetworkMode)},
-			field{"deny", unsupported[[]any]},
-			field{"host_ports", unsupported[[]any]},
-			field{"publish", unsupported[[]any]},
-		)},
+		field{"network", policy.section("network", field{"mode", str(&policy.Network.Mode, checkNetworkMode)})},
 		field{"env", policy.section("env", field{"set", func(v value) error { return v.each(policy.Env.set) }})},
-		field{"secrets", unsupported[map[string]any]},
+		field{"secrets", func(v value) error { return v.each(policy.readSecret) }},
 		field{"syscalls", policy.section("syscalls")},
 		field{"limits", unsupported[map[string]any]},
 	)
@@ -106,8 +102,12 @@ func (p *profile) reader() reader {
 func (p *Policy) section(name string, fields ...field) reader {
 	return func(v value) error {
 		for _, l := range p.lists() {
+			read := list
+			if l.key == keyHostPorts || l.key == keyPublish {
+				read = numbers
+			}
 			if key, ok := strings.CutPrefix(string(l.key), name+"."); ok {
-				fields = append(fields, field{key, list(l.entries, l.check)})
+				fields = append(fields, field{key, read(l.entries, l.check)})
 			}
 		}
 		return table(fields...)(v)
@@ -146,7 +146,14 @@ func (p *Policy) Validate() error {
 			return err
 		}
 	}
-	for _, l := range p.lists() {
+	lists := p.lists()
+	for name, s := range p.Secrets {
+		if err := cmp.Or(checkEnvName(name), s.checkSource()); err != nil {
+			return err
+		}
+		lists = append(lists, s.lists()...)
+	}
+	for _, l := range lists {
 		for _, entry := range *l.entries {
 			if err := l.check(entry.Value); err != nil {
 				hint, _ := fault.Details(err)

@@ -27,6 +27,8 @@ type Policy struct {
 	Network   Network
 	Env       Env
 	Syscalls  Syscalls
+	// Secrets are by the names of their variables.
+	Secrets map[string]Secret
 }
 
 // WorkspaceMode is what the command may do to the workspace.
@@ -57,9 +59,12 @@ type Files struct {
 // Network is what the command may connect to.
 type Network struct {
 	Mode NetworkMode
-	// Allow holds hosts as HOST[:PORT]. This version has no relay, so they grant
-	// nothing, and a run warns of that.
-	Allow List
+	// Allow and Deny hold HOST[:PORT], where HOST is a name, *.NAME or an address. No
+	// port means 80 and 443 in Allow, and every port in Deny, which wins.
+	Allow, Deny List
+	// HostPorts are ports of the host's loopback that the jail can reach, and Publish
+	// ports of the jail's that the host can. Each entry is a number.
+	HostPorts, Publish List
 }
 
 // NetworkMode chooses the jail's network.
@@ -67,8 +72,10 @@ type NetworkMode string
 
 // The network modes.
 const (
-	// NetworkAllowlist is the default, and in this version acts as NetworkNone.
+	// NetworkAllowlist is the default. It reaches what the policy names.
 	NetworkAllowlist NetworkMode = "allowlist"
+	// NetworkPublic adds every internet host, on ports 80 and 443.
+	NetworkPublic NetworkMode = "public"
 	// NetworkNone gives the jail a loopback device of its own, and nothing else.
 	NetworkNone NetworkMode = "none"
 	// NetworkHost shares the host's network, local services included.
@@ -135,7 +142,10 @@ func (p *Policy) lists() []keyedList {
 		{keyHide, &f.Hide, pattern.CheckGlob},
 		{keyProtect, &f.Protect, pattern.CheckGlob},
 		{keyExpose, &f.Expose, pattern.CheckGlob},
-		{keyHosts, &p.Network.Allow, pattern.CheckHost},
+		{keyHosts, &p.Network.Allow, checkHost},
+		{keyDenyHosts, &p.Network.Deny, checkHost},
+		{keyHostPorts, &p.Network.HostPorts, checkPort},
+		{keyPublish, &p.Network.Publish, checkPort},
 		{keyPass, &p.Env.Pass, checkEnvPattern},
 		{keyAllowCalls, &p.Syscalls.Allow, checkAllowedSyscall},
 		{keyDenyCalls, &p.Syscalls.Deny, checkDeniedSyscall},
@@ -169,4 +179,10 @@ func (p *Policy) merge(next *Policy) {
 		p.Env.Set = map[string]Entry{}
 	}
 	maps.Copy(p.Env.Set, next.Env.Set)
+	if p.Secrets == nil {
+		p.Secrets = map[string]Secret{}
+	}
+	for name, s := range next.Secrets {
+		p.Secrets[name] = p.Secrets[name].merged(s)
+	}
 }

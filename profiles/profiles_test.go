@@ -83,11 +83,21 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + "\nworkspace = \"wirte\"":                                 {":4:", `"write"`},
 		head + "workspace = 1":                                           {":3:", "must be a string, not a number"},
 		head + `workspace = "review"`:                                    {":3:", "cannot enforce"},
-		head + `network.mode = "public"`:                                 {":3:", "cannot enforce"},
 		head + `network.mode = "hots"`:                                   {":3:", `"host"`},
 		head + "checkpoint = true":                                       {":3:", "cannot enforce"},
 		head + "[profile.default.limits]\nmemory = \"1G\"":               {":3:", "limits", "cannot enforce"},
-		head + "[profile.default.secrets.X]\nhosts = []":                 {":3:", "secrets", "cannot enforce"},
+		head + `secrets.X.methods = []`:                                  {":3:", "secrets.X.methods is empty"},
+		head + `secrets.X.methods = ["get"]`:                             {":3:", "capitals"},
+		head + `secrets.X.paths = ["https://a.example/x"]`:               {":3:", "without a host"},
+		head + `secrets.X.host = ["a.example"]`:                          {":3:", `"hosts"`},
+		head + `secrets.X.optional = "yes"`:                              {":3:", "true or false"},
+		head + `secrets.X.command = "gh auth token"`:                     {":3:", "list of strings"},
+		head + `secrets.X = { file = "/x", command = ["x"] }`:            {":3:", "both"},
+		head + `secrets."A B".hosts = ["a.example"]`:                     {":3:", "name"},
+		head + `network.host_ports = ["5432"]`:                           {":3:", "without quotes"},
+		head + `network.publish = [65536]`:                               {":3:", "65535"},
+		head + `network.publish = 3000`:                                  {":3:", "list of numbers"},
+		head + `network.deny = ["10.0.0.0/8"]`:                           {":3:", "ranges"},
 		head + `files = ["a"]`:                                           {":3:", "must be a table"},
 		head + `files.read = "a"`:                                        {":3:", `read = ["..."]`},
 		head + `files.read = [1]`:                                        {":3:", "only strings"},
@@ -180,6 +190,14 @@ func fill(t *testing.T, v reflect.Value) {
 		*field = []string{"x"}
 	case *map[string]Entry:
 		*field = map[string]Entry{"x": {Value: "x"}}
+	case **bool:
+		*field = new(true)
+	case *Entry:
+		field.Value = "x"
+	case *map[string]Secret:
+		var s Secret
+		fill(t, reflect.ValueOf(&s).Elem())
+		*field = map[string]Secret{"x": s}
 	default:
 		if v.Kind() == reflect.String {
 			v.SetString("x")
@@ -255,6 +273,69 @@ func TestEveryPolicyFieldIsCompared(t *testing.T) {
 		if len(with.widening(without.claims, nil)) == 0 && len(without.widening(with.claims, nil)) == 0 {
 			t.Errorf("neither adding nor dropping %s needs approval", name)
 		}
+	}
+}
+
+// Each row is a change to a project's profile, under the user's own and a built-in one.
+func TestNetworkChangesThatNeedApproval(t *testing.T) {
+	const hosts = "secrets.T.hosts = ['a.example']\n"
+	const get, path = "secrets.T.methods = ['GET']\n", "secrets.T.paths = ['/a']\n"
+	for _, c := range []struct {
+		user, from, to string
+		asks           bool
+	}{
+		{"", "network.allow = ['*.example']", "network.allow = ['*.A.example.:443']", false},
+		{"", "network.allow = ['*.example']", "network.allow = ['a.example']", true},
+		{"", "network.allow = ['a.example']", "network.allow = ['a.example:22']", true},
+		{"", "network.allow = ['a.example:443']", "network.allow = ['a.example']", true},
+		{"", "network.allow = ['192.0.2.7']", "network.allow = ['::ffff:192.0.2.7']", false},
+		{"", "network.deny = ['a.example']", "network.deny = ['*.example']", false},
+		{"", "network.deny = ['a.example']", "network.deny = ['a.example:443']", true},
+		{"", "", "network.mode = 'public'", true},
+		{"", "network.mode = 'host'", "network.mode = 'public'", false},
+		{"network.mode = 'host'", "network.mode = 'public'", "", true},
+		{"", "network.host_ports = [1]", "network.publish = [1]", true},
+		{"", "network.allow = ['a.example']", hosts, true},
+		{"", hosts, hosts + get + path, false},
+		{"", hosts + get + path, hosts + get, true},
+		{"", hosts + get, hosts + "secrets.T.methods = ['GET', 'POST']", true},
+		{"", hosts + get, "", false},
+		{"", hosts, hosts + "secrets.T.headers = ['User-Agent']", true},
+		{"env.pass = ['T*']", hosts, "", true},
+		{hosts, "", get, false},
+		{hosts, get, "", true},
+		{hosts + get, "", "secrets.T.methods = ['POST']", true},
+		{hosts + get, "", "secrets.T.hosts = ['b.example']", true},
+		{"extends = ['circleci']", "", "secrets.CIRCLE_TOKEN.paths = ['/**']", true},
+		{"env.pass = ['CIRCLE_TOKEN']", "extends = ['circleci']", "", true},
+	} {
+		const head = "[profile.default]\n"
+		if _, err := load(t, head+c.user, nil); err != nil {
+			t.Fatal(err)
+		}
+		dir := t.TempDir()
+		open := func(text string) *Stack {
+			if err := os.WriteFile(dir+"/profiles.toml", []byte(head+text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			s, err := Open(Options{Dir: dir})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return s
+		}
+		if err := open(c.from).Approve(false); err != nil {
+			t.Fatal(err)
+		}
+		if pending := open(c.to).Pending(false); (len(pending) > 0) != c.asks {
+			t.Errorf("%+v: got %q", c, pending)
+		}
+	}
+}
+
+func TestEveryBuiltinProfileLoads(t *testing.T) {
+	if policy, err := load(t, "", builtinNames()); err != nil || len(policy.Builtins) != len(builtinNames()) {
+		t.Error(err)
 	}
 }
 

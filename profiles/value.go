@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/fault"
@@ -134,15 +135,46 @@ func list(into *List, check func(string) error) reader {
 	}
 }
 
+// numbers reads a list of whole numbers.
+func numbers(into *List, check func(string) error) reader {
+	return func(v value) error {
+		items, ok := v.raw.([]any)
+		if !ok {
+			return v.wrongType("a list of numbers", v.lastKey()+" = [5432]")
+		}
+		for _, item := range items {
+			n, ok := item.(int64)
+			if !ok {
+				return v.errorf("write "+v.lastKey()+" = [5432], without quotes", "%s may hold only whole numbers", v.name())
+			}
+			entry := Entry{strconv.FormatInt(n, 10), v.at}
+			if err := check(entry.Value); err != nil {
+				return v.explain(err)
+			}
+			*into = append(*into, entry)
+		}
+		return nil
+	}
+}
+
+func boolean(into **bool) reader {
+	return func(v value) error {
+		b, ok := v.raw.(bool)
+		if !ok {
+			return v.wrongType("true or false", v.lastKey()+" = true")
+		}
+		*into = &b
+		return nil
+	}
+}
+
 var errUnsupported = errors.New("this version of cordon cannot enforce it")
 
 // unsupported refuses a key of the profile format that has no effect in this
 // build, unless its value is the given kind of empty.
-func unsupported[T []any | map[string]any | bool](v value) error {
+func unsupported[T map[string]any | bool](v value) error {
 	empty := false
 	switch raw := v.raw.(type) {
-	case []any:
-		empty = len(raw) == 0
 	case map[string]any:
 		empty = len(raw) == 0
 	case bool:

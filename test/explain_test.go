@@ -30,13 +30,9 @@ func TestShow(t *testing.T) {
 	}
 	r = w.withABI(5).withFlags("--hide", "\u202e\x1b").cordon("show", "--json").omits(secret).omits("\u202e").omits("\x1b")
 	must(t, json.Unmarshal([]byte(r.stdout), &report))
-	r.check(report.Isolation == "kernel-shared" && report.Approved && report.Network == "none" && len(report.Gaps) >= 2 &&
+	r.check(report.Isolation == "kernel-shared" && report.Approved && report.Network == "allowlist" && len(report.Gaps) >= 2 &&
 		slices.Contains(report.Files, jail.Grant{Access: "read", Path: w.home + "/.ssh", Origin: w.project + "/profiles.toml:3"}) &&
 		slices.Contains(report.Settings, jail.Setting{Key: "network.allow", Value: "a.example", Origin: w.project + "/profiles.toml:5"}), "the report")
-
-	// Until there is a relay.
-	server := w.listen("tcp", "127.0.0.1:0")
-	w.withFlags("--allow", server).probe("dial", "tcp", server).prints("ECONNREFUSED").says("grants nothing")
 }
 
 func TestWhy(t *testing.T) {

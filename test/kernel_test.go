@@ -20,6 +20,8 @@ type kernel struct {
 	answers map[uint32]unix.Errno
 	// abi is the Landlock version to report, if not 0.
 	abi int64
+	// noIPv6 refuses sockets of that family, as a kernel booted without it does.
+	noIPv6 bool
 }
 
 // A layer is the syscalls that apply it.
@@ -47,6 +49,8 @@ func (w world) withABI(abi landlock.ABI) *world {
 	return &w
 }
 
+func (w world) withoutIPv6() *world { w.kernel.noIPv6 = true; return &w }
+
 func hostABI(t *testing.T) landlock.ABI {
 	t.Helper()
 	abi, err := landlock.Detect()
@@ -55,7 +59,7 @@ func hostABI(t *testing.T) landlock.ABI {
 }
 
 func (k kernel) start(t *testing.T, cmd *exec.Cmd) error {
-	if k.answers == nil && k.abi == 0 {
+	if k.answers == nil && k.abi == 0 && !k.noIPv6 {
 		return cmd.Start()
 	}
 	started := make(chan error)
@@ -75,12 +79,20 @@ func (k kernel) start(t *testing.T, cmd *exec.Cmd) error {
 
 func (k kernel) install() (listener int, err error) {
 	const load, ifEqual, ret = unix.BPF_LD | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_RET
-	const thirdArgument = 32
+	const firstArgument, thirdArgument = 16, 32
 	program := []unix.SockFilter{{Code: load}}
 	for call, errno := range k.answers {
 		program = append(program,
 			unix.SockFilter{Code: ifEqual, K: call, Jf: 1},
 			unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(errno)})
+	}
+	if k.noIPv6 {
+		program = append(program,
+			unix.SockFilter{Code: ifEqual, K: unix.SYS_SOCKET, Jf: 3},
+			unix.SockFilter{Code: load, K: firstArgument},
+			unix.SockFilter{Code: ifEqual, K: unix.AF_INET6, Jf: 1},
+			unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)},
+			unix.SockFilter{Code: load})
 	}
 	var flags uintptr
 	if k.abi != 0 {

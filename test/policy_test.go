@@ -141,7 +141,7 @@ func TestLabel(t *testing.T) {
 	w := newWorld(t)
 	w.write(w.home+"/.config/cordon/profiles.toml", "[profile.default]\n[profile.extra]\n")
 	r := w.bare("cordon run -p extra sh -c 'echo $CORDON_ISOLATION'").prints("kernel-shared").
-		says("kernel-shared", "weaker than a VM", "profiles: base, default, extra", "network: none")
+		says("kernel-shared", "weaker than a VM", "profiles: base, default, extra", "network: allowlist (none allowed)")
 	r.check(strings.Count(r.stderr, "\n") == 1, "one line")
 	r = w.run("true")
 	r.check(r.stderr == "", "silence with -q")

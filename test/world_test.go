@@ -34,6 +34,8 @@ type world struct {
 	kernel kernel
 	// host holds the steps for "probe host", which then runs each command.
 	host []string
+	// names is the directory for "probe names", which then runs each command.
+	names string
 }
 
 const secret = "canary-7f3a"
@@ -167,6 +169,12 @@ func (w *world) command(args ...string) *exec.Cmd {
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 	}
+	if w.names != "" {
+		args = slices.Concat([]string{binDir + "/probe", "names", w.names, "--"}, args)
+		attr.Cloneflags, attr.AmbientCaps = unix.CLONE_NEWUSER|unix.CLONE_NEWNS, []uintptr{unix.CAP_SYS_ADMIN}
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
+	}
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr, cmd.WaitDelay = w.dir, append(slices.Clone(w.env), "PWD="+w.dir), attr, patience
 	return cmd
@@ -221,7 +229,7 @@ type result struct {
 func (r result) check(ok bool, want string, args ...any) result {
 	r.t.Helper()
 	if !ok {
-		r.t.Errorf("%q\nwant "+want+"\nstatus: %d\nstdout: %s\nstderr: %s",
+		r.t.Errorf("%q\nwant "+want+"\nstatus: %d\nstdout: %.4000s\nstderr: %.4000s",
 			slices.Concat([]any{r.args}, args, []any{r.status, r.stdout, r.stderr})...)
 	}
 	return r

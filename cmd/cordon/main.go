@@ -9,6 +9,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"strings"
 
@@ -22,6 +24,8 @@ import (
 
 func main() {
 	jail.Init()
+	// net/http logs what a server sends out of turn, which may be a secret.
+	log.SetOutput(io.Discard)
 	err := dispatch(os.Args[1:])
 	if exit, ok := errors.AsType[*jail.ExitError](err); ok {
 		if sig, _ := exit.Signal(); sig == unix.SIGINT {
@@ -49,6 +53,7 @@ func commands() []command {
 		{"profiles", "list the profiles, or print one", listProfiles},
 		{"show", "print the policy in force, and where each grant comes from", show},
 		{"why", "explain the access to a path or a host", why},
+		{"allow", "let this workspace's running jail reach a host", allow},
 		{"restore", "bring back a file that was disarmed", restore},
 	}
 }

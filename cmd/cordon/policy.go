@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 
+	"cordon/internal/fault"
 	"cordon/internal/host"
 	"cordon/internal/pattern"
 	"cordon/jail"
@@ -26,13 +27,14 @@ type policyFlags struct {
 	options                       profiles.Options
 	net                           string
 	read, write, hide, env, allow []string
+	hostPorts, publish, secrets   []string
 	ephemeral                     bool
 }
 
 // unenforced flags are part of the command line's design, and have no effect in
 // this build. They are refused by name.
 var (
-	unenforcedValues   = []string{"host-port", "publish", "secret", "timeout"}
+	unenforcedValues   = []string{"timeout"}
 	unenforcedSwitches = []string{"review", "checkpoint", "no-namespaces"}
 )
 
@@ -43,8 +45,10 @@ func addPolicyFlags(set flagSet) *policyFlags {
 	set.StringArrayVar(&f.write, "write", nil, "let the jail read and write `PATH`")
 	set.StringArrayVar(&f.hide, "hide", nil, "hide what the gitignore-style `GLOB` matches")
 	set.StringArrayVar(&f.env, "env", nil, "pass a variable, or set it: `NAME[=VALUE]`")
-	set.StringVar(&f.net, "net", "", "network `MODE`: none, or host (default: none)")
-	set.StringArrayVar(&f.allow, "allow", nil, "name a `HOST[:PORT]`; this version warns, and grants nothing")
+	set.StringVar(&f.net, "net", "", "network `MODE`: allowlist, public, none or host (default: allowlist)")
+	set.StringArrayVar(&f.allow, "allow", nil, "let the jail connect to `HOST[:PORT]` (default: ports 80 and 443)")
+	addPortFlags(set, &f.hostPorts, &f.publish)
+	set.StringArrayVar(&f.secrets, "secret", nil, "give the jail a stand-in for a variable, which works at one host: `NAME@HOST[:PORT]`")
 	set.BoolVar(&f.ephemeral, "ephemeral", false, "keep no writes to caches or state")
 	set.BoolVar(&f.options.NoAuto, "no-auto", false, "leave out the toolchains' profiles")
 	for _, name := range unenforcedValues {
@@ -108,11 +112,33 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 			delete(policy.Env.Set, name)
 		}
 	}
+	return stack, policy, f.addNetwork(policy)
+}
+
+func (f *policyFlags) addNetwork(policy *profiles.Policy) error {
 	policy.Network.Allow.Add(f.allow...)
+	policy.Network.HostPorts.Add(f.hostPorts...)
+	policy.Network.Publish.Add(f.publish...)
 	if f.net != "" {
 		policy.Network.Mode = profiles.NetworkMode(f.net)
 	}
-	return stack, policy, nil
+	for _, text := range f.secrets {
+		// The text is not repeated: it may be the value, given by mistake.
+		name, host, ok := strings.Cut(text, "@")
+		if !ok || strings.Contains(name, "=") {
+			return fault.New("write the variable's name and the host, as in --secret API_TOKEN@api.example.com", "--secret takes NAME@HOST[:PORT]")
+		}
+		secret := policy.Secrets[name]
+		secret.Hosts.Add(host)
+		secret.Optional = new(false)
+		policy.Secrets[name] = secret
+	}
+	return nil
+}
+
+func addPortFlags(set flagSet, hostPorts, publish *[]string) {
+	set.StringArrayVar(hostPorts, "host-port", nil, "let the jail reach the host's localhost:`PORT`")
+	set.StringArrayVar(publish, "publish", nil, "let the host reach the jail's localhost:`PORT`")
 }
 
 // flagPath makes a pattern of a path that the shell has already expanded. It is

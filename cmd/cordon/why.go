@@ -6,8 +6,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/host"
-	"cordon/internal/pattern"
-	"cordon/profiles"
+	"cordon/jail"
 )
 
 func why(args []string) error {
@@ -29,7 +28,7 @@ func why(args []string) error {
 		return unapproved(flags.options, "until then no jail starts here")
 	}
 	if *address != "" {
-		return whyHost(*address, plan.Report().Network)
+		return whyHost(plan, *address)
 	}
 	path := set.Arg(0)
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
@@ -39,13 +38,18 @@ func why(args []string) error {
 	return outputLines(column(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)...)
 }
 
-func whyHost(address string, mode profiles.NetworkMode) error {
-	if err := pattern.CheckHost(address); err != nil {
+func whyHost(plan *jail.Plan, address string) error {
+	g, err := plan.ExplainHost(address)
+	if err != nil {
 		return err
 	}
-	if mode == profiles.NetworkHost {
-		return outputLines(column("allowed "+address, "  rule: the jail shares the host's network", "  to deny it, run with --net none")...)
+	word := "denied"
+	if g.Allowed {
+		word = "allowed"
 	}
-	return outputLines(column("denied "+address, "  rule: the jail has no network, and network.allow grants nothing in this version",
-		"  to reach it, along with every other host and local service, run with --net host")...)
+	lines := []string{word + " " + g.Host, "  rule: " + g.Origin}
+	for _, note := range append(g.Notes, g.Change) {
+		lines = append(lines, "  "+note)
+	}
+	return outputLines(column(lines...)...)
 }

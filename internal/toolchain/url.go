@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/pattern"
+	"cordon/internal/network/endpoint"
 )
 
 // urlEnd holds the bytes that end a URL in a list, a quotation or an element.
@@ -41,11 +41,13 @@ func StripLogins(text string) string {
 func Hosts(text string) (hosts []string) {
 	parts := strings.Split(StripLogins(text), "://")
 	for i, part := range parts[1:] {
-		name := pattern.Host(part[:strings.IndexAny(part+"/", urlEnd+"/,)\\")])
-		name = strings.TrimSuffix(strings.TrimSuffix(name, ":443"), ":80")
+		rule, err := endpoint.ParseRule(part[:strings.IndexAny(part+"/", urlEnd+"/,)\\")])
+		if rule.Port.IsWeb() {
+			rule.Port = 0
+		}
 		isWeb := strings.HasSuffix(parts[i], "http") || strings.HasSuffix(parts[i], "https")
-		if isWeb && !strings.Contains(name, "*") && pattern.CheckHost(name) == nil {
-			hosts = append(hosts, name)
+		if isWeb && err == nil && !rule.Wildcard {
+			hosts = append(hosts, rule.String())
 		}
 	}
 	slices.Sort(hosts)

@@ -4,11 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
+	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/network/inside"
 )
 
 // fakeHost runs a command on a host that it has rearranged. The test starts it in
@@ -26,6 +30,25 @@ func fakeHost(args []string) error {
 	_ = cmd.Run()
 	os.Exit(cmd.ProcessState.ExitCode())
 	return nil
+}
+
+// withNames becomes a command on a host whose only names are those in dir/hosts. The test
+// starts it in user and mount namespaces of its own.
+func withNames(args []string) error {
+	dir, command := cutArgs(args)
+	for _, name := range []string{"hosts", "nsswitch.conf"} {
+		if err := rearrange("bind", dir[0]+"/"+name+"=/etc/"+name); err != nil {
+			return err
+		}
+	}
+	path, err := exec.LookPath(command[0])
+	if err == nil {
+		err = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Exec(path, command, os.Environ())
 }
 
 func rearrange(action, arg string) error {
@@ -50,22 +73,60 @@ func rearrange(action, arg string) error {
 		}
 		return unix.Mount("stalled", arg, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", fd))
 	case "dns":
-		return serveDNS(arg)
+		return serveDNS(split(arg))
+	case "internet":
+		return playInternet(strings.Split(arg, ","))
 	}
 	return errors.ErrUnsupported
 }
 
-// serveDNS answers every A query with 192.0.2.7, which is never dialled.
-func serveDNS(address string) error {
+// playInternet makes every address this namespace's own, and serves the given ports on all.
+func playInternet(ports []string) error {
+	if err := raiseLoopback(); err != nil {
+		return err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	for _, own := range []string{"203.0.113.1:0", "[2001:db8:ffff::1]:0"} {
+		if err == nil {
+			err = inside.Fill(pair[0], inside.Order{Kind: inside.Routes, Addr: netip.MustParseAddrPort(own), Optional: own[0] == '['})
+		}
+	}
+	for _, port := range ports {
+		if err == nil {
+			err = greetOn(":" + port)
+		}
+	}
+	return err
+}
+
+func raiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	lo, _ := unix.NewIfreq("lo")
 	lo.SetUint16(unix.IFF_UP)
-	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo); err != nil {
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}
+
+// addressOf reads an address in a name's first label, with - for . or :. Every other
+// name is 192.0.2.7.
+func addressOf(name string) netip.Addr {
+	label, _, _ := strings.Cut(name, ".")
+	for _, separator := range []string{".", ":"} {
+		if addr, err := netip.ParseAddr(strings.ReplaceAll(label, "-", separator)); err == nil {
+			return addr
+		}
+	}
+	return netip.MustParseAddr("192.0.2.7")
+}
+
+// serveDNS adds each name that it is asked for to the file log, if that is given.
+func serveDNS(address, log string) error {
+	if err := raiseLoopback(); err != nil {
 		return err
 	}
+	asked, _ := os.OpenFile(log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	conn, err := net.ListenPacket("udp", address)
 	if err != nil {
 		return err
@@ -77,12 +138,16 @@ func serveDNS(address string) error {
 			if err != nil || m.Unpack(buffer[:n]) != nil {
 				return
 			}
-			if m.Response, m.Authoritative = true, true; m.Questions[0].Type == dnsmessage.TypeA {
-				m.Answers = []dnsmessage.Resource{{
-					Header: dnsmessage.ResourceHeader{Name: m.Questions[0].Name, Class: dnsmessage.ClassINET},
-					Body:   &dnsmessage.AResource{A: [4]byte{192, 0, 2, 7}},
-				}}
+			q := m.Questions[0]
+			fmt.Fprintln(asked, q.Name)
+			record := dnsmessage.ResourceHeader{Name: q.Name, Class: dnsmessage.ClassINET}
+			switch addr := addressOf(q.Name.String()); {
+			case q.Type == dnsmessage.TypeA && addr.Is4():
+				m.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.AResource{A: addr.As4()}}}
+			case q.Type == dnsmessage.TypeAAAA && addr.Is6():
+				m.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}}}
 			}
+			m.Response, m.Authoritative = true, true
 			reply, _ := m.Pack()
 			_, _ = conn.WriteTo(reply, from)
 		}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"cordon/internal/fault"
+	"cordon/internal/network"
+	"cordon/internal/network/endpoint"
+	"cordon/internal/store"
+	"cordon/internal/workspace"
+)
+
+func allow(args []string) error {
+	set := newFlagSet("allow", "[flags] HOST[:PORT]...\n\nLet every jail that is running in this workspace reach a host. Run it outside the jail.")
+	save := set.Bool("save", false, "allow it in your later runs of this project too")
+	forget := set.Bool("forget", false, "take back a --save; running jails keep what they have")
+	var hostPorts, publish []string
+	addPortFlags(set, &hostPorts, &publish)
+	var dir string
+	addWorkspaceFlag(set, &dir)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	rules, ports, err := parseGrants(set.Args(), hostPorts, publish)
+	switch {
+	case err != nil:
+		return err
+	case len(rules)+len(ports) == 0:
+		return fault.New("try: cordon allow api.example.com", "no host given")
+	case *save && *forget:
+		return fault.New("give one of the two", "--save and --forget contradict each other")
+	case len(ports) > 0 && (*save || *forget):
+		return fault.New("to publish it in every run, add it to network.publish in a profile", "a published port cannot be saved")
+	}
+	w, s, err := locate(dir)
+	if err = cmp.Or(outsideJail("allow"), err); err != nil {
+		return err
+	}
+	for _, rule := range rules {
+		switch {
+		case *forget:
+			err = forgetHost(s, w, rule)
+		case *save:
+			err = saveHost(s, w, rule)
+		default:
+			err = widen(s, w, network.AllowRequest(rule), rule.String(), true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, port := range ports {
+		if err := widen(s, w, network.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parseGrants reads them all before any takes effect.
+func parseGrants(hosts, hostPorts, publish []string) (rules []endpoint.Rule, ports []endpoint.Port, err error) {
+	for _, text := range hosts {
+		rule, ruleErr := endpoint.ParseRule(text)
+		rules, err = append(rules, rule), cmp.Or(err, ruleErr)
+	}
+	for _, text := range hostPorts {
+		port, portErr := endpoint.ParsePort(text)
+		rules, err = append(rules, endpoint.HostPort(port)), cmp.Or(err, portErr)
+	}
+	for _, text := range publish {
+		port, portErr := endpoint.ParsePort(text)
+		ports, err = append(ports, port), cmp.Or(err, portErr)
+	}
+	return rules, ports, err
+}
+
+func widen(s store.Store, w workspace.Workspace, request network.Request, what string, needsJail bool) error {
+	switch jails, err := network.Widen(s.Relays(w.Root), request); {
+	case err != nil:
+		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again", "allow %s: %w", what, err)
+	case jails == 1:
+		return outputLines([]string{"Allowed " + what + " in the running jail."})
+	case jails > 1:
+		return outputLines([]string{fmt.Sprintf("Allowed %s in %d running jails.", what, jails)})
+	case needsJail:
+		return fault.New("run this in the jail's workspace, or add --save for later runs; modes none and host cannot be changed",
+			"no jail with an allow list is running in %s", w.Root)
+	}
+	return nil
+}
+
+func saveHost(s store.Store, w workspace.Workspace, rule endpoint.Rule) error {
+	if err := widen(s, w, network.AllowRequest(rule), rule.String(), false); err != nil {
+		return err
+	}
+	if err := s.SetHost(w.Project(), rule.String(), true); err != nil {
+		return fault.New("set XDG_STATE_HOME to a directory of yours", "save %s: %w", rule, err)
+	}
+	return outputLines([]string{fmt.Sprintf("Saved %s for your runs in %s. To take it back, use --forget.", rule, w.Project())})
+}
+
+func forgetHost(s store.Store, w workspace.Workspace, rule endpoint.Rule) error {
+	saved, err := s.Hosts(w.Project())
+	if err == nil && !slices.Contains(saved, rule.String()) {
+		return fault.New("cordon show lists each host with where it comes from", "%s is not saved for %s", rule, w.Project())
+	}
+	if err = cmp.Or(err, s.SetHost(w.Project(), rule.String(), false)); err != nil {
+		return fault.New("set XDG_STATE_HOME to a directory of yours", "forget %s: %w", rule, err)
+	}
+	return outputLines([]string{"Forgot " + rule.String() + "."})
+}
