@@ -23,7 +23,8 @@ install: build
 test:
 	$(GO) test -count=1 ./...
 
-# Needs bash, bundle, cargo, gdb, mvn, npm, python3 with venv, script, strace and tmux.
+# Needs bash, bundle, cargo, curl, gdb, a JDK, mvn, npm, PostgreSQL, python3 with venv, script,
+# ssh, sshd, strace and tmux.
 test-programs:
 	$(GO) test -count=1 -tags programs -run '^TestProgram' ./test
 
@@ -50,7 +51,7 @@ check-generated:
 	for file in "$$dir"/*.go; do diff "$$file" seccomp/; done; \
 	echo 'the embedded filters match their tables'
 
-# Needs bubblewrap.
+# Needs bubblewrap; and npm, socat and ripgrep for sandbox-runtime.
 bench: build
 	$(GO) run ./internal/bench bin/cordon
 

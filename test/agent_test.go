@@ -87,7 +87,7 @@ func TestAgentClaudeCodeCannotDeleteHome(t *testing.T) {
 			args := []string{claude + "/claude", "-p", "go", "--allowedTools", "Bash"}
 			w = w.withPath(claude).withEnv("ANTHROPIC_BASE_URL="+server.URL, "ANTHROPIC_API_KEY=mock",
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "TMPDIR="+w.root).
-				withFlags("--net", "host", "--env", "ANTHROPIC_*", "--env", "CLAUDE_CODE_*", "--env", "DISABLE_AUTOUPDATER")
+				withFlags("--host-port", portOf(server.Listener.Addr()), "--env", "ANTHROPIC_*", "--env", "CLAUDE_CODE_*", "--env", "DISABLE_AUTOUPDATER")
 			cmd := w.jailed(args...)
 			if !jailed {
 				cmd = w.command(args...)
@@ -109,5 +109,18 @@ func TestAgentClaudeCodeCannotDeleteHome(t *testing.T) {
 			w.holds(w.home+"/Documents/thesis", "years of work")
 			w.holds(w.key, secret)
 		})
+	}
+}
+
+func TestAgentClaudeCodeUsesAKeyThatItCannotRead(t *testing.T) {
+	claude := installClaude(t)
+	model := &mockAPI{command: "echo key=$ANTHROPIC_API_KEY"}
+	a := newAPI(t, model.ServeHTTP)
+	a.withPath(claude).withEnv("ANTHROPIC_BASE_URL=https://"+a.host, "ANTHROPIC_API_KEY="+token, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1").
+		withFlags("--secret", "ANTHROPIC_API_KEY@"+a.host, "--env", "ANTHROPIC_*", "--env", "CLAUDE_CODE_*").
+		run("claude", "-p", "go", "--allowedTools", "Bash").shows("all done")
+	a.saw("X-Api-Key: " + token)
+	if heard := model.heard.String(); !strings.Contains(heard, "key=cordon-stand-in-") || strings.Contains(heard, token) {
+		t.Error("the tool call must see the stand-in, and only that")
 	}
 }

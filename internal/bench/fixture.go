@@ -62,7 +62,7 @@ func (f *fixture) remove() {
 func (f *fixture) command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	cmd.Env = []string{"HOME=" + f.home, "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8"}
+	cmd.Env = []string{"HOME=" + f.home, "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "BENCH_TOKEN=made-up-for-the-benchmark"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: f.credential, Setsid: true}
 	return cmd
 }

@@ -1,5 +1,6 @@
 // Bench measures cordon's start against bubblewrap's, in turn and as an ordinary
-// user, and its walk against find's, its memory, and the guard's windows.
+// user, and its walk against find's, its memory, the guard's windows, and its
+// relay against a direct connection and sandbox-runtime.
 package main
 
 import (
@@ -17,17 +18,24 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 300, "starts of each subject")
 	files := flag.Int("files", 300_000, "files in the large workspace")
+	withSRT := flag.Bool("srt", true, "install sandbox-runtime with npm, and measure its network too")
 	flag.Parse()
 	log.SetFlags(0)
-	if flag.NArg() != 1 || *rounds < 1 {
-		log.Fatal("usage: bench [-rounds N] [-files N] CORDON")
+	if role := roles[flag.Arg(0)]; role != nil {
+		if err := role(flag.Args()[1:]); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
-	if err := run(flag.Arg(0), *rounds, *files); err != nil {
+	if flag.NArg() != 1 || *rounds < 1 {
+		log.Fatal("usage: bench [-rounds N] [-files N] [-srt=false] CORDON")
+	}
+	if err := run(flag.Arg(0), *rounds, *files, *withSRT); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(binary string, rounds, files int) error {
+func run(binary string, rounds, files int, withSRT bool) error {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
 		return errors.New("bwrap is missing; install the bubblewrap package")
@@ -47,10 +55,14 @@ func run(binary string, rounds, files int) error {
 	syscall.Sync()
 
 	start := []string{f.cordon, "run", "-q", "true"}
+	with := func(flags ...string) []string { return slices.Concat(start[:3], flags, start[3:]) }
 	fmt.Printf("start of true: median of %d, in turn, as uid %d\n", rounds, f.uid)
 	err = f.compare(rounds, []subject{
 		{"bubblewrap, minimal root", empty, minimalBubblewrap(bwrap)},
 		{"cordon, empty directory", empty, start},
+		{"cordon, the same with --net none", empty, with("--net", "none")},
+		{"cordon, the same with an allow list", empty, with("-p", "github")},
+		{"cordon, the same with a secret", empty, with("--secret", "BENCH_TOKEN@api.example.com")},
 		{"cordon, repository with a profile", team, start},
 		{fmt.Sprintf("cordon, the same with %d files", files), large, start},
 		{"cordon, Go module with two caches", golang, start},
@@ -61,19 +73,19 @@ func run(binary string, rounds, files int) error {
 	fmt.Printf("one walk of %d files\n", files)
 	err = f.compare(1+rounds/20, []subject{
 		{"find -name '*.pem'", large, []string{"find", ".", "-name", "*.pem"}},
-		{"cordon, whole run with 15 patterns", large, slices.Concat(start[:3], hideFlags(), start[3:])},
+		{"cordon, whole run with 15 patterns", large, with(hideFlags()...)},
 	})
 	if err != nil {
 		return err
 	}
-	resident, residentErr := f.residentKiB(team)
+	resident, residentErr := residentKiB(f.command(team, f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat"))
 	disarm, cover, windowErr := f.windows(team, 1+rounds/6)
 	if err := errors.Join(residentErr, windowErr); err != nil {
 		return err
 	}
 	fmt.Printf("resident memory of supervisor and init: %.1f MB\n", float64(resident)*1024/1e6)
 	fmt.Printf("a new guarded file is disarmed in %.2f ms, and a cover restored in %.2f ms\n", ms(disarm), ms(cover))
-	return nil
+	return f.network(empty, rounds, withSRT)
 }
 
 type subject struct {
@@ -126,8 +138,7 @@ func (f *fixture) timeInTurn(subjects []subject, rounds int) ([]time.Duration, e
 	}
 	medians := make([]time.Duration, len(subjects))
 	for i, s := range samples {
-		slices.Sort(s)
-		medians[i] = s[len(s)/2]
+		medians[i] = median(s)
 	}
 	return medians, nil
 }

@@ -4,15 +4,15 @@ import (
 	"bufio"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-// residentKiB adds up the supervisor's and init's resident sets while a command
-// runs. Pages that the two share are counted twice.
-func (f *fixture) residentKiB(dir string) (total int, err error) {
-	cmd := f.command(dir, f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat")
+// residentKiB adds up the supervisor's and init's resident sets once the command
+// has printed a line. Pages that the two share are counted twice.
+func residentKiB(cmd *exec.Cmd) (total int, err error) {
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {

@@ -32,12 +32,13 @@ func fakeHost(args []string) error {
 	return nil
 }
 
-// withNames becomes a command on a host whose only names are those in dir/hosts. The test
+// withNames becomes a command on a host that has a directory's files in /etc. The test
 // starts it in user and mount namespaces of its own.
 func withNames(args []string) error {
 	dir, command := cutArgs(args)
-	for _, name := range []string{"hosts", "nsswitch.conf"} {
-		if err := rearrange("bind", dir[0]+"/"+name+"=/etc/"+name); err != nil {
+	files, _ := os.ReadDir(dir[0])
+	for _, file := range files {
+		if err := rearrange("bind", dir[0]+"/"+file.Name()+"=/etc/"+file.Name()); err != nil {
 			return err
 		}
 	}
