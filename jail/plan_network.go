@@ -65,7 +65,7 @@ func (p *planner) addNetwork() (err error) {
 	p.plan.spec.orders = n.rules.Orders()
 	p.view.put(mount{path: inside.DenialsPath, kind: textFile})
 	p.env["CORDON_DENIALS"] = inside.DenialsPath
-	p.replace("/etc/resolv.conf", "nameserver "+network.ResolverAddress+"\n", "the jail has a resolver of its own")
+	p.replace("/etc/resolv.conf", "nameserver "+network.ResolverAddress+"\nsearch "+string(network.NoSearch)+"\n", "the jail has a resolver of its own")
 	p.replace("/etc/hosts", p.hostsFile(), "names go to the jail's resolver")
 	p.useResolver()
 	return nil

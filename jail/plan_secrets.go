@@ -35,8 +35,6 @@ func (p *planner) addSecrets(git gitconfig.Copy) error {
 	for _, name := range secretNames(p.policy) {
 		spec := p.policy.Secrets[name]
 		s, err := p.planSecret(name, spec)
-		// Whatever becomes of it, and whatever env.pass says.
-		delete(p.env, name)
 		switch {
 		case len(spec.Hosts) == 0:
 			if spec.File.Value == "" && len(spec.Command) == 0 {
@@ -53,13 +51,25 @@ func (p *planner) addSecrets(git gitconfig.Copy) error {
 		case err != nil:
 			return err
 		case s.missing == nil || !s.optional:
-			n.secrets, p.env[name] = append(n.secrets, s), ""
+			if n.secrets, p.env[name] = append(n.secrets, s), ""; s.file == "" && s.command == nil {
+				continue // Its copies get the stand-in.
+			}
 		}
+		p.withhold(p.user.Env[name])
 	}
 	if len(n.secrets) > 0 {
 		p.trustRunAuthority(git)
 	}
 	return nil
+}
+
+// withhold drops the host's variables that hold a secret's value, whatever env.pass says.
+func (p *planner) withhold(value string) {
+	value = strings.TrimSpace(value)
+	maps.DeleteFunc(p.env, func(name, text string) bool {
+		_, set := p.policy.Env.Set[name]
+		return value != "" && !set && text == p.user.Env[name] && secrets.Holds(strings.TrimSpace(text), value)
+	})
 }
 
 func (p *planner) planSecret(name string, spec profiles.Secret) (s plannedSecret, err error) {
@@ -117,8 +127,12 @@ func (p *planner) planSecretCommand(s *plannedSecret, command profiles.List) err
 	if err != nil {
 		s.missing = fault.New(`write the program and each argument as an entry of its own, as in ["gh", "auth", "token"]`,
 			"%s: the secret %s: %s: %w", command[0].Origin, s.Name, s.command[0], err)
-	} else if s.command[0] = program; !trusted(program) {
-		return fault.New("keep the program where no jail can write", "%s: the secret %s would run %s, which a jail could have changed", command[0].Origin, s.Name, program)
+		return nil
+	}
+	// An argument may be a script.
+	s.command[0] = program
+	if i := slices.IndexFunc(s.command, func(word string) bool { return strings.Contains(word, "/") && !trusted(host.Join("/", word)) }); i >= 0 {
+		return fault.New("keep it where no jail can write", "%s: the secret %s would run %s, which a jail could have changed", command[0].Origin, s.Name, s.command[i])
 	}
 	return nil
 }

@@ -24,8 +24,11 @@ import (
 func (p *Plan) openSecrets(c *Cmd) (*secrets.Gateway, error) {
 	var opened []*secrets.Secret
 	for _, s := range p.network.secrets {
-		value, err := s.fetch(c)
 		i := slices.Index(p.spec.env, s.Name+"=")
+		if i < 0 {
+			return nil, fault.New("give the secret another name", "%s is set by cordon, and cannot be a secret", s.Name)
+		}
+		value, err := s.fetch(c)
 		if err != nil && s.optional {
 			p.spec.env = slices.Delete(p.spec.env, i, i+1)
 			p.warnings = append(p.warnings, text.Escape(err.Error()+"; the jail runs without it"))

@@ -71,11 +71,12 @@ func (a approvals) claims(tag, layerID string) (claims []claim) {
 	return claims
 }
 
-func (a approvals) widening(l layer) []string {
+func (s *Stack) changes(l layer) []string {
+	a := s.approvals
 	if slices.ContainsFunc(a.rows, func(row store.Row) bool { return slices.Equal(row, approvedRow(l)) }) {
 		return nil
 	}
-	return l.widening(a.claims("last", l.id()), a.claims("displaced", l.id()))
+	return l.widening(append(a.claims("last", l.id()), s.firstLimits(l)...), a.claims("displaced", l.id()))
 }
 
 func approvedRow(l layer) store.Row { return store.Row{"approved", l.id(), l.digest()} }
@@ -88,7 +89,7 @@ func (s *Stack) widening(layers []layer) (lines Widening) {
 		lines = append(lines, "the record of what you approved here is damaged, so anything may have changed")
 	}
 	for _, l := range layers {
-		if changes := s.approvals.widening(l); len(changes) > 0 {
+		if changes := s.changes(l); len(changes) > 0 {
 			lines = append(lines, l.file.source.name+", profile "+l.name+":")
 			for _, change := range changes {
 				lines = append(lines, "  "+change)
@@ -136,11 +137,11 @@ func (s *Stack) record(approved []layer) error {
 	rows := []store.Row{{"seen", s.root, text}}
 	for _, l := range slices.Concat(approved, s.layers(a.seen(s.root) != text)) {
 		isApproved := slices.ContainsFunc(approved, func(other layer) bool { return other.id() == l.id() })
-		if replaced[l.id()] || !isApproved && len(a.widening(l)) > 0 {
+		if replaced[l.id()] || !isApproved && len(s.changes(l)) > 0 {
 			continue
 		}
 		// An empty version is what deleting the file gives, so it takes a question to approve.
-		if replaced[l.id()] = true; isApproved && len(l.claims)+len(a.widening(l)) > 0 {
+		if replaced[l.id()] = true; isApproved && len(l.claims)+len(s.changes(l)) > 0 {
 			rows = append(rows, approvedRow(l))
 		}
 		for _, c := range l.kept(a.claims("last", l.id())) {

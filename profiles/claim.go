@@ -179,8 +179,6 @@ func (c claim) implies(g claim) bool {
 		return pattern.MatchName(c.value, g.value)
 	case keyHosts:
 		return compareHosts(c.value, g.value, endpoint.Rule.AllowsAll)
-	case keySecretMethods, keySecretPaths:
-		return c.value == g.value || c.value == g.secretName()+" "+unlimited
 	case keyRead, keyWrite:
 		// Naming these opens what a grant of their parent leaves closed.
 		special := host.WithinAny(g.value, "/etc", "/usr/local/etc", "/var/tmp", "./.git") || strings.Contains(g.value, "/.git/")
@@ -207,7 +205,7 @@ func (c claim) holdsIn(now []claim) bool {
 		return has(c.same)
 	case keyDenyHosts:
 		return has(func(n claim) bool { return n.key == c.key && compareHosts(n.value, c.value, endpoint.Rule.DeniesAll) })
-	case keySecret, keySecretLimit:
+	case keySecret, keySecretLimit, keySecretFile, keySecretCommand:
 		return c.secretHoldsIn(now)
 	case keyCache, keyState, keyShared:
 		// It stood between the jail and the host's directory.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"cordon/internal/pattern"
+	"cordon/internal/store"
 )
 
 // A secret's claims have its name and a space before their values.
@@ -13,35 +14,35 @@ const (
 	keySecretHosts   key = "secrets.hosts"
 	keySecretMethods key = "secrets.methods"
 	keySecretPaths   key = "secrets.paths"
-	keySecretHeaders key = "secrets.headers"
+	keySecretFile    key = "secrets.file"
+	keySecretCommand key = "secrets.command"
 	// keySecretLimit is the restriction that comes with having methods, or paths.
 	keySecretLimit key = "secrets.limit"
-
-	unlimited = "(any)"
 )
 
-// secretClaims counts an entry of methods or paths as a grant, since lists add up. A
-// secret without that list grants them all, so a first entry only narrows.
+// secretClaims counts each entry of methods or paths as a grant, since lists add up. A
+// project's file can come by a source through a profile of the user's that it extends.
 func secretClaims(name string, s Secret) []claim {
 	all := []claim{{key: keySecret, value: name + " is kept out of the jail"}}
-	own := func(e Entry) bool { return !e.Origin.Builtin() }
 	for _, l := range s.lists() {
-		k := keySecret + "." + l.key
+		c := claim{key: keySecret + "." + l.key, value: name + " "}
+		if limit, ok := c.limit(); ok && len(*l.entries) > 0 {
+			all = append(all, limit)
+		}
 		for _, e := range *l.entries {
-			if k == keySecretHosts {
+			if c.key == keySecretHosts {
 				e.Value = canonicalHost(e.Value)
 			}
-			if own(e) {
-				all = append(all, claim{key: k, value: name + " " + e.Value})
+			if !e.Origin.Builtin() {
+				all = append(all, claim{key: c.key, value: c.value + e.Value})
 			}
 		}
-		switch {
-		case k != keySecretMethods && k != keySecretPaths:
-		case len(*l.entries) > 0:
-			all = append(all, claim{key: keySecretLimit, value: name + " " + string(l.key)})
-		case slices.ContainsFunc(s.Hosts, own):
-			all = append(all, claim{key: k, value: name + " " + unlimited})
-		}
+	}
+	if s.File.Value != "" {
+		all = append(all, claim{key: keySecretFile, value: name + " " + s.File.Value})
+	} else if words := s.Command.Values(); len(words) > 0 {
+		// Its arguments may hold a secret.
+		all = append(all, claim{key: keySecretCommand, value: name + " " + words[0] + " (" + store.Digest(strings.Join(words, "\x00")) + ")"})
 	}
 	return all
 }
@@ -51,10 +52,51 @@ func (c claim) secretName() string {
 	return name
 }
 
-// secretHoldsIn is holdsIn for the two restrictions that a secret makes.
+// limit returns the restriction that an entry of methods or paths is part of.
+func (c claim) limit() (claim, bool) {
+	list := strings.TrimPrefix(string(c.key), string(keySecret)+".")
+	return claim{key: keySecretLimit, value: c.secretName() + " " + list}, c.key == keySecretMethods || c.key == keySecretPaths
+}
+
+// secretHoldsIn is holdsIn for what a secret keeps back.
 func (c claim) secretHoldsIn(now []claim) bool {
-	return slices.ContainsFunc(now, c.same) || !slices.ContainsFunc(now, func(n claim) bool {
-		return n.key == keyPass && pattern.MatchName(n.value, c.secretName()) ||
-			c.key == keySecretLimit && n.key == keySecret && n.secretName() == c.secretName()
+	// The file was hidden for being one.
+	return slices.ContainsFunc(now, c.same) || c.key != keySecretFile && !slices.ContainsFunc(now, func(n claim) bool {
+		return n.key == keyPass && pattern.MatchName(n.value, c.secretName()) || n.key == keySecret && n.secretName() == c.secretName()
 	})
+}
+
+// firstLimits returns those of a layer's methods and paths that can only narrow, because
+// there is no other such list, in any profile or in any last run, that they could add to.
+func (s *Stack) firstLimits(l layer) []claim {
+	isFirst := map[claim]bool{}
+	return slices.DeleteFunc(slices.Clone(l.claims), func(c claim) bool {
+		limit, ok := c.limit()
+		if _, known := isFirst[limit]; ok && !known {
+			isFirst[limit] = s.countLists(c.secretName(), limit) == 1 && !slices.ContainsFunc(s.approvals.rows, func(row store.Row) bool {
+				return row.Is("last", 4) && limit.same(claim{key: key(row[3]), value: row[4]})
+			})
+		}
+		return !isFirst[limit]
+	})
+}
+
+func (s *Stack) countLists(name string, limit claim) (n int) {
+	count := func(p *profile) {
+		if p != nil && slices.ContainsFunc(secretClaims(name, p.policy.Secrets[name]), limit.same) {
+			n++
+		}
+	}
+	for _, f := range s.files {
+		for _, p := range f.profiles {
+			count(p)
+		}
+	}
+	for _, builtin := range builtinNames() {
+		if text, _ := builtins.ReadFile("builtin/" + builtin + ".toml"); strings.Contains(string(text), name) {
+			p, _ := s.find(Entry{Value: builtin}, nil)
+			count(p)
+		}
+	}
+	return n
 }

@@ -304,6 +304,11 @@ func TestNetworkChangesThatNeedApproval(t *testing.T) {
 		{"env.pass = ['T*']", hosts, "", true},
 		{hosts, "", get, false},
 		{hosts, get, "", true},
+		{hosts, get, "secrets.T.methods = ['GET', 'POST']", true},
+		{hosts + "[profile.ro]\n" + get, "", "secrets.T.methods = ['POST']", true},
+		{"secrets.CIRCLE_TOKEN.hosts = ['circleci.com']", "", "secrets.CIRCLE_TOKEN.methods = ['POST']", true},
+		{hosts + "[profile.admin]\nsecrets.T.command = ['x']", "", "extends = ['admin']", true},
+		{"[profile.ci]\nsecrets.T.file = '/x'", "[profile.other]", "[profile.ci]", true},
 		{hosts + get, "", "secrets.T.methods = ['POST']", true},
 		{hosts + get, "", "secrets.T.hosts = ['b.example']", true},
 		{"extends = ['circleci']", "", "secrets.CIRCLE_TOKEN.paths = ['/**']", true},
@@ -327,7 +332,7 @@ func TestNetworkChangesThatNeedApproval(t *testing.T) {
 		if err := open(c.from).Approve(false); err != nil {
 			t.Fatal(err)
 		}
-		if pending := open(c.to).Pending(false); (len(pending) > 0) != c.asks {
+		if pending := open(c.to).Pending(true); (len(pending) > 0) != c.asks {
 			t.Errorf("%+v: got %q", c, pending)
 		}
 	}

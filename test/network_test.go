@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -180,6 +182,7 @@ func TestGuarantee19ADeniedNameCausesNoQuery(t *testing.T) {
 	for _, mode := range []string{"allowlist", "none"} {
 		w.withFlags("--net", mode).sh("probe talk bad.test:443; probe resolve bad.wild.test; getent hosts bad.good.test; probe talk good.test:22").succeeds()
 	}
+	w.withHost("hostname=box.wild.test").sh("getent hosts bad.test || probe talk bad.test:443").omits("wild")
 	w.holds(w.root+"/asked", "")
 	w.reaches("good.test:443", "192.0.2.7:443")
 	w.reaches("registry:443", "192.0.2.7:443")
@@ -232,6 +235,47 @@ func TestStreams(t *testing.T) {
 		_ = conn.SetLinger(0)
 	})
 	w.allowing("a.test:"+cut).probe("get", "http://a.test:"+cut).prints("ECONNRESET")
+
+	urgent := w.server(func(conn *net.TCPConn) {
+		_, _ = conn.Write(make([]byte, 1<<20))
+		raw, _ := conn.SyscallConn()
+		_ = raw.Write(func(fd uintptr) bool { return unix.Sendto(int(fd), []byte{1}, unix.MSG_OOB, nil) == nil })
+		_, _ = conn.Write(make([]byte, 1<<20))
+	})
+	if data, err := io.ReadAll(w.allowing("a.test:" + urgent).bridge().connect("a.test:" + urgent)); len(data) != 2<<20 {
+		t.Errorf("around an urgent byte: %d bytes, %v", len(data), err)
+	}
+}
+
+// fill writes until the other end has stopped reading for a while.
+func fill(conn net.Conn) {
+	for err := error(nil); err == nil; _, err = conn.Write(make([]byte, 1<<20)) {
+		_ = conn.SetWriteDeadline(time.Now().Add(200 * time.Millisecond))
+	}
+}
+
+func TestAStalledServerDoesNotHoldUpTheEnd(t *testing.T) {
+	over, ending := make(chan struct{}), make(chan error, 1)
+	a := newAPI(t, func(http.ResponseWriter, *http.Request) { <-over })
+	port := a.server(func(conn *net.TCPConn) {
+		<-over
+		_, err := io.Copy(io.Discard, conn)
+		ending <- err
+	})
+	b := a.withSecret().withFlags("--host-port", port).bridge()
+	upload := tls.Client(b.connect(a.host), b.trusting("api.test"))
+	fmt.Fprintf(upload, "PUT / HTTP/1.1\r\nHost: %s\r\nContent-Length: 1000000000\r\n\r\n", a.host)
+	fill(upload)
+	plain := b.connect("localhost:" + port)
+	_, err := plain.Write(make([]byte, 1<<20))
+	must(t, err)
+	fill(plain)
+	r := b.end()
+	close(over)
+	if err := <-ending; !errors.Is(err, unix.ECONNRESET) {
+		t.Errorf("the server takes the stream for whole: %v", err)
+	}
+	r.says("last bytes")
 }
 
 func TestLastBytesLeaveAfterTheCommandEnds(t *testing.T) {
@@ -323,7 +367,7 @@ func TestTheHostReplacesItsResolverSettings(t *testing.T) {
 	w.symlink("/run/resolv.conf", w.root+"/etc/resolv.conf")
 	linked := w.withHost("tmpfs=/run", "file=/run/resolv.conf=nameserver 127.0.0.77\n")
 	linked.reaches("a.test:443", "192.0.2.7:443")
-	linked.sh("cat /etc/resolv.conf").prints("nameserver 127.0.0.1")
+	linked.sh("head -1 /etc/resolv.conf").prints("nameserver 127.0.0.1")
 }
 
 func TestPrivateAuthority(t *testing.T) {

@@ -18,6 +18,8 @@ func playProxy(conn net.Conn) {
 	case err != nil:
 	case request.Header.Get("Proxy-Authorization") != "Basic bWU6cEBzcw==":
 		fmt.Fprint(conn, "HTTP/1.1 407 Who\r\n\r\n")
+	case request.URL.Path == "/error":
+		fmt.Fprintf(conn, "HTTP/1.1 503 No\r\nConnection: close\r\n\r\n%v", request.Header)
 	case request.Method != http.MethodConnect:
 		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nproxied %s\n", request.RequestURI)
 	case strings.HasSuffix(request.Host, ":80"):
@@ -37,6 +39,7 @@ func TestHostsProxy(t *testing.T) {
 		behind.probe("talk", address).shows("tunnelled " + address)
 	}
 	behind.probe("get", "http://a.test/path?q").shows("proxied http://a.test").shows("/path?q").omits("could not")
+	behind.probe("get", "http://a.test/error").shows("503").omits("Basic")
 	behind.probe("talk", "b.test:443").omits("tunnelled").says("denied b.test")
 	behind.probe("talk", "localhost:"+direct).shows("hello")
 	behind.withEnv("no_proxy=x.test, .corp.test").probe("talk", "direct.corp.test:"+direct).shows("hello")

@@ -231,6 +231,19 @@ func TestSecretLimits(t *testing.T) {
 	refused("GET /open/a", "\nX-HTTP-Method-Override: DELETE", "methods")
 	refused("GET /open/a?_method=DELETE", "", "methods")
 
+	// A refused upload must not cost the client its next request.
+	client := b.client(false)
+	for i := range 10 {
+		request, _ := http.NewRequest(http.MethodPost, "https://"+a.host+"/open/a", struct{ io.Reader }{strings.NewReader("body")})
+		request.Header.Set("Authorization", "Bearer "+b.getenv("TOKEN")[i%2:])
+		response, err := client.Do(request)
+		must(t, err)
+		_, _ = io.Copy(io.Discard, response.Body)
+		if response.Body.Close(); response.StatusCode != []int{403, 200}[i%2] {
+			t.Errorf("request %d: %s", i, response.Status)
+		}
+	}
+
 	b.raw(a.host, "POST /closed HTTP/1.1\nHost: "+a.host)
 	a.saw("POST /closed")
 	b.end().shows("denied POST " + a.host + "/open/a: secrets.TOKEN.methods allows only GET").says("secrets.TOKEN.paths")
@@ -309,7 +322,8 @@ func TestSecretSources(t *testing.T) {
 	flagged.refuses("TOKEN is not set", "export TOKEN")
 	flagged.cordon("show").shows("TOKEN is not set")
 	a.withSecret().withFlags("--net", "host").refuses("TOKEN", "--net allowlist")
-	a.withSecret().withFlags("--net", "none", "--env", "TOKEN").sh("echo ${TOKEN-unset}").prints("unset")
+	a.withSecret().withEnv("COPY="+token).withFlags("--net", "none", "--env", "*").sh("echo ${TOKEN-unset} ${COPY-unset}").prints("unset unset")
+	a.withFlags("--secret", "SSL_CERT_FILE@api.test").refuses("set by cordon")
 	a.withSecret().withEnv("TOKEN=two\nlines").refuses("one line")
 	const optional = "secrets.TOKEN = { hosts = ['api.test'], optional = true }"
 	w.withProfile(optional).sh("echo ${TOKEN-unset}").prints("unset").omits("warning")
@@ -330,8 +344,10 @@ func TestSecretSources(t *testing.T) {
 	flagged.cordon("show").succeeds()
 	w.lacks(w.home + "/ran")
 	works(flagged)
-	w.write(config, "[profile.default.secrets.TOKEN]\ncommand = ['"+w.project+"/vault']\n")
-	flagged.refuses("a jail could have changed")
+	for _, command := range []string{"'~/project/vault'", "'sh', '~/project/vault'"} {
+		w.write(config, "[profile.default.secrets.TOKEN]\ncommand = ["+command+"]\n")
+		flagged.refuses("a jail could have changed")
+	}
 	w.write(config, "[profile.default.secrets.TOKEN]\ncommand = ['false']\n")
 	flagged.refuses("TOKEN", "exit status 1")
 
@@ -369,6 +385,7 @@ func TestCircleCIProfile(t *testing.T) {
 	for _, path := range []string{
 		v2 + "/pipeline?branch=main", v2 + "/pipeline/12", "/api/v2/pipeline/" + id, "/api/v2/pipeline/" + id + "/workflow",
 		"/api/v2/workflow/" + id + "/job", v2 + "/job/34", v2 + "/34/tests", v2 + "/34/artifacts", v1 + "/34", v1 + "/34/output/101/0",
+		"/api/v2/project/gh%2Forg%2Frepo/pipeline",
 	} {
 		send("GET " + path)
 		a.saw("Circle-Token: " + token)

@@ -165,7 +165,7 @@ func (w *world) command(args ...string) *exec.Cmd {
 	attr := &syscall.SysProcAttr{Setsid: true}
 	if w.host != nil {
 		args = slices.Concat([]string{binDir + "/probe", "host"}, w.host, []string{"--"}, args)
-		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET
+		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWUTS
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 	}

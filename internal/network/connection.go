@@ -61,7 +61,7 @@ func (r *Relay) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 			reset(client)
 			return
 		} else if o.isTLS {
-			r.gateway.Serve(o.rewind(client), secrets.Route{To: to, Dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, to) }, Report: r.report})
+			r.gateway.Serve(r.run, o.rewind(client), secrets.Route{To: to, Dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, to) }, Report: r.report})
 			return
 		}
 	}
@@ -69,27 +69,43 @@ func (r *Relay) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 	if refusal, ok := errors.AsType[*proxyRefusal](err); ok && to.Port == endpoint.HTTP {
 		if o, err := open(); err == nil {
 			r.reached(to)
-			refusal.proxy.forward(o.rewind(client), to)
+			refusal.proxy.forward(r.run, o.rewind(client), to)
 		}
 		return
 	} else if err != nil {
 		reset(client)
 		return
 	}
+	near, far := &side{Conn: client}, &side{Conn: server}
 	defer r.closing(server)()
 	var back sync.WaitGroup
 	defer back.Wait()
-	back.Go(func() { r.pumps.pump(client, server) })
+	back.Go(func() { r.pumps.pump(near, far) })
 	o, err := open()
 	if err != nil {
 		reset(client)
 		reset(server)
 		return
 	}
-	if _, err := server.Write(o.data); err == nil {
-		r.pumps.pump(server, client)
+	r.send(to.String(), server, sent, func() {
+		if _, err := server.Write(o.data); err == nil {
+			r.pumps.pump(far, near)
+		}
+	})
+}
+
+// send passes on what the jail writes. If the run ends first, the peer and the user
+// learn that the stream is not whole.
+func (r *Relay) send(subject string, peer net.Conn, sent, pass func()) {
+	defer sent()
+	if tcp, ok := peer.(*net.TCPConn); ok {
+		// Until then, any close is a reset: also that of a supervisor that is killed.
+		_ = tcp.SetLinger(0)
+		defer func() { _ = tcp.SetLinger(-1) }()
 	}
-	sent()
+	if pass(); r.run.Err() != nil {
+		r.denials.add(&denial{subject: subject, why: "it was too slow to take the command's last bytes, which are lost", failure: true})
+	}
 }
 
 // dial records a denial before the client can notice it.

@@ -199,7 +199,7 @@ func ask(conn net.Conn, request Request) error {
 	fmt.Fprintln(conn, request.verb, request.what)
 	switch answer, err := readLine(conn); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return errors.New("the jail does not answer; if it is suspended, this takes effect when it resumes")
+		return errors.New("the jail does not answer; if it is suspended, resume it and run this again")
 	case err != nil:
 		return fmt.Errorf("the jail has ended: %s", cause(err))
 	case answer != answerOK:

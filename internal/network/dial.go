@@ -47,8 +47,6 @@ func connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 
 // dial returns a *denial if the rules forbid the endpoint, or where it leads.
 func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (net.Conn, error) {
-	// Behind a proxy, the host may have no resolver that answers.
-	const patienceBehindProxy = 2 * time.Second
 	v := rules.Decide(to)
 	if !v.Allowed() {
 		return nil, deniedBy(v.Rule, to)
@@ -58,18 +56,12 @@ func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	proxy, asking := d.proxies.choose(to), ctx
-	if proxy != nil && to.Host.Name != "" {
-		var cancel func()
-		asking, cancel = context.WithTimeout(ctx, patienceBehindProxy)
-		defer cancel()
-	}
-	a := answer{addresses: loopbacks(), listed: true}
+	proxy, a := d.proxies.choose(to), answer{addresses: loopbacks(), listed: true}
 	if to.Host.Name != endpoint.Localhost {
-		a = d.answers.get(asking, d.run, question{to.Host, v.Grant == Exactly})
+		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == Exactly, brief: proxy != nil})
 	}
-	if a.err != nil && (proxy == nil || to.Host.Name == "") || a.ownErr != nil {
-		return nil, cmp.Or(a.ownErr, a.err)
+	if a.err != nil || a.unknown != nil && proxy == nil {
+		return nil, cmp.Or(a.err, a.unknown)
 	}
 	addresses, refusal := vet(rules, to, v.Grant, a)
 	switch {

@@ -143,7 +143,7 @@ func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 		far, server := net.Pipe()
 		h := newFakeHost(t, "198.51.100.1")
 		h.connect = func(context.Context, netip.AddrPort) (net.Conn, error) { return far, nil }
-		r := &Relay{dialer: h.dialer, run: t.Context()}
+		r := &Relay{dialer: h.dialer, run: context.Background()}
 		r.rules.Store(rulesOf(t, "a.example.com"))
 		go r.carry(near, target, func() {})
 		for _, pair := range [][2]net.Conn{{client, server}, {server, client}, {client, server}} {
@@ -173,6 +173,19 @@ func TestNoProxy(t *testing.T) {
 			t.Errorf("%s: direct is %v", address, !direct)
 		}
 	}
+}
+
+func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newFakeHost(t, "10.0.0.1")
+		h.proxies = ReadProxies(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
+		for h.answers.asking.take() {
+			continue
+		}
+		if _, err := h.dial(t.Context(), rulesOf(t, "public"), target); !errors.Is(err, context.DeadlineExceeded) {
+			t.Error(err)
+		}
+	})
 }
 
 func TestAProxyIsNotAskedForWhatLeadsInward(t *testing.T) {

@@ -75,6 +75,14 @@ func FuzzOpening(f *testing.F) {
 	})
 }
 
+func TestALengthIsNotTakenForTLS(t *testing.T) {
+	// MongoDB's header: 278 bytes, and request 300.
+	message := append([]byte{0x16, 1, 0, 0, 44, 1}, make([]byte, 272)...)
+	if o, err := readOpening(bytes.NewReader(message)); err != nil || o.isTLS {
+		t.Errorf("%+v, %v", o, err)
+	}
+}
+
 func TestStandInsAreNotSoonReused(t *testing.T) {
 	var table standIns
 	isRule := func(addr netip.Addr) bool { return addr == ipv4.address(3) }

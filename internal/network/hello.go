@@ -45,7 +45,10 @@ func readOpening(client io.Reader) (o opening, err error) {
 		o.serverName, err = hello.ServerName, nil
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
-	o.data = read.Bytes()
+	// Only this library takes a version other than 3, so no server would read more.
+	if o.data = read.Bytes(); err != nil && o.data[1] != 3 && len(o.data) < maxHello {
+		return opening{data: o.data}, nil
+	}
 	return o, err
 }
 

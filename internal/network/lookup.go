@@ -19,8 +19,8 @@ type answer struct {
 	// listed is true if they come from the host's /etc/hosts.
 	listed bool
 	own    []netip.Prefix
-	// err is the look-up's. ownErr leaves the answer unfit for vetting.
-	err, ownErr error
+	// unknown is why the resolver gave no address. err means that it was not even asked.
+	unknown, err error
 }
 
 // question is a host to look up. Only an exact name goes through the search domains:
@@ -28,11 +28,13 @@ type answer struct {
 type question struct {
 	host   endpoint.Host
 	search bool
+	// brief is for a host behind a proxy, which may have no resolver that answers.
+	brief bool
 }
 
 // lookUp asks the host, as its own programs would.
 func lookUp(ctx context.Context, q question) (a answer) {
-	a.own, a.ownErr = ownAddresses()
+	a.own, a.err = ownAddresses()
 	if q.host.Name == "" {
 		a.addresses = []netip.Addr{q.host.Addr}
 		return a
@@ -46,7 +48,12 @@ func lookUp(ctx context.Context, q question) (a answer) {
 	if !q.search {
 		name += "."
 	}
-	a.addresses, a.err = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if q.brief {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+	}
+	a.addresses, a.unknown = net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 	return a
 }
 
@@ -110,12 +117,15 @@ func (as *answers) fill(run context.Context, q question, c *cachedAnswer) {
 	ctx, cancel := context.WithTimeout(run, dialTimeout)
 	defer cancel()
 	if c.err = as.asking.wait(ctx); c.err == nil {
+		// With its full time, or a flood could make a name that is known pass for unknown.
+		ctx, cancel := context.WithTimeout(run, dialTimeout)
+		defer cancel()
 		c.answer = as.lookUp(ctx, q)
 		as.asking.free()
 	}
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	if c.expires = time.Now().Add(fresh); c.err != nil {
+	if c.expires = time.Now().Add(fresh); c.err != nil || c.unknown != nil && !q.brief {
 		c.expires = time.Now().Add(freshFailure)
 	}
 }

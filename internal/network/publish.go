@@ -58,9 +58,9 @@ func (r *Relay) relayInward(client *net.TCPConn, sent func()) {
 		}
 		defer r.closing(server)()
 		var inward sync.WaitGroup
-		inward.Go(func() { r.pumps.pump(server, client) })
-		r.pumps.pump(client, server)
-		sent()
+		near, far := &side{Conn: server}, &side{Conn: client}
+		inward.Go(func() { r.pumps.pump(near, far) })
+		r.send("the host's client of port "+endpoint.Port(localAddr(client).Port()).String(), client, sent, func() { r.pumps.pump(far, near) })
 		inward.Wait()
 		return
 	}

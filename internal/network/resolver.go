@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -13,6 +14,10 @@ import (
 
 // ResolverAddress is also where resolvers look if resolv.conf is missing.
 const ResolverAddress = "127.0.0.1"
+
+// NoSearch is the jail's search domain, and has no names. Without one, resolvers add the
+// domain of the host's own name, where a wildcard might allow what was denied.
+const NoSearch endpoint.Name = "no-search.invalid"
 
 // serveNames answers the jail's look-ups, one at a time. It asks nobody.
 func (r *Relay) serveNames(conn *net.UDPConn) {
@@ -75,6 +80,8 @@ func (r *Relay) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 	ports, rule := r.rules.Load().Ports(host)
 	own := name == endpoint.Localhost || len(ports) == 0 && name.Under(endpoint.Localhost)
 	switch {
+	case strings.HasSuffix(asked, "."+string(NoSearch)+"."):
+		return netip.Addr{}, false
 	case !forAddress:
 		return netip.Addr{}, valid && (own || len(ports) > 0)
 	case !valid:

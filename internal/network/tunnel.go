@@ -18,7 +18,6 @@ import (
 	socks "golang.org/x/net/proxy"
 
 	"cordon/internal/network/endpoint"
-	"cordon/internal/network/web"
 )
 
 // Trust returns the certificate authorities that the host trusts.
@@ -99,16 +98,3 @@ func (p *proxy) ask(conn net.Conn, to endpoint.Endpoint) error {
 type connected struct{ conn net.Conn }
 
 func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
-
-// forward passes plain HTTP on request by request, for the many proxies that allow
-// CONNECT only to port 443.
-func (p *proxy) forward(client net.Conn, to endpoint.Endpoint) {
-	transport := web.NewTransport()
-	if transport.Proxy = http.ProxyURL(p.url); p.url.Scheme == "https" {
-		transport.TLSClientConfig = &tls.Config{RootCAs: p.trust()}
-	}
-	defer transport.CloseIdleConnections()
-	web.Serve(client, to, web.NewProxy("http", to, transport, func(w http.ResponseWriter, _ error) {
-		http.Error(w, "cordon: the proxy in $"+p.variable+" failed", http.StatusBadGateway)
-	}))
-}

@@ -75,6 +75,8 @@ func rearrange(action, arg string) error {
 		return unix.Mount("stalled", arg, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", fd))
 	case "dns":
 		return serveDNS(split(arg))
+	case "hostname":
+		return unix.Sethostname([]byte(arg))
 	case "internet":
 		return playInternet(strings.Split(arg, ","))
 	}

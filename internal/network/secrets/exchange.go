@@ -76,12 +76,17 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 		if r.Header.Get("Sec-Websocket-Extensions") != "" {
 			return errEncoding
 		}
-		r.Body = upgraded{b, stream}
+		r.Body, b.framing = upgraded{b, stream}, &framing{parse: webSocketHeader}
 		return nil
 	}
-	switch {
+	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), "+"); kind == "application/grpc" {
+		b.framing = &framing{parse: grpcHeader}
+	}
+	switch messages := r.Header.Get("Grpc-Encoding"); {
+	case messages != "" && messages != "identity":
+		return errEncoding
 	case encoding == "", encoding == "identity", r.ContentLength == 0, r.Request.Method == http.MethodHead, r.StatusCode == http.StatusNotModified:
-	case encoding == "gzip", encoding == "x-gzip":
+	case (encoding == "gzip" || encoding == "x-gzip") && r.StatusCode != http.StatusPartialContent:
 		b.source, r.ContentLength = &gunzipper{source: r.Body}, -1
 		r.Header.Del("Content-Encoding")
 		r.Header.Del("Content-Length")

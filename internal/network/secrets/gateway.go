@@ -59,7 +59,7 @@ type Route struct {
 }
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.
-func (g *Gateway) Serve(client net.Conn, route Route) {
+func (g *Gateway) Serve(ctx context.Context, client net.Conn, route Route) {
 	defer g.connections.Add(-1)
 	if g.connections.Add(1) > maxBusy {
 		route.Report(route.To.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", maxBusy))
@@ -77,12 +77,19 @@ func (g *Gateway) Serve(client net.Conn, route Route) {
 	}
 	transport := web.NewTransport()
 	transport.TLSClientConfig = &tls.Config{RootCAs: g.trust()}
-	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return route.Dial(ctx) }
-	// A server that never finishes its handshake must not outlast the client.
+	// A server that never finishes its handshake must not keep the client waiting.
 	transport.TLSHandshakeTimeout = time.Minute
-	defer transport.CloseIdleConnections()
-	proxy := web.NewProxy("https", route.To, &exchange{g, route, transport}, route.fail)
-	web.Serve(conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		conn, err := route.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
+	}
+	proxy := web.NewProxy("https", route.To, &exchange{g, route, transport}, nil, route.fail)
+	web.Serve(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer g.requests.Add(-1)
 		if g.requests.Add(1) > maxBusy {
 			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", maxBusy), http.StatusTooManyRequests)
@@ -90,6 +97,17 @@ func (g *Gateway) Serve(client net.Conn, route Route) {
 		}
 		proxy.ServeHTTP(w, r)
 	}))
+}
+
+// tied is a connection to the real server that cannot outlast the client's.
+type tied struct {
+	net.Conn
+	untie func() bool
+}
+
+func (c tied) Close() error {
+	c.untie()
+	return c.Conn.Close()
 }
 
 // refusal is a request that a secret's rules forbid.

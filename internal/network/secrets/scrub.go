@@ -37,6 +37,8 @@ func (s *Secret) swaps() (swaps []swap) {
 	for _, from := range []string{
 		s.value, url.QueryEscape(s.value), url.PathEscape(s.value), string(quoted[1 : len(quoted)-1]),
 		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.value), strings.ReplaceAll(s.value, "/", `\/`),
+		// As Python and .NET escape.
+		strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(s.value)), strings.ReplaceAll(s.value, "+", `\u002B`),
 	} {
 		add(from, s.standIn)
 	}
@@ -94,6 +96,8 @@ func scrubHeader(header http.Header, swaps []swap) {
 type scrubber struct {
 	source io.Reader
 	swaps  []swap
+	// framing is nil unless the stream is one of messages.
+	framing *framing
 	// buffer starts with what has been passed on, and may still begin a spelling.
 	buffer        []byte
 	passed, ready int
@@ -112,10 +116,13 @@ func (s *scrubber) Read(p []byte) (int, error) {
 		s.passed -= dropped
 		var n int
 		n, s.err = s.source.Read(s.buffer[len(s.buffer):cap(s.buffer)])
-		s.buffer = s.buffer[:len(s.buffer)+n]
+		s.buffer, s.ready = s.buffer[:len(s.buffer)+n], s.passed
+		if end := s.framing.lastEnd(s.buffer[len(s.buffer)-n:]); end > 0 {
+			s.ready = len(s.buffer) - n + end
+		}
 		scrub(s.buffer, s.swaps)
 		// After an error, what is held back may be the start of a value that was cut off.
-		if s.ready = max(s.passed, s.safe()); s.err == io.EOF { //nolint:errorlint // Readers return it bare.
+		if s.ready = max(s.ready, s.safe()); s.err == io.EOF { //nolint:errorlint // Readers return it bare.
 			s.ready = len(s.buffer)
 		}
 	}

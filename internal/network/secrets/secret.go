@@ -47,10 +47,15 @@ func (s *Secret) SetValue(value string) (standIn string, err error) {
 
 // Conceal replaces the value in the text of another variable.
 func (s *Secret) Conceal(text string) string {
-	if len(s.value) < distinctive && text != s.value {
+	if !Holds(text, s.value) {
 		return text
 	}
 	return strings.ReplaceAll(text, s.value, s.standIn)
+}
+
+// Holds reports whether text has a value in it, other than by chance.
+func Holds(text, value string) bool {
+	return text == value || len(value) >= distinctive && strings.Contains(text, value)
 }
 
 // distinctive is the length from which a text is unlikely to turn up by chance.

@@ -66,6 +66,22 @@ func TestHoldingBackIsNoOracle(t *testing.T) {
 	}
 }
 
+func TestAWholeMessageIsNotHeldBack(t *testing.T) {
+	s, long := secretOf(t, value), strings.Repeat("x", 290)+"task-90000"
+	for stream, parse := range map[string]func([]byte) (uint64, bool, bool){
+		"\x01\x01x\x80\x07task-90":        webSocketHeader,
+		"\x81\x00\x82\x7e\x01\x2c" + long: webSocketHeader,
+		"\x00\x00\x00\x01\x2c" + long:     grpcHeader,
+	} {
+		for _, f := range []*framing{nil, {parse: parse}} {
+			source := io.MultiReader(iotest.OneByteReader(strings.NewReader(stream)), iotest.ErrReader(errors.ErrUnsupported))
+			if data, _ := io.ReadAll(&scrubber{source: source, swaps: s.swaps(), framing: f}); (string(data) == stream) != (f != nil) {
+				t.Errorf("%.20q: %d of %d bytes passed", stream, len(data), len(stream))
+			}
+		}
+	}
+}
+
 func FuzzScrubber(f *testing.F) {
 	f.Add("data: ", "\n\n", uint8(7))
 	f.Add("sk-9sk-9f", "sk-", uint8(1))

@@ -3,13 +3,13 @@
 package web
 
 import (
+	"context"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"cordon/internal/network/endpoint"
 )
@@ -21,7 +21,7 @@ const (
 )
 
 // Serve returns when the connection has ended. A request for another host is refused.
-func Serve(conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
+func Serve(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
 	l := &listener{conn: conn, addr: conn.LocalAddr(), ended: make(chan struct{})}
 	end := sync.OnceFunc(func() { close(l.ended) })
 	var hijacked bool
@@ -38,8 +38,13 @@ func Serve(conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
 				http.Error(w, "cordon: CONNECT is not passed on", http.StatusMethodNotAllowed)
 			case r.Host != "" && (err != nil || named.Wildcard || named.Host != to.Host || named.Port != 0 && named.Port != to.Port):
 				http.Error(w, "cordon: this connection is to "+to.String()+", and the request names another host", http.StatusMisdirectedRequest)
-			default:
+			case r.ProtoMajor == 1 && r.ContentLength != 0:
 				_ = http.NewResponseController(w).EnableFullDuplex()
+				body := &upload{ReadCloser: r.Body}
+				r = r.WithContext(r.Context())
+				r.Body = body
+				handler.ServeHTTP(duplex{w, body}, r)
+			default:
 				handler.ServeHTTP(w, r)
 			}
 		}),
@@ -52,11 +57,43 @@ func Serve(conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
 			default:
 			}
 		},
+		// A handler that waits for the real server does not notice that the client has gone.
+		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader, ErrorLog: silence(),
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: window, MaxReceiveBufferPerStream: window},
 	}
 	_ = server.Serve(l)
 }
+
+// upload is a request's body over HTTP/1.
+type upload struct {
+	io.ReadCloser
+	whole atomic.Bool
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	n, err := u.ReadCloser.Read(p)
+	if err != nil {
+		u.whole.Store(true)
+	}
+	return n, err
+}
+
+// duplex may answer before the upload is whole. The library cannot then be relied on
+// to keep the connection, so the client is told not to.
+type duplex struct {
+	http.ResponseWriter
+	upload *upload
+}
+
+func (d duplex) WriteHeader(status int) {
+	if status >= http.StatusOK && !d.upload.whole.Load() {
+		d.Header().Set("Connection", "close")
+	}
+	d.ResponseWriter.WriteHeader(status)
+}
+
+func (d duplex) Unwrap() http.ResponseWriter { return d.ResponseWriter }
 
 // silence keeps the library off the terminal, which belongs to the command.
 func silence() *log.Logger { return log.New(io.Discard, "", 0) }
@@ -79,25 +116,3 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error   { return nil }
 func (l *listener) Addr() net.Addr { return l.addr }
-
-// NewTransport returns one that adds nothing to a request, and never times it out.
-func NewTransport() *http.Transport {
-	return &http.Transport{
-		DisableCompression: true, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 1, IdleConnTimeout: time.Minute,
-		MaxResponseHeaderBytes: 4 * maxHeader, HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: window},
-	}
-}
-
-// NewProxy returns a handler that streams both ways, and follows no redirect.
-func NewProxy(scheme string, to endpoint.Endpoint, transport http.RoundTripper, fail func(http.ResponseWriter, error)) http.Handler {
-	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			u := r.Out.URL
-			u.Scheme, u.Host, u.Opaque, u.User, u.RawQuery = scheme, to.String(), "", nil, r.In.URL.RawQuery
-			// Serve has checked it. Signatures cover its spelling.
-			r.Out.Host = r.In.Host
-		},
-		Transport: transport, FlushInterval: -1, ErrorLog: silence(),
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
-	}
-}
