@@ -3,11 +3,13 @@ package jail
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/host"
 	"cordon/landlock"
 )
 
@@ -218,13 +220,8 @@ func writeFile(dir int, name, content string) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
-	for data := []byte(content); len(data) > 0; {
-		n, err := unix.Write(fd, data)
-		if err != nil {
-			return err
-		}
-		data = data[n:]
-	}
-	return nil
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	_, err = file.WriteString(content)
+	return host.Cause(err)
 }

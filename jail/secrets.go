@@ -1,7 +1,6 @@
 package jail
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/pem"
@@ -118,25 +117,29 @@ func (b *limitedBuffer) Write(p []byte) (int, error) {
 // fillBundles writes what trustRunAuthority has planned.
 func (p *Plan) fillBundles(authority []byte) {
 	t := &p.network.trust
-	bundleOf := func(paths []string) []byte {
-		var bundle bytes.Buffer
+	bundleOf := func(paths []string) string {
+		const room = 8 << 10
+		var bundle strings.Builder
 		for _, path := range paths {
 			data, _ := host.ReadFile(path)
-			bundle.Write(secrets.CertificateBlocks(data))
+			if bundle.Cap() == 0 {
+				bundle.Grow(len(data) + room)
+			}
+			secrets.WriteCertificates(&bundle, data)
 		}
 		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: authority})
-		return bundle.Bytes()
+		return bundle.String()
 	}
 	bundle := bundleOf(t.jail)
 	for i, m := range p.spec.mounts {
 		switch content := &p.spec.mounts[i].source; m.path {
 		case ownBundle:
-			*content = string(bundle)
+			*content = bundle
 		case ownNodeBundle:
-			*content = string(bundleOf(t.node))
+			*content = bundleOf(t.node)
 		case ownKeystore:
 			existing, _ := host.ReadFile(t.keystore)
-			*content = string(secrets.JavaKeystore(existing, bundle, authority))
+			*content = secrets.JavaKeystore(existing, bundle, authority)
 		}
 	}
 }

@@ -38,11 +38,8 @@ func connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	if to.Addr().IsLoopback() {
 		d = net.Dialer{KeepAlive: -1}
 	}
-	conn, err := d.DialTCP(ctx, "tcp", netip.AddrPort{}, to)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	// Not DialTCP, which binds first: the search for a free port is then slow.
+	return d.DialContext(ctx, "tcp", to.String())
 }
 
 // dial returns a *denial if the rules forbid the endpoint, or where it leads.

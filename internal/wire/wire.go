@@ -19,6 +19,9 @@ type Codec struct {
 	data     []byte
 	decoding bool
 	failed   bool
+	// While measuring, fields only add to size.
+	measuring bool
+	size      int
 }
 
 // Decoding reports whether the fields are being set, for one that needs converting.
@@ -28,7 +31,10 @@ const headerSize = 4
 
 // Encode returns m as one frame.
 func Encode(m Message) []byte {
-	c := Codec{data: make([]byte, headerSize, 64)}
+	// Fresh memory is slow, so it is taken once, at the right size.
+	c := Codec{measuring: true}
+	m.Fields(&c)
+	c = Codec{data: make([]byte, headerSize, headerSize+c.size)}
 	m.Fields(&c)
 	binary.LittleEndian.PutUint32(c.data, uint32(len(c.data)-headerSize))
 	return c.data
@@ -63,7 +69,10 @@ func Read(r io.Reader, m Message) error {
 
 // Int is a field that holds a number.
 func Int[T ~int | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
-	if !c.decoding {
+	if c.measuring {
+		c.size += binary.MaxVarintLen64
+		return
+	} else if !c.decoding {
 		c.data = binary.AppendVarint(c.data, int64(*v))
 		return
 	}
@@ -89,9 +98,12 @@ func Bool(c *Codec, v *bool) {
 // Text is a field that holds any bytes.
 func Text[T ~string | ~[]byte](c *Codec, v *T) {
 	n := length(c, len(*v))
-	if c.decoding {
+	switch {
+	case c.measuring:
+		c.size += n
+	case c.decoding:
 		*v, c.data = T(c.data[:n]), c.data[n:]
-	} else {
+	default:
 		c.data = append(c.data, *v...)
 	}
 }
