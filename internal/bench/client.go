@@ -17,7 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The bench starts itself again in these roles.
+// The bench starts itself again in these roles. All but the first take an address and a
+// number, and those that measure print nanoseconds.
 var roles = map[string]func(args []string) error{"with-hosts": withHosts, "download": download, "connect": connect, "hold": hold}
 
 // withHosts takes a file for /etc/hosts, and a command.
@@ -53,9 +54,19 @@ func request(address string, size int) (net.Conn, error) {
 	return conn, err
 }
 
-// Each of the rest takes an address and a number. Those that measure print nanoseconds.
+// awaitProxy is for sandbox-runtime, which may start the command before its proxy.
+func awaitProxy(address string) {
+	for range 100 {
+		if conn, err := exchange(address); err == nil {
+			conn.Close()
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
 
 func download(args []string) error {
+	awaitProxy(args[0])
 	size, _ := strconv.Atoi(args[1])
 	began := time.Now()
 	conn, err := request(args[0], size)
@@ -76,6 +87,7 @@ func exchange(address string) (net.Conn, error) {
 
 // connect looks the name up once, as clients that make many connections do.
 func connect(args []string) error {
+	awaitProxy(args[0])
 	count, _ := strconv.Atoi(args[1])
 	address, times := args[0], make([]time.Duration, count)
 	for i := range times {
