@@ -281,13 +281,20 @@ func TestAStalledServerDoesNotHoldUpTheEnd(t *testing.T) {
 func TestLastBytesLeaveAfterTheCommandEnds(t *testing.T) {
 	w := newWorld(t)
 	got := make(chan string, 1)
-	port := w.server(func(conn *net.TCPConn) { got <- firstLine(conn) })
-	// The supervisor sees nothing of the connection until the command is gone.
-	p := w.start(w.withFlags("--host-port", port).jailed("sh", "-c", "echo ready; read x; probe send localhost:"+port+" goodbye"))
-	w.pause(p)
-	p.proceed()
+	// The command is gone before the proxy has answered.
+	ended := make(chan struct{})
+	proxy := w.server(func(conn *net.TCPConn) {
+		for firstLine(conn) != "" {
+			continue
+		}
+		<-ended
+		time.Sleep(30 * time.Millisecond)
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
+		got <- firstLine(conn)
+	})
+	p := w.start(w.withEnv("HTTPS_PROXY=127.0.0.1:"+proxy).allowing("192.0.2.7").jailed("sh", "-c", "echo ready; probe send 192.0.2.7:443 goodbye"))
 	p.expect("ok")
-	w.resume(p)
+	close(ended)
 	p.exits(0)
 	eventually(t, "the connection", func() bool { return len(got) > 0 })
 	if line := <-got; line != "goodbye" {

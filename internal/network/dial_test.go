@@ -158,6 +158,28 @@ func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 	})
 }
 
+func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	for !hasWaiting(listener) {
+		time.Sleep(time.Millisecond)
+	}
+	_ = listener.SetDeadline(time.Now())
+	r, served := &Relay{run: t.Context(), connections: make(slots, 1)}, false
+	r.accept(listener, func(*net.TCPConn, func()) { served = true })
+	if r.serving.Wait(); !served {
+		t.Error("it was dropped")
+	}
+}
+
 func TestNoProxy(t *testing.T) {
 	for entry, direct := range map[string]bool{
 		"": false, "*": true, "example.com": true, ".example.com": true, "*.example.com": true, "A.Example.com": true, "x, a.example.com:443": true,
