@@ -88,7 +88,7 @@ func (w *world) service(args ...string) *exec.Cmd {
 
 func TestProgramGitOverSSH(t *testing.T) {
 	w := newWorld(t).needing("ssh").withNames("git.test")
-	w.bare(`git init -q --bare ../../remote.git && ssh-keygen -qN '' -t ed25519 -f ../../host && ssh-keygen -qN '' -t ed25519 -f key`).succeeds()
+	w.finish(w.service("sh", "-c", `git init -q --bare ../../remote.git && ssh-keygen -qN '' -t ed25519 -f ../../host && ssh-keygen -qN '' -t ed25519 -f key`)).succeeds()
 	// One for each connection: the clone's and the push's.
 	daemons := make(chan *exec.Cmd, 2)
 	for range cap(daemons) {
