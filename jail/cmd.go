@@ -17,6 +17,7 @@ import (
 	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/fault"
 	"cordon/internal/terminal"
 	"cordon/internal/text"
 	"cordon/profiles"
@@ -52,6 +53,9 @@ type Cmd struct {
 	// Ephemeral keeps none of the command's writes to caches and state.
 	Ephemeral bool
 
+	// Learn notes what the command is denied, for Learned. It grants nothing.
+	Learn bool
+
 	// The standard streams are as in os/exec.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -63,6 +67,9 @@ type Cmd struct {
 	// Planned, if set, is called before the command starts. It is the place to
 	// show the plan's label and warnings.
 	Planned func(*Plan)
+	// Progress, if set, is given a line now and then while a checkpoint or a review takes
+	// long, before the command starts and after it has ended.
+	Progress func(line string)
 
 	ctx        context.Context
 	supervisor *supervisor
@@ -132,6 +139,14 @@ func (c *Cmd) Notices() []string {
 	return lines
 }
 
+// ID returns, after Start, the name of the run in "cordon log", "diff" and "undo".
+func (c *Cmd) ID() string {
+	if c.supervisor == nil {
+		return ""
+	}
+	return c.supervisor.id
+}
+
 // Plan returns what Start would enforce. It changes nothing.
 func (c *Cmd) Plan() (*Plan, error) {
 	if c.Policy == nil {
@@ -157,10 +172,19 @@ func (c *Cmd) Signal(sig syscall.Signal) error {
 }
 
 // ExitError reports a command that ran and did not succeed.
-type ExitError struct{ status unix.WaitStatus }
+type ExitError struct {
+	status   unix.WaitStatus
+	timedOut bool
+}
 
-// ExitCode returns the command's exit status, or 128+N if signal N killed it.
-func (e *ExitError) ExitCode() int { return utils.ExitStatus(e.status) }
+// ExitCode returns the command's exit status, 128+N if signal N killed it, or 124 if
+// it ran into the policy's timeout.
+func (e *ExitError) ExitCode() int {
+	if e.timedOut {
+		return fault.TimedOut
+	}
+	return utils.ExitStatus(e.status)
+}
 
 // Signal returns the signal that killed the command, if one did.
 func (e *ExitError) Signal() (sig syscall.Signal, killed bool) {
@@ -168,7 +192,9 @@ func (e *ExitError) Signal() (sig syscall.Signal, killed bool) {
 }
 
 func (e *ExitError) Error() string {
-	if sig, killed := e.Signal(); killed {
+	if e.timedOut {
+		return "timed out"
+	} else if sig, killed := e.Signal(); killed {
 		return "signal: " + sig.String()
 	}
 	return fmt.Sprintf("exit status %d", e.ExitCode())

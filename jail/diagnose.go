@@ -57,6 +57,10 @@ func mend(e event) string {
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
 	case e.step == stepRelay:
 		return "an outer sandbox or this kernel refuses it; --net none runs without a network"
+	case e.step == stepReview:
+		return "overlayfs takes no workspace with a mount inside it, and no state directory on NFS or on overlayfs (set XDG_STATE_HOME); --checkpoint needs neither"
+	case e.step == stepTraps:
+		return "an outer sandbox already uses seccomp notifications; run it outside that, or without --review, learn, and (as root) limits.processes"
 	case e.step == stepLayers:
 		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
 	case e.step == stepCover:

@@ -89,17 +89,32 @@ func (p *Plan) Report() Report {
 	return r
 }
 
-func (p *Plan) settings() []Setting {
-	policy, settings := p.policy, []Setting{}
-	for _, l := range []struct {
-		key     string
-		entries profiles.List
-	}{
+type keyedList struct {
+	key     string
+	entries profiles.List
+}
+
+func (p *Plan) pathLists() []keyedList {
+	f := p.policy.Files
+	return []keyedList{
+		{"files.read", f.Read}, {"files.write", f.Write}, {"files.sockets", f.Sockets}, {"files.devices", f.Devices},
+		{"files.cache", f.Cache}, {"files.state", f.State}, {"files.shared", f.Shared},
+	}
+}
+
+func (p *Plan) otherLists() []keyedList {
+	policy := p.policy
+	return []keyedList{
 		{"files.hide", policy.Files.Hide}, {"files.protect", policy.Files.Protect}, {"files.expose", policy.Files.Expose},
 		{"network.allow", policy.Network.Allow}, {"network.deny", policy.Network.Deny},
 		{"network.host_ports", policy.Network.HostPorts}, {"network.publish", policy.Network.Publish}, {"env.pass", policy.Env.Pass},
 		{"syscalls.allow", policy.Syscalls.Allow}, {"syscalls.deny", policy.Syscalls.Deny},
-	} {
+	}
+}
+
+func (p *Plan) settings() []Setting {
+	policy, settings := p.policy, append([]Setting{}, p.scalarSettings()...)
+	for _, l := range p.otherLists() {
 		for _, e := range l.entries {
 			if rule, err := endpoint.ParseRule(e.Value); err == nil && strings.HasPrefix(l.key, "network.") {
 				e.Value = rule.String()
@@ -190,7 +205,7 @@ func (p *Plan) advise(g Grant, m mount, path, word string) string {
 		return "no grant overrides that; remove the entry to change it"
 	case reason == cordonsOwn:
 		return "nothing can change that"
-	case reason == guard.ReasonEnv, own && m.kept && m.path != p.workspace.Root:
+	case reason == guard.ReasonEnv, own && m.kept && m.kind != hostWrite && m.path != p.workspace.Root:
 		return "to lift that, add it to files.expose in a profile"
 	case g.Kind == "cache":
 		return "it starts as the host's, and writes are kept for this project; --ephemeral keeps none"

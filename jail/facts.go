@@ -23,13 +23,14 @@ type facts struct {
 	store     store.Store
 	abi       landlock.ABI
 	ephemeral bool
+	learn     bool
 	terminal  terminal.Terminal
 	// binaries are this program, the path that it was started by, and the cordon on PATH.
 	binaries []string
 }
 
 func gather(c *Cmd, tty terminal.Terminal) (f facts, err error) {
-	f = facts{user: host.CurrentUser(c.Env), files: new(host.Resolver), terminal: tty, ephemeral: c.Ephemeral}
+	f = facts{user: host.CurrentUser(c.Env), files: new(host.Resolver), terminal: tty, ephemeral: c.Ephemeral, learn: c.Learn}
 	if f.abi, err = landlock.Detect(); err != nil {
 		return f, err
 	}

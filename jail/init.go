@@ -100,7 +100,11 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 			return 0, stepPrepare.failed(err)
 		}
 	}
-	return launcher.start(ruleset, a.prepareGroup(s))
+	group := a.prepareGroup(s)
+	if err := limitProcesses(s.processes); err != nil {
+		return 0, stepLimits.failed(err)
+	}
+	return launcher.start(ruleset, a.traps(s), group)
 }
 
 // nameSelf is for top, which would otherwise call init "exe".

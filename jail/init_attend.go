@@ -53,6 +53,9 @@ func (a *attendant) attend(s *spec, command int) {
 	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
 	go a.serve()
+	if s.timeout > 0 {
+		go a.limitTime(s.timeout)
+	}
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED, nil)

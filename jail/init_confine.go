@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/host"
+	"cordon/internal/trap"
 	"cordon/landlock"
 )
 
@@ -26,9 +28,12 @@ type launcher struct {
 	ruleset chan *landlock.Ruleset
 	// group is the process group to join, or 0 for a new one.
 	group int
-	done  chan struct{}
-	pid   int
-	err   error
+	traps trap.Table
+	// listener takes the traps' descriptor to the thread that serves them.
+	listener chan int
+	done     chan struct{}
+	pid      int
+	err      error
 }
 
 func newLauncher(s *spec) *launcher {
@@ -44,8 +49,13 @@ func newLauncher(s *spec) *launcher {
 	return l
 }
 
-func (l *launcher) start(ruleset *landlock.Ruleset, group int) (pid int, err error) {
-	l.group = group
+func (l *launcher) start(ruleset *landlock.Ruleset, traps trap.Table, group int) (pid int, err error) {
+	if l.group, l.traps = group, traps; len(traps) > 0 {
+		// The launcher's own fork may be trapped, and a collection would wait for it to return.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		l.listener = make(chan int)
+		go func() { traps.Serve(<-l.listener) }()
+	}
 	l.ruleset <- ruleset
 	<-l.done
 	return l.pid, l.err
@@ -68,6 +78,13 @@ func (l *launcher) confineAndStart() (int, error) {
 	path, err := lookPath(s.args[0], ".", getenv(s.env, "PATH"))
 	if err != nil {
 		return 0, stepFind.failed(err)
+	}
+	if len(l.traps) > 0 {
+		listener, err := l.traps.Install()
+		if err != nil {
+			return 0, stepTraps.failed(err)
+		}
+		l.listener <- listener
 	}
 	if s.filterLast {
 		if err := s.filter.Load(); err != nil {

@@ -29,7 +29,7 @@ func startOverlays(mounts []mount) {
 func (m mount) layered(root int, warn func(string)) (int, error) {
 	switch {
 	case len(m.lower) == 0 && m.source == "":
-		return newFileSystem("tmpfs", inert, "mode=700")
+		return newFileSystem("tmpfs", inert, "mode=700", "size="+m.size)
 	case len(m.lower) == 0:
 		return m.bind(unix.AT_FDCWD, inert)
 	case m.source != "":

@@ -25,13 +25,14 @@ const (
 // another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
 func buildRoot(s *spec, ruleset *landlock.Ruleset, warn func(string)) error {
 	defer unix.Umask(unix.Umask(0))
-	root, err := newRoot()
+	root, err := newRoot(s.tmpSize)
 	if err != nil {
 		return stepRoot.failed(err)
 	}
 	defer unix.Close(root)
 	startOverlays(s.mounts)
 	for _, m := range s.mounts {
+		m.size = s.tmpSize
 		if err := m.make(root, ruleset, warn); m.kind == freshProc && err != nil {
 			return stepProc.failed(err)
 		} else if err != nil {
@@ -59,11 +60,11 @@ func (r rule) add(root int, ruleset *landlock.Ruleset) error {
 
 // newRoot stacks the new root on the old. Absolute paths still start in the old
 // one, so nothing on the host is shadowed or has to exist.
-func newRoot() (int, error) {
+func newRoot(size string) (int, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return -1, fmt.Errorf("make mounts private: %w", err)
 	}
-	root, err := newFileSystem("tmpfs", inert, "mode=755")
+	root, err := newFileSystem("tmpfs", inert, "mode=755", "size="+size)
 	if err != nil {
 		return -1, err
 	}
@@ -121,10 +122,16 @@ func attach(tree, root int, path string) error {
 // detached returns the mount with its flags set, before it is attached anywhere.
 func (m mount) detached(root int, warn func(string)) (int, error) {
 	switch m.kind {
+	case hostReview:
+		tree, err := m.overlay()
+		if err != nil {
+			return -1, stepReview.failed(fmt.Errorf("%s: %w", m.path, err))
+		}
+		return tree, nil
 	case ownState, hostCache:
 		return m.layered(root, warn)
 	case private:
-		return newFileSystem("tmpfs", inert, "mode="+m.source)
+		return newFileSystem("tmpfs", inert, "mode="+m.source, "size="+m.size)
 	case freshProc:
 		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC)
 	case freshPts:

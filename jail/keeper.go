@@ -10,9 +10,11 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/host"
 	"cordon/internal/inotify"
+	"cordon/internal/runlog"
 	"cordon/internal/store"
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/history"
 )
 
 // keeper does a run's work on the host's files: caches, state and the guard.
@@ -22,6 +24,7 @@ type keeper struct {
 	notices *[]string
 
 	slot    *store.Slot
+	session *history.Session
 	guard   *guard.Guard
 	watcher *inotify.Watcher
 	// syncing is held while files are used or changed.
@@ -104,11 +107,14 @@ func (k *keeper) stop() {
 	}
 }
 
-func (k *keeper) sweep(ran bool) {
+func (k *keeper) sweep(ran bool, record *runlog.Writer) {
 	if k.guard == nil {
 		return
 	}
 	notices, err := k.guard.Sweep()
+	for _, notice := range notices {
+		record.Note(runlog.Guard, notice)
+	}
 	if *k.notices = append(*k.notices, notices...); err != nil {
 		k.jail.Abort(err)
 	} else if !ran {

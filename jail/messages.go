@@ -2,10 +2,12 @@ package jail
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/network/inside"
+	"cordon/internal/trap"
 	"cordon/internal/wire"
 	"cordon/landlock"
 	"cordon/seccomp"
@@ -27,6 +29,14 @@ type spec struct {
 	newKeyring bool
 	// waits is true if the supervisor has files to put in once the root is built.
 	waits bool
+
+	// processes and timeout are 0 for no limit. tmpSize is an option of tmpfs.
+	processes int
+	timeout   time.Duration
+	tmpSize   string
+	// learn has init report what is denied. The filter then leaves refusedCalls to init.
+	learn        bool
+	refusedCalls []string
 
 	dir       string
 	args, env []string
@@ -65,6 +75,11 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.List(c, &s.orders, func(c *wire.Codec, o *inside.Order) { o.Fields(c) })
 	wire.Bool(c, &s.newKeyring)
 	wire.Bool(c, &s.waits)
+	wire.Int(c, &s.processes)
+	wire.Int(c, &s.timeout)
+	wire.Text(c, &s.tmpSize)
+	wire.Bool(c, &s.learn)
+	wire.List(c, &s.refusedCalls, wire.Text)
 	wire.Text(c, &s.dir)
 	wire.List(c, &s.args, wire.Text)
 	wire.List(c, &s.env, wire.Text)
@@ -114,7 +129,9 @@ type event struct {
 	holdsTerminal bool
 	// signal goes with typed.
 	signal unix.Signal
-	// The rest goes with failed, and message with warned too.
+	// use goes with wanted.
+	use trap.Use
+	// The rest goes with failed, and message with warned and wanted too.
 	step    step
 	errno   unix.Errno
 	message string
@@ -129,6 +146,8 @@ const (
 	started
 	changed // The command stopped, continued or ended.
 	typed   // The terminal signalled the command's group.
+	timedOut
+	wanted
 )
 
 func (e *event) Fields(c *wire.Codec) {
@@ -136,6 +155,7 @@ func (e *event) Fields(c *wire.Codec) {
 	wire.Int(c, &e.status)
 	wire.Bool(c, &e.holdsTerminal)
 	wire.Int(c, &e.signal)
+	wire.Int(c, &e.use)
 	wire.Text(c, &e.step)
 	wire.Int(c, &e.errno)
 	wire.Text(c, &e.message)
@@ -157,6 +177,9 @@ const (
 	stepSeccomp    step = "apply seccomp"
 	stepDirectory  step = "enter the working directory"
 	stepLayers     step = "mount a cache or state"
+	stepReview     step = "put an overlay over the workspace"
+	stepLimits     step = "limit processes"
+	stepTraps      step = "follow the jail's system calls"
 	stepCover      step = "restore a protection that the host knocked off"
 	stepFind       step = "find the command"
 	stepExec       step = "execute the command"

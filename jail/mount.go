@@ -24,6 +24,8 @@ type mount struct {
 	lower []string
 	// overlay is set in init, and returns the mount that is being made from them.
 	overlay func() (int, error)
+	// size is set in init too, for what is kept in memory.
+	size string
 
 	// The rest is for the planner.
 
@@ -67,6 +69,7 @@ const (
 	// go to memory.
 	ownState
 	hostCache
+	hostReview // Only init sees this kind, in place of the workspace's hostWrite.
 
 	// source is a path on the host.
 	hostRead

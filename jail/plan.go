@@ -25,6 +25,9 @@ type Plan struct {
 	warnings  []string
 	// hostPath is the PATH outside, to explain a command that is missing inside.
 	hostPath string
+	// home is the jail's, and ownDirs are cordon's configuration and state.
+	home    string
+	ownDirs []string
 
 	// These are readied on the host when the jail starts.
 	missingDirs []string
@@ -45,6 +48,11 @@ type Plan struct {
 func (p *Plan) Label() string {
 	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s; workspace: %s",
 		Isolation, strings.Join(p.policy.Profiles, ", "), p.network.label(), p.workspace.Root)
+	if p.reviewed() != nil {
+		label += ", under review"
+	} else if p.checkpoints() {
+		label += ", with a checkpoint"
+	}
 	if !p.spec.abi.Sockets() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.spec.abi)
 	}
@@ -121,6 +129,9 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	s.uid, s.gid = f.user.UID, f.user.GID
 	s.abi, s.args, s.dir, s.waits = f.abi, args, p.workingDir(), len(p.plan.synced) > 0
 	s.mounts, s.env, p.plan.view = p.view.ordered(p.pins), p.environ(), p.view
+	p.plan.home = p.home
+	p.addReview()
+	p.addLimits()
 	return p.plan, nil
 }
 
@@ -136,6 +147,11 @@ func (p *planner) addSyscalls() (err error) {
 	}
 	p.plan.spec.newKeyring = slices.ContainsFunc([]string{"keyctl", "add_key", "request_key"}, options.Allows)
 	p.plan.spec.filterLast = len(options.Deny) > 0
+	if p.plan.spec.learn = p.learn; p.learn {
+		// A refusal by the filter would outrank the trap, and go unseen.
+		p.plan.spec.refusedCalls = options.Allowable()
+		options.Allow = append(options.Allow, p.plan.spec.refusedCalls...)
+	}
 	p.plan.spec.filter, err = seccomp.New(options)
 	return err
 }

@@ -59,19 +59,22 @@ func (p *planner) addGrants() error {
 
 func (p *planner) workspaceGrants() []grant {
 	kind := hostRead
-	if p.policy.Workspace == profiles.WorkspaceWrite {
+	var note because
+	if p.plan.reviewed() != nil {
+		kind, note = hostWrite, ", under review: changes wait for cordon apply"
+	} else if p.policy.Workspace == profiles.WorkspaceWrite {
 		kind = hostWrite
 	}
 	w := p.workspace
 	what := func() string { return "the workspace" }
-	grants := []grant{{File: host.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what, why: because("it is the workspace")}}
+	grants := []grant{{File: host.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what, why: "it is the workspace" + note}}
 	if w.Git.Rejected != nil {
 		p.warn("%v; git will not work in the jail unless you grant its directory with --write", w.Git.Rejected)
 	} else if w.Git.Common != "" && !host.Within(w.Git.Common, w.Root) {
 		// It pointed back, so the links on the way need no check.
 		p.view.addLinks(w.Git.Links)
 		grants = append(grants, grant{File: host.File{Path: w.Git.Common, Mode: fs.ModeDir}, kind: kind, what: what,
-			why: because("it is the workspace's git directory")})
+			why: "it is the workspace's git directory" + note})
 	}
 	return grants
 }
@@ -159,6 +162,9 @@ func (p *planner) add(g grant) {
 		p.writable = append(p.writable, g.Path)
 	}
 	switch {
+	case slices.Contains(p.plan.reviewed(), g.Path):
+		// It needs its own mount, inside a writable parent too.
+		p.view.keep(g.Path)
 	case g.kind == hostRead && g.Path == p.workspace.Root && p.policy.Workspace != profiles.WorkspaceWrite:
 		// A read-only workspace stays so inside a writable parent.
 		p.view.keep(g.Path)

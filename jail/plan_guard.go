@@ -52,6 +52,7 @@ func (p *planner) addGuard(git gitconfig.Copy) (err error) {
 	hooks := gitconfig.Entry{Value: git.Main.Get("core.hookspath")}
 	p.plan.guard, err = guard.NewPlan(guard.Config{
 		Workspace: p.workspace, Store: p.store, Home: p.user.Home, Writable: p.writable,
+		Reviewed: p.plan.reviewed(), Thorough: p.plan.checkpoints(),
 		Hide: hide.rules, Protect: protect.rules, Expose: p.expose,
 		GitConfigs: git.Files, HooksPath: hooks.Path(p.user.Home),
 		Shows: p.view.shows, LeadsIn: p.view.leadsIn,

@@ -50,7 +50,7 @@ func (p *planner) addNetwork() (err error) {
 	n := &p.plan.network
 	n.mode = cmp.Or(p.policy.Network.Mode, profiles.NetworkAllowlist)
 	n.rules, p.plan.spec.loopback = networkRules(p.policy), n.mode != profiles.NetworkHost
-	if !n.relayed() {
+	if n.rules.Learn = p.learn; !n.relayed() {
 		p.addUnrelayed()
 		return nil
 	}

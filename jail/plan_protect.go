@@ -61,6 +61,7 @@ func (p *planner) protectOwn(u host.User) error {
 	if err != nil {
 		return err
 	}
+	p.plan.ownDirs = append(p.plan.ownDirs, slices.DeleteFunc([]string{config.Path, state.Path}, func(dir string) bool { return dir == "/" })...)
 	if p.freeze(state, cordonsOwn); state.Mode.IsDir() && p.view.shows(state.Path) {
 		p.view.hide(state.Path, true, cordonsOwn)
 	}

@@ -4,6 +4,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/runlog"
 	"cordon/internal/wire"
 )
 
@@ -49,6 +50,7 @@ func (s *supervisor) Cover(path string, hidden bool) {
 	} else if m := s.keeper.plan.view[path]; m.replaces() {
 		r.kind, r.source = replacePath, m.source
 	}
+	s.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
 	_ = s.send(r)
 }
 
@@ -63,6 +65,7 @@ func (s *supervisor) Abort(reason error) {
 }
 
 func (s *supervisor) abort(reason error) {
+	s.record.Note(runlog.Guard, "stopped the jail: "+reason.Error())
 	s.aborted.CompareAndSwap(nil, &reason)
 	// Init ends the jail when the socket closes, whether or not it has started it.
 	if conn, err := s.control.SyscallConn(); err == nil {

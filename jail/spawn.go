@@ -59,7 +59,7 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 		ctx = context.Background()
 	}
 	s := &supervisor{
-		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control, orders: orders,
+		init: exec.CommandContext(ctx, "/proc/self/exe"), control: control, orders: orders, id: newRunID(),
 		spawned: make(chan error, 1), reaped: make(chan error, 1), finished: make(chan struct{}),
 	}
 	// Nothing of the user's or the profile's is in init's arguments or
@@ -93,7 +93,7 @@ func initAttributes(tty terminal.Terminal, ownNetwork bool) *syscall.SysProcAttr
 		// Init is not root in there, so only ambient capabilities survive execve. The last
 		// two are for overlayfs, which works with those of whoever mounted it.
 		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_SETPCAP,
+			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE,
 			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER,
 		},
 		Pdeathsig: unix.SIGKILL,

@@ -3,6 +3,8 @@ package jail
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"sync"
@@ -10,12 +12,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/network"
 	"cordon/internal/network/inside"
+	"cordon/internal/runlog"
 	"cordon/internal/terminal"
+	"cordon/internal/trap"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/history"
 )
 
 // supervisor is the part of a run that stays outside the jail.
@@ -27,6 +33,12 @@ type supervisor struct {
 	relay *network.Relay
 	// spawned and reaped each deliver once: whether init started, and how it ended.
 	spawned, reaped chan error
+	id              string
+	// record holds its notes until the command runs. group is nil without limits on memory or CPU.
+	record   *runlog.Writer
+	group    *cgroup.Group
+	timedOut bool
+	wants    []trap.Want
 	// job is nil without job control.
 	job *terminal.Job
 	// keeper is nil until the plan is made.
@@ -66,6 +78,9 @@ func supervise(c *Cmd) (*supervisor, error) {
 			err = diagnose(failure(stepNamespaces.failed(spawnErr)), plan)
 		}
 	}
+	if limits := c.Policy.Limits; err == nil && (limits.Memory > 0 || limits.CPUs > 0) {
+		s.group, err = cgroup.Confine(s.init.Process.Pid, cgroup.Limits{MemoryBytes: limits.Memory, MilliCPUs: int64(math.Round(limits.CPUs * 1000))})
+	}
 	if err == nil {
 		err = s.launch(c, plan, tty)
 	}
@@ -88,6 +103,16 @@ func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal)
 	if c.notices = recovered; err != nil {
 		return nil, fault.New("move that file away, and run again", "%w", err)
 	}
+	s.record = runlog.Open(f.store, f.workspace.Root).New(s.id)
+	for _, notice := range recovered {
+		s.record.Note(runlog.Guard, notice)
+	}
+	past := history.Open(f.store, f.workspace.Root)
+	past.Progress = c.Progress
+	finished, err := past.Recover()
+	if c.notices = append(c.notices, finished...); err != nil {
+		c.notices = append(c.notices, err.Error())
+	}
 	plan, err := newPlan(c.Policy, f, c.Args)
 	if err != nil {
 		return nil, err
@@ -96,7 +121,10 @@ func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal)
 		return nil, err
 	}
 	s.keeper = &keeper{plan: plan, jail: s, notices: &c.notices}
-	if err := s.keeper.start(); err != nil || s.relay == nil {
+	if err := s.keeper.start(); err != nil {
+		return plan, err
+	}
+	if err := s.keeper.startHistory(past, s.id); err != nil || s.relay == nil {
 		return plan, err
 	}
 	// Without a store the guard has warned, and "cordon allow" finds no jail.
@@ -141,6 +169,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 	// If this fails init is gone, and the read tells more.
 	_ = wire.Write(s.control, &spec)
 	s.startRelay()
+	start := plan.recordStart()
 	for {
 		var e event
 		switch err := wire.Read(s.control, &e); {
@@ -150,6 +179,8 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		case e.kind == typed:
 			// The command runs a moment before init says so.
 			s.mirror(e)
+		case e.kind == wanted:
+			s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
 		case e.kind == warned:
 			c.notices = append(c.notices, e.message)
 		case e.kind == built:
@@ -160,6 +191,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		case e.kind == started:
 			s.release()
 			s.keeper.started()
+			s.record.Begin(start)
 			return nil
 		case e.kind == failed:
 			s.mayHaveRun = false
@@ -198,6 +230,11 @@ func (s *supervisor) follow() {
 				return
 			case e.kind == failed:
 				s.Abort(diagnose(e, s.keeper.plan))
+			case e.kind == wanted:
+				s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
+			case e.kind == timedOut:
+				s.timedOut = true
+				s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.keeper.plan.spec.timeout))
 			case s.job != nil:
 				s.mirror(e)
 			}
@@ -209,7 +246,12 @@ func (s *supervisor) follow() {
 func (s *supervisor) finish(result error) {
 	if s.result = result; s.aborted.Load() != nil {
 		s.result = *s.aborted.Load()
+	} else if exit, ok := errors.AsType[*ExitError](result); s.timedOut && ok {
+		exit.timedOut = true
+	} else if s.timedOut {
+		s.result = &ExitError{timedOut: true}
 	}
+	s.endRecord(s.result)
 }
 
 func ended(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }
@@ -228,6 +270,9 @@ func (s *supervisor) mirror(e event) {
 // end returns when init is gone. If the jail is not known to be empty, the guard must
 // wait for that: the kernel kills and reaps every other process first.
 func (s *supervisor) end(empty bool) error {
+	if kills := s.group.Kills(); kills > 0 {
+		s.limitHit("memory", fmt.Sprintf("the jail ran out of memory, and the kernel killed %d of its processes", kills))
+	}
 	if s.init.Process != nil {
 		_ = s.init.Process.Kill()
 	}
@@ -243,7 +288,7 @@ func (s *supervisor) end(empty bool) error {
 	}
 	summary := s.endRelay()
 	if s.keeper != nil {
-		s.keeper.sweep(s.mayHaveRun)
+		s.keeper.sweep(s.mayHaveRun, s.record)
 		// The guard's notices come last, where the user looks.
 		*s.keeper.notices = append(summary(), *s.keeper.notices...)
 	}
@@ -255,6 +300,9 @@ func (s *supervisor) end(empty bool) error {
 	if closing.Wait(); s.job != nil {
 		s.job.RecoverTerminal()
 	}
+	if s.group.Remove(); s.keeper != nil {
+		s.keeper.endHistory(s.record)
+	}
 	s.control.Close()
 	s.orders.Close()
 	return err
@@ -263,7 +311,7 @@ func (s *supervisor) end(empty bool) error {
 // outcome keeps an error in copying the streams, but not init's own end.
 func outcome(status unix.WaitStatus, waitErr error) error {
 	if status != 0 {
-		return &ExitError{status}
+		return &ExitError{status: status}
 	}
 	if _, fromInit := errors.AsType[*exec.ExitError](waitErr); fromInit {
 		return nil
@@ -274,7 +322,7 @@ func outcome(status unix.WaitStatus, waitErr error) error {
 // lostInit explains a jail whose init ended first, and took the command with it.
 func lostInit(waitErr error) error {
 	if e, ok := errors.AsType[*exec.ExitError](waitErr); ok && !e.Exited() {
-		return &ExitError{unix.WaitStatus(unix.SIGKILL)}
+		return &ExitError{status: unix.WaitStatus(unix.SIGKILL)}
 	}
 	return fault.New("look above for a message from init", "init ended while the command ran: %v", waitErr)
 }

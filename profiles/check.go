@@ -19,10 +19,7 @@ func checkProfileName(name string) error {
 }
 
 func checkWorkspaceMode(mode WorkspaceMode) error {
-	if mode == "review" {
-		return fault.New("use one of: write, read", "workspace mode %q: %w", mode, errUnsupported)
-	}
-	return checkMode("workspace", string(mode), string(WorkspaceWrite), string(WorkspaceRead))
+	return checkMode("workspace", string(mode), string(WorkspaceWrite), string(WorkspaceRead), string(WorkspaceReview))
 }
 
 func checkNetworkMode(mode NetworkMode) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/host"
@@ -17,6 +18,9 @@ type key string
 const (
 	keyExtends    key = "extends"
 	keyWorkspace  key = "workspace"
+	keyAtMost     key = "workspace at most"
+	keyCheckpoint key = "checkpoint"
+	keyRaise      key = "raises a limit:"
 	keyRead       key = "files.read"
 	keyWrite      key = "files.write"
 	keySockets    key = "files.sockets"
@@ -71,7 +75,10 @@ type site struct {
 // claims returns all that a policy says. A built-in profile counts as one claim,
 // so that a change to it in a later version asks nobody.
 func (s site) claims(p *Policy) []claim {
-	var all []claim
+	all := p.Limits.claims()
+	if p.Checkpoint != nil {
+		all = append(all, claim{key: keyCheckpoint, value: strconv.FormatBool(*p.Checkpoint)})
+	}
 	for _, name := range p.Builtins {
 		all = append(all, claim{key: keyExtends, value: builtinPrefix + name})
 	}
@@ -146,7 +153,7 @@ func compareHosts(a, b string, covers func(a, b endpoint.Rule) bool) bool {
 
 // rank orders a scalar's values from the narrowest.
 func (c claim) rank() int {
-	order := []string{string(WorkspaceRead), string(WorkspaceWrite)}
+	order := []string{string(WorkspaceRead), string(WorkspaceReview), string(WorkspaceWrite)}
 	if c.key == keyMode {
 		order = []string{string(NetworkNone), string(NetworkAllowlist), string(NetworkPublic), string(NetworkHost)}
 	}
@@ -156,12 +163,14 @@ func (c claim) rank() int {
 // grants reports whether a claim can make anything reachable.
 func (c claim) grants() bool {
 	switch c.key {
-	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keySecret, keySecretLimit:
+	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keyAtMost, keySecret, keySecretLimit:
 		return false
 	case keyWorkspace, keyMode:
 		return c.rank() > 0
+	case keyCheckpoint:
+		return c.value == "false"
 	default:
-		return true
+		return !c.isLimit()
 	}
 }
 
@@ -175,6 +184,10 @@ func (c claim) implies(g claim) bool {
 	switch g.key {
 	case keyWorkspace, keyMode:
 		return c.rank() >= g.rank()
+	case keyRaise:
+		name, held, _ := strings.Cut(c.value, " ")
+		wanted, same := strings.CutPrefix(g.value, name+" ")
+		return same && claim{value: wanted}.amount() <= claim{value: held}.amount()
 	case keyPass:
 		return pattern.MatchName(c.value, g.value)
 	case keyHosts:
@@ -192,7 +205,14 @@ func (c claim) implies(g claim) bool {
 // policy with the claims now whatever it kept back then.
 func (c claim) holdsIn(now []claim) bool {
 	has := func(test func(claim) bool) bool { return slices.ContainsFunc(now, test) }
+	if c.isLimit() {
+		return has(func(n claim) bool { return n.key == c.key && n.amount() <= c.amount() })
+	}
 	switch c.key {
+	case keyCheckpoint:
+		return c.grants() || has(c.same)
+	case keyAtMost:
+		return claim{key: keyWorkspace, value: c.value}.holdsIn(now)
 	case keyCeiling:
 		return claim{key: keyMode, value: c.value}.holdsIn(now)
 	case keyWorkspace, keyMode:

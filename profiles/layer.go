@@ -41,6 +41,10 @@ func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer
 	if mode := next.Network.Mode; mode == NetworkAllowlist || mode == NetworkPublic {
 		l.claims = append(l.claims, claim{key: keyCeiling, value: string(mode)})
 	}
+	if next.Workspace == WorkspaceReview {
+		l.claims = append(l.claims, claim{key: keyAtMost, value: string(WorkspaceReview)})
+	}
+	l.claims = append(l.claims, next.Limits.raisedOver(without.Limits)...)
 	return l
 }
 

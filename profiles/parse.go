@@ -88,13 +88,13 @@ func (p *profile) reader() reader {
 		field{"description", str(&p.description, nil)},
 		field{"extends", list(&p.extends, nil)},
 		field{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
-		field{"checkpoint", unsupported[bool]},
+		field{"checkpoint", boolean(&policy.Checkpoint)},
 		field{"files", policy.section("files")},
 		field{"network", policy.section("network", field{"mode", str(&policy.Network.Mode, checkNetworkMode)})},
 		field{"env", policy.section("env", field{"set", func(v value) error { return v.each(policy.Env.set) }})},
 		field{"secrets", func(v value) error { return v.each(policy.readSecret) }},
 		field{"syscalls", policy.section("syscalls")},
-		field{"limits", unsupported[map[string]any]},
+		field{"limits", policy.Limits.reader()},
 	)
 }
 
@@ -161,5 +161,5 @@ func (p *Policy) Validate() error {
 			}
 		}
 	}
-	return nil
+	return p.Limits.check()
 }

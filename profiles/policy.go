@@ -23,10 +23,13 @@ type Policy struct {
 	Sources []string
 
 	Workspace WorkspaceMode
-	Files     Files
-	Network   Network
-	Env       Env
-	Syscalls  Syscalls
+	// Checkpoint, if it points to true, keeps a copy of the workspace for "cordon undo".
+	Checkpoint *bool
+	Limits     Limits
+	Files      Files
+	Network    Network
+	Env        Env
+	Syscalls   Syscalls
 	// Secrets are by the names of their variables.
 	Secrets map[string]Secret
 }
@@ -38,6 +41,8 @@ type WorkspaceMode string
 const (
 	WorkspaceWrite WorkspaceMode = "write"
 	WorkspaceRead  WorkspaceMode = "read"
+	// WorkspaceReview keeps the command's changes apart, for "cordon apply".
+	WorkspaceReview WorkspaceMode = "review"
 )
 
 // Files lists the host's paths that the jail sees. A path is absolute or
@@ -167,6 +172,9 @@ func (p *Policy) merge(next *Policy) {
 	p.Sources = union(p.Sources, next.Sources)
 	if next.Workspace != "" {
 		p.Workspace = next.Workspace
+	}
+	if p.Limits.merge(next.Limits); next.Checkpoint != nil {
+		p.Checkpoint = next.Checkpoint
 	}
 	if next.Network.Mode != "" {
 		p.Network.Mode = next.Network.Mode

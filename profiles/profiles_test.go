@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"cordon/internal/fault"
@@ -82,10 +83,7 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + "workspace = write":                                       {":3:", "quotes"},
 		head + "\nworkspace = \"wirte\"":                                 {":4:", `"write"`},
 		head + "workspace = 1":                                           {":3:", "must be a string, not a number"},
-		head + `workspace = "review"`:                                    {":3:", "cannot enforce"},
 		head + `network.mode = "hots"`:                                   {":3:", `"host"`},
-		head + "checkpoint = true":                                       {":3:", "cannot enforce"},
-		head + "[profile.default.limits]\nmemory = \"1G\"":               {":3:", "limits", "cannot enforce"},
 		head + `secrets.X.methods = []`:                                  {":3:", "secrets.X.methods is empty"},
 		head + `secrets.X.methods = ["get"]`:                             {":3:", "capitals"},
 		head + `secrets.X.paths = ["https://a.example/x"]`:               {":3:", "without a host"},
@@ -98,6 +96,13 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + `network.publish = [65536]`:                               {":3:", "65535"},
 		head + `network.publish = 3000`:                                  {":3:", "list of numbers"},
 		head + `network.deny = ["10.0.0.0/8"]`:                           {":3:", "ranges"},
+		head + `checkpoint = "yes"`:                                      {":3:", "true or false"},
+		head + `limits.memory = "4 gigs"`:                                {":3:", `"4G"`},
+		head + `limits.memory = 4`:                                       {":3:", `"4G"`},
+		head + `limits.timeout = 60`:                                     {":3:", `"10m"`},
+		head + `limits.processes = 0`:                                    {":3:", "remove it"},
+		head + `limits.cpus = nan`:                                       {":3:", "0.01"},
+		head + `limits.cpu = 1`:                                          {":3:", `"cpus"`},
 		head + `files = ["a"]`:                                           {":3:", "must be a table"},
 		head + `files.read = "a"`:                                        {":3:", `read = ["..."]`},
 		head + `files.read = [1]`:                                        {":3:", "only strings"},
@@ -192,6 +197,12 @@ func fill(t *testing.T, v reflect.Value) {
 		*field = map[string]Entry{"x": {Value: "x"}}
 	case **bool:
 		*field = new(true)
+	case *int64:
+		*field = 1
+	case *float64:
+		*field = 1
+	case *time.Duration:
+		*field = 1
 	case *Entry:
 		field.Value = "x"
 	case *map[string]Secret:
@@ -277,7 +288,7 @@ func TestEveryPolicyFieldIsCompared(t *testing.T) {
 }
 
 // Each row is a change to a project's profile, under the user's own and a built-in one.
-func TestNetworkChangesThatNeedApproval(t *testing.T) {
+func TestChangesThatNeedApproval(t *testing.T) {
 	const hosts = "secrets.T.hosts = ['a.example']\n"
 	const get, path = "secrets.T.methods = ['GET']\n", "secrets.T.paths = ['/a']\n"
 	for _, c := range []struct {
@@ -291,6 +302,17 @@ func TestNetworkChangesThatNeedApproval(t *testing.T) {
 		{"", "network.allow = ['192.0.2.7']", "network.allow = ['::ffff:192.0.2.7']", false},
 		{"", "network.deny = ['a.example']", "network.deny = ['*.example']", false},
 		{"", "network.deny = ['a.example']", "network.deny = ['a.example:443']", true},
+		{"", "", "workspace = 'review'\ncheckpoint = true\nlimits = { memory = '1G', timeout = '1h' }", false},
+		{"", "workspace = 'review'", "", true},
+		{"", "workspace = 'review'", "workspace = 'read'", false},
+		{"workspace = 'read'", "", "workspace = 'review'", true},
+		{"", "checkpoint = true", "", true},
+		{"checkpoint = true", "", "checkpoint = false", true},
+		{"", "limits.memory = '1G'", "limits.memory = '1024 MiB'", false},
+		{"", "limits.memory = '1G'", "limits.memory = '2G'", true},
+		{"limits.timeout = '1h'", "", "limits.timeout = '61m'", true},
+		{"limits.timeout = '1h'", "limits.timeout = '3h'", "limits.timeout = '2h'", false},
+		{"", "", "limits.tmp = '1T'", true},
 		{"", "", "network.mode = 'public'", true},
 		{"", "network.mode = 'host'", "network.mode = 'public'", false},
 		{"network.mode = 'host'", "network.mode = 'public'", "", true},

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -166,22 +165,4 @@ func boolean(into **bool) reader {
 		*into = &b
 		return nil
 	}
-}
-
-var errUnsupported = errors.New("this version of cordon cannot enforce it")
-
-// unsupported refuses a key of the profile format that has no effect in this
-// build, unless its value is the given kind of empty.
-func unsupported[T map[string]any | bool](v value) error {
-	empty := false
-	switch raw := v.raw.(type) {
-	case map[string]any:
-		empty = len(raw) == 0
-	case bool:
-		empty = !raw
-	}
-	if _, rightKind := v.raw.(T); rightKind && empty {
-		return nil
-	}
-	return v.errorf("remove it; docs/profiles.md lists the keys that are enforced", "%s: %v", v.name(), errUnsupported)
 }

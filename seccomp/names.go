@@ -77,3 +77,17 @@ func (o Options) Allows(call string) bool {
 	denied, _ := expand(o.Deny, deniable)
 	return slices.Contains(allowed, call) && !slices.Contains(denied, call)
 }
+
+// Allowable returns the calls that are refused only because Allow does not name them.
+func (o Options) Allowable() (calls []string) {
+	allowed, _ := expand(o.Allow, allowable)
+	denied, _ := expand(o.Deny, deniable)
+	for _, group := range tables.Groups {
+		for _, call := range group.Calls() {
+			if group.Class == tables.Refused && !slices.Contains(allowed, call) && !slices.Contains(denied, call) {
+				calls = append(calls, call)
+			}
+		}
+	}
+	return calls
+}

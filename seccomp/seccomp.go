@@ -74,12 +74,20 @@ type numbered struct {
 func entries(calls []string, verdict uint32) []prelude.Entry {
 	var list []prelude.Entry
 	for _, call := range calls {
-		i, found := slices.BinarySearchFunc(numbers, call, func(n numbered, call string) int {
-			return strings.Compare(n.name, call)
-		})
-		if found {
-			list = append(list, prelude.Entry{Number: numbers[i].number, Verdict: verdict})
+		if number, found := Number(call); found {
+			list = append(list, prelude.Entry{Number: number, Verdict: verdict})
 		}
 	}
 	return list
+}
+
+// Number returns a syscall's number, if this architecture has it.
+func Number(call string) (number uint32, found bool) {
+	i, found := slices.BinarySearchFunc(numbers, call, func(n numbered, call string) int {
+		return strings.Compare(n.name, call)
+	})
+	if !found {
+		return 0, false
+	}
+	return numbers[i].number, true
 }

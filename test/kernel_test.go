@@ -22,6 +22,7 @@ type kernel struct {
 	abi int64
 	// noIPv6 refuses sockets of that family, as a kernel booted without it does.
 	noIPv6 bool
+	fatal  uint32
 }
 
 // A layer is the syscalls that apply it.
@@ -51,6 +52,9 @@ func (w world) withABI(abi landlock.ABI) *world {
 
 func (w world) withoutIPv6() *world { w.kernel.noIPv6 = true; return &w }
 
+// killedAt has the kernel kill the command when it first makes a call.
+func (w world) killedAt(call uint32) *world { w.kernel.fatal = call; return &w }
+
 func hostABI(t *testing.T) landlock.ABI {
 	t.Helper()
 	abi, err := landlock.Detect()
@@ -59,7 +63,7 @@ func hostABI(t *testing.T) landlock.ABI {
 }
 
 func (k kernel) start(t *testing.T, cmd *exec.Cmd) error {
-	if k.answers == nil && k.abi == 0 && !k.noIPv6 {
+	if k.answers == nil && k.abi == 0 && !k.noIPv6 && k.fatal == 0 {
 		return cmd.Start()
 	}
 	started := make(chan error)
@@ -85,6 +89,9 @@ func (k kernel) install() (listener int, err error) {
 		program = append(program,
 			unix.SockFilter{Code: ifEqual, K: call, Jf: 1},
 			unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(errno)})
+	}
+	if k.fatal != 0 {
+		program = append(program, unix.SockFilter{Code: ifEqual, K: k.fatal, Jf: 1}, unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_KILL_PROCESS})
 	}
 	if k.noIPv6 {
 		program = append(program,

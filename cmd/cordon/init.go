@@ -123,6 +123,7 @@ func ask(t toolchain.Toolchain, dir, root string) ([]string, error) {
 		return nil, err
 	}
 	policy.Workspace, policy.Network, policy.Files.Write = profiles.WorkspaceRead, profiles.Network{Mode: profiles.NetworkNone}, nil
+	policy.Checkpoint, policy.Limits = nil, profiles.Limits{}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := jail.CommandContext(ctx, policy, "sh", "-c", "{ "+t.Ask+"\n} | head -c 1000000")

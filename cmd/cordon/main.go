@@ -54,6 +54,13 @@ func commands() []command {
 		{"show", "print the policy in force, and where each grant comes from", show},
 		{"why", "explain the access to a path or a host", why},
 		{"allow", "let this workspace's running jail reach a host", allow},
+		{"learn", "run a command in a jail, and print a profile for what it was denied", learn},
+		{"diff", "show the changes of a --review run", diff},
+		{"apply", "bring a --review run's changes into the workspace", apply},
+		{"discard", "drop a --review run's changes", discard},
+		{"undo", "take back the changes of a --checkpoint run", undo},
+		{"log", "list what runs did and were denied", showLog},
+		{"clean", "free caches, checkpoints and records", clean},
 		{"restore", "bring back a file that was disarmed", restore},
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"strings"
+	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/host"
@@ -28,15 +29,10 @@ type policyFlags struct {
 	net                           string
 	read, write, hide, env, allow []string
 	hostPorts, publish, secrets   []string
-	ephemeral                     bool
+	ephemeral, review, checkpoint bool
+	timeout                       string
+	set                           flagSet
 }
-
-// unenforced flags are part of the command line's design, and have no effect in
-// this build. They are refused by name.
-var (
-	unenforcedValues   = []string{"timeout"}
-	unenforcedSwitches = []string{"review", "checkpoint", "no-namespaces"}
-)
 
 func addPolicyFlags(set flagSet) *policyFlags {
 	f := &policyFlags{}
@@ -51,14 +47,13 @@ func addPolicyFlags(set flagSet) *policyFlags {
 	set.StringArrayVar(&f.secrets, "secret", nil, "give the jail a stand-in for a variable, which works at one host: `NAME@HOST[:PORT]`")
 	set.BoolVar(&f.ephemeral, "ephemeral", false, "keep no writes to caches or state")
 	set.BoolVar(&f.options.NoAuto, "no-auto", false, "leave out the toolchains' profiles")
-	for _, name := range unenforcedValues {
-		set.StringArray(name, nil, "")
-		set.Lookup(name).Hidden = true
-	}
-	for _, name := range unenforcedSwitches {
-		set.Bool(name, false, "")
-		set.Lookup(name).Hidden = true
-	}
+	set.BoolVar(&f.review, "review", false, "keep the command's changes apart, until cordon apply")
+	set.BoolVar(&f.checkpoint, "checkpoint", false, "keep a copy of the workspace, for cordon undo")
+	set.StringVar(&f.timeout, "timeout", "", "stop the command after `TIME`, such as 90s or 10m, and exit 124")
+	// It is part of the command line's design, and is refused by name.
+	set.Bool("no-namespaces", false, "")
+	set.Lookup("no-namespaces").Hidden = true
+	f.set = set
 	return f
 }
 
@@ -110,6 +105,17 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 		} else {
 			policy.Env.Pass.Add(name)
 			delete(policy.Env.Set, name)
+		}
+	}
+	if f.review {
+		policy.Workspace = profiles.WorkspaceReview
+	}
+	if f.set.Changed("checkpoint") {
+		policy.Checkpoint = &f.checkpoint
+	}
+	if f.timeout != "" {
+		if policy.Limits.Timeout, err = time.ParseDuration(f.timeout); err != nil || policy.Limits.Timeout <= 0 {
+			return nil, nil, fault.New("write a time with its unit, such as 90s, 10m or 2h", "--timeout %s is not a time", f.timeout)
 		}
 	}
 	return stack, policy, f.addNetwork(policy)

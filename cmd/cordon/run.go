@@ -21,6 +21,15 @@ func run(args []string) error {
 		return err
 	}
 	cmd := flags.command()
+	if cmd.Args = set.Args(); len(cmd.Args) == 0 {
+		cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+	}
+	cmd.Stdout = os.Stdout
+	return runJailed(cmd, flags, *quiet)
+}
+
+// runJailed takes a command that has its arguments and its output.
+func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 	cmd.LoadPolicy = func() (*profiles.Policy, error) {
 		stack, policy, err := flags.open()
 		if err != nil {
@@ -35,29 +44,32 @@ func run(args []string) error {
 			return err
 		}
 	}
-	if cmd.Args = set.Args(); len(cmd.Args) == 0 {
-		cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
-	}
-	cmd.JobControl = true
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.JobControl, cmd.Progress = true, say
+	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
 	cmd.Planned = func(plan *jail.Plan) {
-		if !*quiet {
+		if !quiet {
 			say(plan.Label())
 		}
 		for _, line := range plan.Warnings() {
 			warn(line)
 		}
 	}
+	atTerminal := canAsk() && terminal.Is(unix.Stdout)
 	// Not during the run, when they would land on a full-screen program.
 	defer func() {
 		for _, line := range cmd.Notices() {
 			warn(line)
 		}
+		if cmd.ID() != "" && cmd.Policy.Workspace == profiles.WorkspaceReview && atTerminal {
+			offerReview(flags.options.Workspace, cmd.ID())
+		}
 	}()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	releasePipes()
+	if !cmd.Learn {
+		releasePipes()
+	}
 	return cmd.Wait()
 }
 

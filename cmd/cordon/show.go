@@ -72,7 +72,10 @@ func describe(r jail.Report) [][]string {
 
 // outputJSON also escapes the characters that JSON allows and a terminal acts on.
 func outputJSON[T any](value T) error {
-	data, err := json.MarshalIndent(value, "", "  ")
+	return outputEscaped(json.MarshalIndent(value, "", "  "))
+}
+
+func outputEscaped(data []byte, err error) error {
 	if err != nil {
 		return err
 	}

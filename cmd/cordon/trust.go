@@ -66,7 +66,7 @@ func approve(stack *profiles.Stack, o profiles.Options) error {
 	for _, line := range pending {
 		say("  " + line)
 	}
-	if !terminal.Is(unix.Stdin) || !terminal.Is(unix.Stderr) {
+	if !canAsk() {
 		return unapproved(o, "there is no terminal to ask at")
 	}
 	fmt.Fprint(os.Stderr, "cordon: approve? [y/N] ")
@@ -90,6 +90,8 @@ func unapproved(o profiles.Options, why string) error {
 	}
 	return fault.New("to approve it, run: "+command, "the profile needs approval, and %s", why)
 }
+
+func canAsk() bool { return terminal.Is(unix.Stdin) && terminal.Is(unix.Stderr) }
 
 // readLine takes a byte at a time, since what follows is the command's.
 func readLine() string {

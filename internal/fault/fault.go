@@ -9,6 +9,7 @@ import (
 
 // Exit statuses that are cordon's own rather than the command's.
 const (
+	TimedOut      = 124
 	Refused       = 125
 	NotExecutable = 126
 	NotFound      = 127

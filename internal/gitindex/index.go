@@ -17,6 +17,8 @@ type Entry struct {
 	ID   []byte
 	// Gitlink is true for a submodule, or another nested repository.
 	Gitlink bool
+	// Flags holds the mode, the stage, and marks such as skip-worktree.
+	Flags uint64
 }
 
 // ErrMalformed means that the index is not in a format that is known here.
@@ -46,9 +48,11 @@ func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err err
 			return nil, ErrMalformed
 		}
 		size, flags := len(fixed), binary.BigEndian.Uint16(fixed[len(fixed)-2:])
+		marks := uint64(flags &^ lengthMask)
 		if flags&extended != 0 {
-			size += 2
-			_, _ = r.Discard(2)
+			high, _ := r.ReadByte()
+			low, _ := r.ReadByte()
+			size, marks = size+2, marks|uint64(high)<<24|uint64(low)<<16
 		}
 		keep := 0
 		if version == 4 {
@@ -67,7 +71,7 @@ func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err err
 		if version < 4 {
 			_, _ = r.Discard((8 - (size+len(tail))%8) % 8)
 		}
-		visit(Entry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType})
+		visit(Entry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType, uint64(mode)<<32 | marks})
 	}
 	return readExtensions(r, idSize)
 }

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/network/endpoint"
 	"cordon/internal/network/secrets"
+	"cordon/internal/runlog"
 )
 
 // admit serves a connection if there is room. serve calls sent once it has passed on
@@ -61,7 +62,10 @@ func (r *Relay) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 			reset(client)
 			return
 		} else if o.isTLS {
-			r.gateway.Serve(r.run, o.rewind(client), secrets.Route{To: to, Dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, to) }, Report: r.report})
+			r.gateway.Serve(r.run, o.rewind(client), secrets.Route{
+				To: to, Dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, to) },
+				Report: r.report, Used: func(name string) { r.denials.note(runlog.Secret, name) },
+			})
 			return
 		}
 	}
@@ -122,6 +126,7 @@ func (r *Relay) dial(ctx context.Context, to endpoint.Endpoint) (net.Conn, error
 
 func (r *Relay) reached(to endpoint.Endpoint) {
 	subject := to.String()
+	r.denials.note(runlog.Reached, subject)
 	r.denials.settle(func(d *denial) bool { return d.failure && d.subject == subject })
 }
 

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"cordon/internal/network/endpoint"
+	"cordon/internal/runlog"
 	"cordon/internal/text"
 )
 
@@ -89,6 +90,8 @@ func MendFor(r endpoint.Rule) Mend {
 type denials struct {
 	// open is called for the first line, which most runs never have.
 	open func() io.Writer
+	// record may be nil.
+	record func(kind runlog.Kind, subject string, detail ...string)
 
 	mu   sync.Mutex
 	file io.Writer
@@ -101,6 +104,11 @@ type denials struct {
 func (ds *denials) add(d *denial) {
 	const maxText = 600
 	d.subject, d.why = d.subject[:min(len(d.subject), maxText)], d.why[:min(len(d.why), maxText)]
+	if d.failure {
+		ds.note(runlog.Failed, d.subject, d.why)
+	} else {
+		ds.note(runlog.Denied, d.subject, d.why)
+	}
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	line := d.Error()
@@ -122,6 +130,22 @@ func (ds *denials) add(d *denial) {
 		line += "; to allow it, the user can run, outside the jail: " + MendFor(d.mend).Command + portHint(d)
 	}
 	ds.write(line)
+}
+
+func (ds *denials) note(kind runlog.Kind, subject string, detail ...string) {
+	if ds.record != nil {
+		ds.record(kind, subject, detail...)
+	}
+}
+
+// Wanted returns, after Close, the rules that would have allowed what was denied.
+func (r *Relay) Wanted() (rules []endpoint.Rule) {
+	for _, d := range r.denials.list {
+		if d.mend != (endpoint.Rule{}) {
+			rules = append(rules, d.mend)
+		}
+	}
+	return rules
 }
 
 // portHint is for a look-up, which does not say what it is for.

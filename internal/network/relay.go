@@ -16,6 +16,7 @@ import (
 	"cordon/internal/network/endpoint"
 	"cordon/internal/network/inside"
 	"cordon/internal/network/secrets"
+	"cordon/internal/runlog"
 )
 
 // Config is what a relay starts with.
@@ -25,6 +26,8 @@ type Config struct {
 	// Gateway is nil if there are no secrets.
 	Gateway *secrets.Gateway
 	Channel *inside.Channel
+	// Record is told of hosts and secrets, from any goroutine.
+	Record func(kind runlog.Kind, subject string, detail ...string)
 }
 
 // Relay serves one jail, from the supervisor.
@@ -69,6 +72,7 @@ func New(c Config) (*Relay, error) {
 	r.run, r.stop = context.WithCancel(context.Background())
 	r.rules.Store(&c.Rules)
 	r.dialer = newDialer(r.run, c.Proxies)
+	r.denials.record = c.Record
 	r.denials.open = func() io.Writer {
 		if file, err := r.channel.Order(inside.Order{Kind: inside.Denials}); err == nil {
 			context.AfterFunc(r.run, func() { file.Close() })

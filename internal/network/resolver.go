@@ -89,7 +89,7 @@ func (r *Relay) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 		return netip.Addr{}, false
 	case own:
 		return f.loopback(), true
-	case len(ports) == 0:
+	case len(ports) == 0 && !r.rules.Load().Learn:
 		r.denials.add(deniedBy(rule, endpoint.Endpoint{Host: host}))
 		return netip.Addr{}, false
 	}

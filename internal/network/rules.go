@@ -14,6 +14,9 @@ type Rules struct {
 	// Allow has a host's port as a rule for localhost.
 	Allow, Deny []Rule
 	Publish     []endpoint.Port
+	// Learn gives a denied name a stand-in too, where nothing listens, so that the
+	// refusal tells which port was wanted.
+	Learn bool
 }
 
 // Rule is an entry of the policy.
@@ -103,5 +106,5 @@ func (rs *Rules) Through(e endpoint.Endpoint) endpoint.Endpoint {
 
 // needsRoutes reports whether anything is allowed beyond the loopback.
 func (rs *Rules) needsRoutes() bool {
-	return rs.Public || slices.ContainsFunc(rs.Allow, func(r Rule) bool { return !r.Host.IsLoopback() })
+	return rs.Public || rs.Learn || slices.ContainsFunc(rs.Allow, func(r Rule) bool { return !r.Host.IsLoopback() })
 }

@@ -46,6 +46,14 @@ func (s Store) Dir() string { return s.dir }
 // The v1 is the version of the layout beneath it.
 func (s Store) Project(path string) string { return s.dir + "/v1/projects/" + Name(path) }
 
+// Projects returns every project's directory.
+func (s Store) Projects() (dirs []string) {
+	for _, entry := range host.List(s.dir + "/v1/projects") {
+		dirs = append(dirs, s.dir+"/v1/projects/"+entry.Name())
+	}
+	return dirs
+}
+
 // Shared is where a path that crosses projects is kept.
 func (s Store) Shared(path string) string { return s.dir + "/v1/shared/" + Name(path) }
 

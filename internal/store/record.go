@@ -35,15 +35,33 @@ var ErrDamaged = errors.New("the record is damaged")
 func Encode(kind string, rows []Row) []byte {
 	data := fmt.Appendf(nil, "cordon %s %d\n", kind, recordVersion)
 	for _, row := range rows {
-		for i, field := range row {
-			if i > 0 {
-				data = append(data, ' ')
-			}
-			data = strconv.AppendQuote(data, field)
-		}
-		data = append(data, '\n')
+		data = AppendRow(data, row)
 	}
 	return append(data, trailer(data)...)
+}
+
+// AppendRow adds a row as one line.
+func AppendRow(data []byte, row Row) []byte {
+	for i, field := range row {
+		if i > 0 {
+			data = append(data, ' ')
+		}
+		data = strconv.AppendQuote(data, field)
+	}
+	return append(data, '\n')
+}
+
+// ParseRow undoes AppendRow.
+func ParseRow(line string) (row Row, err error) {
+	for line = strings.TrimSpace(line); line != ""; line = strings.TrimPrefix(line, " ") {
+		quoted, err := strconv.QuotedPrefix(line)
+		if err != nil {
+			return nil, ErrDamaged
+		}
+		field, _ := strconv.Unquote(quoted)
+		row, line = append(row, field), line[len(quoted):]
+	}
+	return row, nil
 }
 
 func trailer(body []byte) string {
@@ -69,14 +87,9 @@ func Read(path, kind string) ([]Row, error) {
 	}
 	rows := []Row{}
 	for line := range strings.Lines(rest[:len(rest)-size]) {
-		var row Row
-		for line = strings.TrimSpace(line); line != ""; line = strings.TrimPrefix(line, " ") {
-			quoted, err := strconv.QuotedPrefix(line)
-			if err != nil {
-				return nil, ErrDamaged
-			}
-			field, _ := strconv.Unquote(quoted)
-			row, line = append(row, field), line[len(quoted):]
+		row, err := ParseRow(line)
+		if err != nil {
+			return nil, err
 		}
 		rows = append(rows, row)
 	}

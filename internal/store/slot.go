@@ -67,3 +67,20 @@ func (s *Slot) Release() {
 	s.tidying.Wait()
 	s.lock.Close()
 }
+
+// FreeSlots hands remove each of a project's slots that no run holds.
+func FreeSlots(project string, remove func(dir string) error) (err error) {
+	for _, entry := range host.List(project + "/cache") {
+		dir := project + "/cache/" + entry.Name()
+		lock, lockErr := Lock(dir, unix.LOCK_EX|unix.LOCK_NB)
+		if lockErr != nil {
+			continue
+		}
+		// The slot itself stays, since another run may be about to lock it.
+		for _, layer := range host.List(dir) {
+			err = errors.Join(err, remove(dir+"/"+layer.Name()))
+		}
+		lock.Close()
+	}
+	return err
+}

@@ -1,7 +1,8 @@
 // Package wire frames the messages between the supervisor and init. JSON would
 // damage arguments that are not UTF-8, and gob is slow to start.
 //
-// Both ends are the same binary, so the format has no version.
+// Both ends are the same binary, so messages have no version. Checkpoints and reviews are
+// stored in the same encoding, which therefore must not change.
 package wire
 
 import (
@@ -57,10 +58,19 @@ func Read(r io.Reader, m Message) error {
 	if size > maxFrame {
 		return errors.New("oversized message")
 	}
-	c := Codec{data: make([]byte, size), decoding: true}
-	if _, err := io.ReadFull(r, c.data); err != nil {
+	data := make([]byte, size)
+	if _, err := io.ReadFull(r, data); err != nil {
 		return err
 	}
+	return Unmarshal(data, m)
+}
+
+// Marshal returns m without a frame.
+func Marshal(m Message) []byte { return Encode(m)[headerSize:] }
+
+// Unmarshal undoes Marshal.
+func Unmarshal(data []byte, m Message) error {
+	c := Codec{data: data, decoding: true}
 	if m.Fields(&c); c.failed || len(c.data) > 0 {
 		return errors.New("malformed message")
 	}
@@ -68,9 +78,10 @@ func Read(r io.Reader, m Message) error {
 }
 
 // Int is a field that holds a number.
-func Int[T ~int | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
+func Int[T ~int | ~int64 | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
 	if c.measuring {
-		c.size += binary.MaxVarintLen64
+		var scratch [binary.MaxVarintLen64]byte
+		c.size += binary.PutVarint(scratch[:], int64(*v))
 		return
 	} else if !c.decoding {
 		c.data = binary.AppendVarint(c.data, int64(*v))
@@ -105,6 +116,20 @@ func Text[T ~string | ~[]byte](c *Codec, v *T) {
 		*v, c.data = T(c.data[:n]), c.data[n:]
 	default:
 		c.data = append(c.data, *v...)
+	}
+}
+
+// Fixed is a field that holds a known number of bytes.
+func Fixed(c *Codec, v []byte) {
+	switch {
+	case c.measuring:
+		c.size += len(v)
+	case !c.decoding:
+		c.data = append(c.data, v...)
+	case len(c.data) < len(v):
+		c.failed = true
+	default:
+		c.data = c.data[copy(v, c.data):]
 	}
 }
 

@@ -58,7 +58,8 @@ func rearrange(action, arg string) error {
 		source, target := split(arg)
 		return unix.Mount(source, target, "", unix.MS_BIND|unix.MS_REC, "")
 	case "tmpfs":
-		return unix.Mount("tmpfs", arg, "tmpfs", 0, "")
+		path, options, _ := strings.Cut(arg, ",")
+		return unix.Mount("tmpfs", path, "tmpfs", 0, options)
 	case "noexec":
 		return unix.Mount("", arg, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_NOEXEC, "")
 	case "shared":

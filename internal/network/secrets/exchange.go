@@ -35,6 +35,7 @@ func (e *exchange) RoundTrip(in *http.Request) (*http.Response, error) {
 			if err := s.permit(r); err != nil {
 				return nil, &refusal{in.Method + " " + e.route.To.String() + in.URL.EscapedPath(), err}
 			}
+			e.route.Used(s.Name)
 		}
 	}
 	// A reply without a secret may still hold what an earlier request left on the server.

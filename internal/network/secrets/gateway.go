@@ -56,6 +56,8 @@ type Route struct {
 	// Dial reports its own failures.
 	Dial   func(context.Context) (net.Conn, error)
 	Report func(subject, why string)
+	// Used is given a secret's name each time that it is put into a request.
+	Used func(name string)
 }
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.

@@ -19,7 +19,7 @@ const journalKind = "run"
 
 func journalDir(s store.Store, root string) string { return s.Project(root) + "/runs" }
 
-func (w *sweeper) writeJournal(dir string) (*os.File, error) {
+func (w *sweeper) rows() []store.Row {
 	rows := []store.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}, {"first", strconv.FormatInt(w.firstRun, 10)}}
 	for tag, paths := range map[string][]string{"writable": w.writable, "place": w.places} {
 		for _, path := range paths {
@@ -37,6 +37,10 @@ func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 			rows = append(rows, store.Row{tag, r.Base, r.Glob, strconv.FormatBool(r.DirOnly), strconv.FormatBool(r.Floating)})
 		}
 	}
+	return rows
+}
+
+func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 	// Recover waits for this lock, so it never finds a journal that is not locked yet.
 	lock, err := store.Lock(dir, unix.LOCK_SH)
 	if err != nil {
@@ -47,7 +51,7 @@ func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = f.Write(store.Encode(journalKind, rows))
+	_, err = f.Write(store.Encode(journalKind, w.rows()))
 	if err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_EX)); err != nil {
 		return nil, errors.Join(err, os.Remove(f.Name()), f.Close())
 	}

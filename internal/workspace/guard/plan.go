@@ -21,7 +21,11 @@ type Config struct {
 	Store     store.Store
 	Home      string
 	// Writable are the host's trees that the jail can write.
-	Writable              []string
+	Writable []string
+	// Reviewed are those of them that it writes only through an overlay.
+	Reviewed []string
+	// Thorough makes the guard look at the whole workspace.
+	Thorough              bool
 	Hide, Protect, Expose pattern.Rules
 	// Shows reports whether a real path is in one of the host's trees that the jail has.
 	// LeadsIn is also true above such a tree.
@@ -104,7 +108,7 @@ func NewPlan(c Config) (*Plan, error) {
 func (p *Plan) walk() {
 	root := p.config.Workspace.Root
 	rules := slices.Concat(p.config.Hide, p.config.Protect)
-	if len(p.scan.unindexed) > 0 {
+	if len(p.scan.unindexed) > 0 || p.config.Thorough {
 		rules = append(rules, pattern.Rule{Base: root, Glob: "**/.git"})
 	}
 	if !slices.ContainsFunc(rules, func(r pattern.Rule) bool { return r.Glob != "" }) {

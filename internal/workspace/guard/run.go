@@ -3,6 +3,7 @@ package guard
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,6 +61,8 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.memory.indexes,
 		},
 	}
+	// What appears there is the user's.
+	g.sweeper.writable = slices.DeleteFunc(slices.Clone(c.Writable), func(dir string) bool { return host.WithinAny(dir, c.Reviewed...) })
 	for path := range p.scan.items {
 		g.sweeper.known[path] = true
 	}
@@ -80,7 +83,7 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		return nil, nil, err
 	}
 	g.existing = existingPart(p.memory.path)
-	if err = p.memory.save(c.Workspace.Root); err == nil && len(c.Writable) > 0 {
+	if err = p.memory.save(c.Workspace.Root); err == nil && len(g.sweeper.writable) > 0 {
 		g.journal, err = g.sweeper.writeJournal(journalDir(c.Store, c.Workspace.Root))
 	}
 	if err != nil {

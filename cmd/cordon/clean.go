@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"cordon/internal/fault"
+	"cordon/internal/runlog"
+	"cordon/internal/store"
+	"cordon/internal/workspace/history"
+	"cordon/internal/workspace/tree"
+)
+
+func clean(args []string) error {
+	set := newFlagSet("clean", "[flags]\n\nRemove this workspace's caches, checkpoints and records. Approvals, saved hosts, state,\n"+
+		"changes that wait for review, and what a running jail uses all stay.")
+	all := set.Bool("all", false, "do it for every workspace")
+	reviews := set.Bool("reviews", false, "drop the changes that wait for review too")
+	var dir string
+	addWorkspaceFlag(set, &dir)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	if err := cmp.Or(set.noArguments(), outsideJail("clean")); err != nil {
+		return err
+	}
+	w, s, err := locate(dir)
+	// A linked worktree has its own history, and the main checkout's caches.
+	projects, caches := []string{s.Project(w.Root)}, []string{s.Project(w.Project())}
+	if *all {
+		projects, caches, err = s.Projects(), s.Projects(), nil
+	} else if err != nil {
+		return err
+	}
+	lines := []string{"Removed the caches, checkpoints and records."}
+	for _, project := range projects {
+		kept, historyErr := history.Clean(project, *reviews)
+		err = errors.Join(err, historyErr, runlog.In(project).Clean())
+		for _, r := range kept {
+			why := "it has not ended"
+			if r.Ended != 0 || r.Err != nil {
+				why = "its changes wait for review; --reviews drops them"
+			}
+			lines = append(lines, fmt.Sprintf("Kept %s in %s: %s.", describeRun(r), append(r.Trees, project)[0], why))
+		}
+	}
+	for _, project := range caches {
+		err = errors.Join(err, store.FreeSlots(project, tree.RemoveAll))
+	}
+	if err != nil {
+		return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)
+	}
+	return outputLines(column(lines...)...)
+}

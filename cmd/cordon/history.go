@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/workspace"
+	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/history"
+	"cordon/internal/workspace/tree"
+)
+
+// past is a workspace with its history.
+type past struct {
+	*history.History
+	workspace workspace.Workspace
+	// unfinished is why something that was cut short could not be finished.
+	unfinished error
+	// finished is true if something was.
+	finished bool
+}
+
+// openPast first finishes whatever was cut short there.
+func openPast(command, dir string) (*past, error) {
+	if err := outsideJail(command); err != nil {
+		return nil, err
+	}
+	w, s, err := locate(dir)
+	if err != nil {
+		// A jail that can write above the workspace can remove it whole.
+		cwd, _ := os.Getwd()
+		if file, _ := new(host.Resolver).Resolve(host.Join(cwd, dir)); dir != "" && history.Open(s, file.Path).Exists() {
+			w, err = workspace.Workspace{Root: file.Path, Dir: cwd}, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Without its .git, a subdirectory passes for a workspace of its own.
+	for above := w.Root; dir == "" && w.Git.Dir == "" && above != "/"; above = filepath.Dir(above) {
+		if history.Open(s, above).Exists() {
+			w.Root = above
+			break
+		}
+	}
+	p := &past{History: history.Open(s, w.Root), workspace: w}
+	p.Progress = say
+	disarmed, err := guard.Recover(s, w.Root)
+	var notices []string
+	if err == nil {
+		notices, p.unfinished = p.Recover()
+	}
+	for _, line := range append(disarmed, notices...) {
+		warn(line)
+		p.finished = p.finished || strings.HasPrefix(line, "an earlier cordon "+command)
+	}
+	return p, err
+}
+
+// realPaths follows no link at the end, nor any within the workspace.
+func (p *past) realPaths(args []string) (paths []string) {
+	for _, arg := range args {
+		path := filepath.Clean(host.Join(p.workspace.Dir, arg))
+		if dir, _ := new(host.Resolver).Resolve(filepath.Dir(path)); !host.Within(path, p.workspace.Root) {
+			path = filepath.Join(dir.Path, filepath.Base(path))
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+func addRunFlags(set flagSet) (id, dir *string) {
+	id, dir = set.String("run", "", "take the run with `ID`, or a part of it, as in cordon log (default: the newest)"), new(string)
+	addWorkspaceFlag(set, dir)
+	return id, dir
+}
+
+func shortPath(r *history.Run, c tree.Change) string {
+	if c.Tree > 0 {
+		return r.Abs(c)
+	}
+	return c.Path
+}
+
+// listChanges names at most so many, and sums up git's own files.
+func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree.Change) string) (lines []string) {
+	var inGit, more int
+	for _, c := range changes {
+		switch {
+		case r.InGit(c) && len(changes) > 3:
+			inGit++
+		case len(lines) == most:
+			more++
+		case cmp.Or(c.To, c.From).IsDir():
+			lines = append(lines, fmt.Sprintf("  %-8s %s/", verb(c), shortPath(r, c)))
+		default:
+			lines = append(lines, fmt.Sprintf("  %-8s %s", verb(c), shortPath(r, c)))
+		}
+	}
+	if more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	if inGit > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d of git's own files", inGit))
+	}
+	return lines
+}
+
+func describeRun(r *history.Run) string {
+	const width = 60
+	command := strings.Join(r.Command, " ")
+	if len(command) > width {
+		command = command[:width] + "..."
+	}
+	return fmt.Sprintf("run %s (%s)", r.ID, command)
+}
+
+// reportOutcome fails if anything was skipped.
+func reportOutcome(o history.Outcome, lines ...string) error {
+	const most = 20
+	for _, line := range o.Notices {
+		warn(line)
+	}
+	for _, err := range o.Skipped[:min(len(o.Skipped), most)] {
+		warn(err.Error())
+	}
+	if len(o.Skipped) > 0 {
+		return fault.New("those are as they were, and the rest is done; to take that back: cordon undo --run "+o.ID, "%d paths were skipped", len(o.Skipped))
+	}
+	return outputLines(column(lines...)...)
+}

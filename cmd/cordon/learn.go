@@ -1,0 +1,32 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"cordon/internal/fault"
+)
+
+func learn(args []string) error {
+	set := newFlagSet("learn", "[flags] [--] COMMAND [ARG...]\n\n"+
+		"Run COMMAND in a jail, granting nothing more, and print a profile for what it was denied.\nIts own output goes to stderr.")
+	set.SetInterspersed(false)
+	quiet := set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
+	flags := addPolicyFlags(set)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	if set.NArg() == 0 {
+		return fault.New("try: cordon learn -- make", "no command given")
+	}
+	cmd := flags.command()
+	cmd.Args, cmd.Stdout, cmd.Learn = set.Args(), os.Stderr, true
+	err := runJailed(cmd, flags, *quiet)
+	if cmd.ID() == "" {
+		return err
+	}
+	if err != nil {
+		say("the command failed, and may have stopped at its first denial; add what you agree with, and learn again")
+	}
+	return errors.Join(output(cmd.Learned()), err)
+}

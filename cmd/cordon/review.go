@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/terminal"
+	"cordon/internal/text"
+	"cordon/internal/workspace/history"
+	"cordon/internal/workspace/tree"
+)
+
+func apply(args []string) error {
+	set := newFlagSet("apply", "[flags] [PATH...]\n\nBring the changes of a --review run into the workspace, or those under each PATH.")
+	id, dir := addRunFlags(set)
+	skip := set.Bool("skip-conflicts", false, "apply all but what you have changed in the meantime")
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	p, err := openPast("apply", *dir)
+	if err != nil {
+		return err
+	} else if p.unfinished != nil || p.finished {
+		// Going on might apply an older review.
+		return p.unfinished
+	}
+	r, err := p.Pending(*id)
+	if err != nil {
+		return err
+	}
+	return p.apply(r, p.realPaths(set.Args()), *skip)
+}
+
+func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
+	plan, err := p.PlanApply(r, paths)
+	if err != nil {
+		return err
+	}
+	for _, line := range listChanges(r, plan.Conflicts, 40, func(tree.Change) string { return "conflict" }) {
+		say(line)
+	}
+	if len(plan.Conflicts) > 0 && !skipConflicts {
+		return fault.New("apply the others with --skip-conflicts or by path, and merge these by hand; the jail's versions are in "+r.Upper(0),
+			"%d of the paths have changed in the workspace since the run began, so nothing was applied", len(plan.Conflicts))
+	}
+	plan.SkipConflicts()
+	outcome, err := p.Do(plan)
+	if err != nil {
+		return err
+	}
+	lines := []string{"Applied " + describeRun(r) + ": " + outcome.Tally.String() + ". To take it back: cordon undo"}
+	if outcome.Tally == (history.Tally{}) {
+		lines = []string{"There was nothing to apply."}
+	}
+	if outcome.Left != (history.Tally{}) {
+		lines = append(lines, "Still waiting: "+outcome.Left.String()+". cordon discard drops that.")
+	}
+	return reportOutcome(outcome, lines...)
+}
+
+func discard(args []string) error {
+	set := newFlagSet("discard", "[flags]\n\nDrop the changes of a --review run that have not been applied.")
+	id, dir := addRunFlags(set)
+	if proceed, err := set.parse(args); !proceed {
+		return err
+	}
+	if err := set.noArguments(); err != nil {
+		return err
+	}
+	p, err := openPast("discard", *dir)
+	if err != nil {
+		return err
+	}
+	// One that is damaged has to be named.
+	r, err := p.Pending(*id)
+	if err != nil && (r == nil || *id == "" && r.Err != nil) {
+		return err
+	}
+	return p.discard(r)
+}
+
+func (p *past) discard(r *history.Run) error {
+	if err := p.Discard(r); err != nil {
+		return err
+	}
+	return outputLines([]string{"Discarded " + describeRun(r) + "."})
+}
+
+// offerReview asks until the user has decided. Whatever fails leaves the review waiting.
+func offerReview(dir, id string) {
+	p, err := openPast("run", dir)
+	if err != nil {
+		return
+	}
+	r, err := p.Pending(id)
+	if err != nil || terminal.Foreground(unix.Stdin) != unix.Getpgrp() {
+		return
+	}
+	_ = showDiff(r, nil, diffOptions{stat: true, most: 15})
+	for {
+		// What was typed at the command, or by the terminal in answer to it, is no answer.
+		_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
+		fmt.Fprint(os.Stderr, "cordon: [d]iff, [a]pply, discard (spelled out), or [l]ater? ")
+		switch answer := strings.ToLower(readLine()); answer {
+		case "d", "diff":
+			err = showDiff(r, nil, diffOptions{color: "auto", pager: true})
+		case "a", "apply":
+			if err = p.apply(r, nil, false); err == nil {
+				return
+			}
+		case "discard":
+			if err = p.discard(r); err == nil {
+				return
+			}
+		case "", "l", "later":
+			return
+		default:
+			err = nil
+			say(text.ShellWord(answer) + " is none of those")
+		}
+		if err != nil {
+			report(err)
+		}
+	}
+}

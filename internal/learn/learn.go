@@ -1,0 +1,165 @@
+// Package learn turns what a jail was denied into a profile that would allow it. All that
+// it is told comes from the jail, so it only ever proposes, and leaves the risky in comments.
+package learn
+
+import (
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/host"
+	"cordon/internal/network/endpoint"
+	"cordon/internal/trap"
+)
+
+// Standing is what a plan says of a real path.
+type Standing struct {
+	Readable, Writable bool
+	// Rule is what keeps it from the jail in spite of any grant, if something does.
+	Rule string
+}
+
+// Host is where the run was.
+type Host struct {
+	Files     *host.Resolver
+	Home      string
+	Workspace string
+	Standing  func(path string) Standing
+}
+
+// Proposal is a profile in the making.
+type Proposal struct {
+	Host
+	// read and write hold real paths. probed are directories that were only asked after.
+	read, write, probed     map[string]bool
+	calls, hosts, hostPorts map[string]bool
+	// comments are what is not proposed, by subject.
+	comments map[string]comment
+}
+
+type comment struct{ key, why string }
+
+// Propose takes all that a run was denied.
+func Propose(h Host, wants []trap.Want, rules []endpoint.Rule) *Proposal {
+	set := func() map[string]bool { return map[string]bool{} }
+	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
+	for _, w := range wants {
+		if w.Use == trap.Syscall {
+			p.calls[w.Subject] = true
+		} else {
+			p.addPath(w)
+		}
+	}
+	for _, r := range rules {
+		if r.Host.Name == endpoint.Localhost && r.Port != 0 {
+			p.hostPorts[r.Port.String()] = true
+		} else {
+			p.hosts[r.String()] = true
+		}
+	}
+	p.fold(p.write)
+	p.addProbed()
+	p.fold(p.read)
+	for _, paths := range []map[string]bool{p.write, p.read} {
+		maps.DeleteFunc(paths, func(path string, _ bool) bool { return covers(paths, filepath.Dir(path)) })
+	}
+	maps.DeleteFunc(p.read, func(path string, _ bool) bool { return covers(p.write, path) })
+	return p
+}
+
+func covers(paths map[string]bool, path string) bool {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if paths[path] {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Proposal) addPath(w trap.Want) {
+	file, err := p.Files.Resolve(w.Subject)
+	use, spelled := w.Use, w.Subject
+	switch {
+	case host.Missing(err) && (use == trap.Create || use == trap.MakeDir):
+		spelled, use = filepath.Dir(filepath.Clean(spelled)), trap.Write
+		file, err = p.Files.Resolve(spelled)
+	case use == trap.Create:
+		use = trap.Write
+	case use == trap.MakeDir:
+		use = trap.Probe
+	}
+	// Runtimes look there, and do without.
+	if err != nil || host.WithinAny(file.Path, "/proc", "/sys") || filepath.Base(filepath.Dir(file.Path)) == "nscd" {
+		return
+	}
+	key, into, s := "read", p.read, p.Standing(file.Path)
+	if use == trap.Write {
+		key, into = "write", p.write
+	}
+	// The jail needs the link too, which a grant by that spelling brings.
+	path := file.Path
+	if i := slices.IndexFunc(file.Links, func(l host.Link) bool { return !p.Standing(l.Path).Readable }); i >= 0 && !host.WithinAny(file.Links[0].Path, p.Workspace) {
+		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
+	}
+	switch why := p.risk(file.Path, use == trap.Write); {
+	case s.Writable, s.Readable && use != trap.Write:
+	case s.Rule != "":
+		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
+	case file.Mode.Type() == fs.ModeSocket:
+		if use == trap.Connect {
+			p.comments[path] = comment{"sockets", "WARNING: the service behind a socket acts outside the jail"}
+		}
+	case use == trap.Probe && (why != "" || file.Mode&fs.ModeDevice != 0), use == trap.Connect:
+	case file.Mode&fs.ModeDevice != 0:
+		p.comments[path] = comment{"devices", "WARNING: a device opens more of the kernel to the jail"}
+	case why != "":
+		if p.comments[path].key != "write" {
+			p.comments[path] = comment{key, why}
+		}
+	case use == trap.Probe && file.Mode.IsDir():
+		p.probed[path] = true
+	default:
+		into[path] = true
+	}
+}
+
+// addProbed leaves out a directory that will be there as the way to something else.
+func (p *Proposal) addProbed() {
+	all := slices.Concat(slices.Collect(maps.Keys(p.read)), slices.Collect(maps.Keys(p.write)), slices.Collect(maps.Keys(p.probed)))
+	above := map[string]bool{}
+	for _, path := range all {
+		for dir := filepath.Dir(path); dir != "/" && !above[dir]; dir = filepath.Dir(dir) {
+			above[dir] = true
+		}
+	}
+	for dir := range p.probed {
+		if !above[dir] {
+			p.read[dir] = true
+		}
+	}
+}
+
+// fold replaces siblings with their directory, unless that holds more than is safe.
+func (p *Proposal) fold(paths map[string]bool) {
+	for again := true; again; {
+		again = false
+		children := map[string][]string{}
+		for path := range paths {
+			children[filepath.Dir(path)] = append(children[filepath.Dir(path)], path)
+		}
+		for dir, siblings := range children {
+			if file, _ := p.Files.Resolve(dir); len(siblings) > 1 && p.risk(file.Path, false) == "" && p.Standing(file.Path).Rule == "" {
+				for _, path := range siblings {
+					delete(paths, path)
+				}
+				paths[dir], again = true, true
+			}
+		}
+	}
+}
+
+// Empty reports whether there is nothing to say.
+func (p *Proposal) Empty() bool {
+	return len(p.read)+len(p.write)+len(p.calls)+len(p.hosts)+len(p.hostPorts)+len(p.comments) == 0
+}

@@ -1,0 +1,163 @@
+// Package history keeps what runs did to a workspace: the checkpoints that undo goes
+// back to, and the changes that wait for review. Both come down to a list of changes.
+//
+//	latest      the newest checkpoint's listing, from which the next one starts
+//	packs/      copies of files
+//	runs/ID/    run, changes, and a review's layers; before, until the run has ended
+//	open/ID     there until that run's work is finished, and locked while it goes on
+//
+// The directory itself is locked for each step, and never while a command runs.
+package history
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/store"
+	"cordon/internal/workspace/tree"
+)
+
+// History is one workspace's.
+type History struct {
+	dir   string
+	store store.Store
+	root  string
+	// Progress, if set, is given a line now and then during long work.
+	Progress func(line string)
+}
+
+// Open returns the history of the workspace at a real path, which may be empty.
+func Open(s store.Store, root string) *History {
+	return &History{dir: s.Project(root) + "/history", store: s, root: root}
+}
+
+// Exists reports whether anything was ever kept.
+func (h *History) Exists() bool { return unix.Access(h.dir, unix.F_OK) == nil }
+
+// locked does one step of work.
+func (h *History) locked(doing string, work func(*tree.Meter) error) error {
+	meter := new(tree.Meter)
+	defer h.showProgress(doing, meter)()
+	lock, err := store.Lock(h.dir, unix.LOCK_EX)
+	if err == nil {
+		defer lock.Close()
+		err = work(meter)
+	}
+	if hint, _ := fault.Details(err); err == nil || hint != "" {
+		return err
+	}
+	hint := "check that path, and try again"
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
+		hint = "free some space (cordon clean --all helps), or set XDG_STATE_HOME to a larger disk; then try again"
+	}
+	return fault.New(hint, "%s: %w", doing, err)
+}
+
+func (h *History) showProgress(doing string, meter *tree.Meter) (stop func()) {
+	const first, every = time.Second, 3 * time.Second
+	if h.Progress == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var shown sync.WaitGroup
+	shown.Go(func() {
+		for wait := first; ; wait = every {
+			select {
+			case <-done:
+				return
+			case <-time.After(wait):
+			}
+			if files := meter.Files.Load(); files == 0 && meter.Bytes.Load() == 0 {
+				h.Progress(doing + ": waiting for another cordon in this workspace, or for the disk")
+			} else {
+				h.Progress(fmt.Sprintf("%s: %d files, %d MB so far", doing, files, meter.Bytes.Load()/1e6))
+			}
+		}
+	})
+	return func() {
+		close(done)
+		shown.Wait()
+	}
+}
+
+// Runs returns those that are kept, the newest first.
+func (h *History) Runs() (runs []*Run) {
+	for _, entry := range slices.Backward(host.List(h.dir + "/runs")) {
+		runs = append(runs, h.read(entry.Name()))
+	}
+	return runs
+}
+
+// claim marks a run as under way, until the file is closed.
+func (h *History) claim(id string) (*os.File, error) {
+	if err := os.MkdirAll(h.dir+"/open", 0o700); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(h.dir+"/open/"+id, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Recover finishes what a kill or a full disk has cut short, and says what it did. What
+// it cannot finish stays, for the next call.
+func (h *History) Recover() (notices []string, err error) {
+	if len(host.List(h.dir+"/open")) == 0 {
+		return nil, nil
+	}
+	err = h.locked("finish what an earlier cordon began", func(meter *tree.Meter) (err error) {
+		for _, entry := range host.List(h.dir + "/open") {
+			claim, claimErr := h.claim(entry.Name())
+			if claimErr != nil {
+				continue // It is going on.
+			}
+			more, runErr := h.recoverRun(h.read(entry.Name()), claim, meter)
+			notices, err = append(notices, more...), errors.Join(err, runErr)
+			claim.Close()
+		}
+		return err
+	})
+	return notices, err
+}
+
+func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices []string, err error) {
+	switch {
+	case errors.Is(r.Err, os.ErrNotExist):
+		// It had changed nothing yet.
+		err = r.remove()
+	case r.Err != nil:
+		notices = []string{r.Err.Error()}
+	case r.Ended != 0:
+	case r.Kind == Undo || r.Kind == Apply:
+		var outcome Outcome
+		if outcome, err = h.carryOut(r, tree.Resuming, meter); err == nil {
+			notices = append(outcome.Notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished", r.Kind))
+		}
+	default:
+		if info, statErr := claim.Stat(); statErr == nil {
+			r.lastSeen = info.ModTime().Add(2 * heartbeat).UnixNano()
+		}
+		if err = h.conclude(r, nil, meter); errors.Is(err, store.ErrDamaged) {
+			notices, err = []string{err.Error()}, nil
+		} else if err == nil && r.Changed() {
+			notices = append([]string{"run " + r.ID + " was cut short, and what it changed is now recorded"}, r.Notices()...)
+		}
+	}
+	if err != nil {
+		return notices, err
+	}
+	return notices, os.Remove(claim.Name())
+}

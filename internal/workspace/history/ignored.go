@@ -1,0 +1,117 @@
+package history
+
+import (
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/gitindex"
+	"cordon/internal/host"
+	"cordon/internal/workspace/tree"
+)
+
+// rebuilt are the directories that a package manager or a build makes again.
+var rebuilt = []string{"node_modules", ".venv", "venv", ".tox", "target", ".gradle", ".next", ".nuxt", ".turbo", ".terraform"}
+
+// ignored finds the large trees that git ignores. An earlier jail may have written
+// .gitignore, so that alone never leaves anything out. It knows only the plain patterns,
+// and whatever it does not know is copied.
+type ignored struct {
+	root *tree.Root
+	// tracked holds each directory that git tracks a file in. It is nil if that is not known.
+	tracked func() map[string]bool
+}
+
+func (h *History) newIgnored(r *Run, root *tree.Root) ignored {
+	return ignored{root, sync.OnceValue(func() map[string]bool {
+		dirs := map[string]bool{}
+		fd, err := host.Open(r.gitDir+"/index", unix.O_RDONLY)
+		if r.gitDir == "" || host.Missing(err) {
+			return dirs
+		} else if err != nil {
+			return nil
+		}
+		index := os.NewFile(uintptr(fd), "index")
+		defer index.Close()
+		if shared, err := gitindex.Read(index, 20, func(e gitindex.Entry) {
+			for dir, _ := tree.Split(string(e.Name)); !dirs[dir]; dir, _ = tree.Split(dir) {
+				dirs[dir] = true
+			}
+		}); err != nil || shared != nil {
+			return nil
+		}
+		return dirs
+	})}
+}
+
+func (g ignored) patterns(dir string) []string {
+	file, err := g.root.Read(tree.Join(dir, ".gitignore"))
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, host.MaxFileSize))
+	return strings.Split(string(text), "\n")
+}
+
+func (g ignored) has(dir string) bool {
+	const maxDepth = 32
+	if strings.Count(dir, "/") > maxDepth || strings.Contains("/"+dir+"/", "/.git/") {
+		return false
+	}
+	found := slices.Contains(g.patterns(dir), "*")
+	for above := dir; above != tree.Top; {
+		above, _ = tree.Split(above)
+		for _, line := range g.patterns(above) {
+			line, negated := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(line), "/"), "!")
+			subject := strings.TrimPrefix(dir, above+"/")
+			if line = strings.TrimPrefix(line, "**/"); !strings.Contains(line, "/") {
+				subject = path.Base(dir)
+			}
+			if match, _ := path.Match(strings.TrimPrefix(line, "/"), subject); match && negated {
+				return false
+			} else if match {
+				found = true
+			}
+		}
+	}
+	return found && g.tracked() != nil && !g.tracked()[dir]
+}
+
+// leaveOutLarge goes by what would have to be copied now.
+func (g ignored) leaveOutLarge(listing tree.Listing) {
+	const manyFiles, large, huge = 1000, 50 << 20, 1 << 30
+	type weight struct {
+		files, bytes int64
+		repository   bool
+	}
+	weights := map[string]weight{}
+	for dir, items := range listing {
+		var own weight
+		for i := range items {
+			if own.repository = own.repository || items[i].Name == ".git"; items[i].IsRegular() && items[i].Sum == (tree.Sum{}) {
+				own.files, own.bytes = own.files+1, own.bytes+items[i].Size
+			}
+		}
+		for ; own != (weight{}) && dir != tree.Top && dir != ""; dir, _ = tree.Split(dir) {
+			w := weights[dir]
+			weights[dir] = weight{w.files + own.files, w.bytes + own.bytes, w.repository || own.repository}
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(weights)) {
+		parent, name := tree.Split(dir)
+		w := weights[dir]
+		isLarge := slices.Contains(rebuilt, name) && (w.files >= manyFiles || w.bytes >= large) || w.bytes >= huge && !w.repository
+		if i, listed := tree.Find(listing[parent], name); isLarge && listed && g.has(dir) {
+			listing[parent] = slices.Clone(listing[parent])
+			listing[parent][i].Opaque = true
+			maps.DeleteFunc(listing, func(other string, _ []tree.Item) bool { return tree.Within(other, dir) })
+		}
+	}
+}

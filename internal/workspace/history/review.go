@@ -1,0 +1,192 @@
+package history
+
+import (
+	"errors"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/store"
+	"cordon/internal/workspace"
+	"cordon/internal/workspace/tree"
+)
+
+const guardKind = "guard"
+
+// Upper is the directory that takes the jail's writes to a tree. Beside it is "work".
+func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upper" }
+
+// Review readies an overlay's layers for each tree, and reads none of the workspace. guard
+// is what will be disarmed when the changes are applied.
+func (h *History) Review(id string, w workspace.Workspace, command []string, guard []store.Row) (*Session, error) {
+	return h.begin(id, Review, w, command, "prepare the review", func(s *Session, _ *tree.Meter) error {
+		for n, path := range s.Trees {
+			// The overlay's top has the upper directory's mode.
+			var stat unix.Stat_t
+			err := errors.Join(os.MkdirAll(s.Upper(n), 0o700), os.Mkdir(s.dir+"/"+strconv.Itoa(n)+"/work", 0o700), unix.Stat(path, &stat))
+			if err = errors.Join(err, unix.Chmod(s.Upper(n), stat.Mode&0o7777)); err != nil {
+				return err
+			}
+		}
+		if fd, err := host.Open(s.gitDir+"/index", unix.O_RDONLY); err == nil {
+			s.index = os.NewFile(uintptr(fd), "index")
+		}
+		return os.WriteFile(s.dir+"/guard", store.Encode(guardKind, guard), 0o600)
+	})
+}
+
+// sealer turns an upper directory into changes. Nothing was noted at the start, so From
+// is what the workspace has now, and is opaque where the user has changed it since.
+type sealer struct {
+	run          *Run
+	tree         int
+	upper, lower *tree.Root
+	index        *os.File
+	meter        *tree.Meter
+	changes      []tree.Change
+}
+
+func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.Change, err error) {
+	for n, lower := range rs {
+		upper, err := tree.Open(r.Upper(n))
+		if err != nil {
+			return nil, r.explain(store.ErrDamaged)
+		}
+		s := &sealer{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
+		if err := errors.Join(s.visit(tree.Top, true, false), upper.Close()); err != nil {
+			return nil, err
+		}
+		changes = append(changes, s.changes...)
+	}
+	slices.SortFunc(changes, tree.Compare)
+	return changes, nil
+}
+
+// visit is told whether the path is in the upper directory, and whether a directory above
+// it hides what the workspace has.
+func (s *sealer) visit(path string, written, replaced bool) (err error) {
+	const maxPath = 64 << 10
+	c := tree.Change{Tree: s.tree, Path: path}
+	if written {
+		c.To, err = s.upper.Look(path)
+	}
+	// A whiteout is a device.
+	if !c.To.CanBeMade() {
+		c.To = tree.Entry{}
+	}
+	if err == nil {
+		c.From, err = s.lower.Look(path)
+	}
+	if err == nil {
+		err = s.compare(c)
+	}
+	if err != nil || len(path) > maxPath {
+		return err
+	}
+	var own, hidden []string
+	if c.To.IsDir() {
+		own, err = s.upper.Names(path)
+	}
+	if replaced = replaced || !c.To.IsDir() || s.upper.Attribute(path, "user.overlay.opaque") == "y"; replaced && c.From.IsDir() && err == nil {
+		hidden, err = s.lower.Names(path)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(hidden, own...)))) {
+		if _, written := slices.BinarySearch(own, name); err == nil {
+			err = s.visit(tree.Join(path, name), written, replaced)
+		}
+	}
+	return err
+}
+
+func (s *sealer) compare(c tree.Change) error {
+	theirs := c.From.Exists() && c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir())
+	if err := errors.Join(s.lower.Measure(c.Path, &c.From, s.meter, nil), s.upper.Measure(c.Path, &c.To, s.meter, nil)); err != nil {
+		return err
+	}
+	// An editor's "git status" rewrites the index all the time.
+	if theirs && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
+		theirs = c.From.Staged != tree.Staged(io.NewSectionReader(s.index, 0, math.MaxInt64))
+	}
+	if !c.From.Same(c.To) {
+		if theirs {
+			c.From.Opaque, c.From.Ctime = true, 0
+		}
+		c.To.Ctime = 0
+		s.changes = append(s.changes, c)
+	}
+	return nil
+}
+
+// Pending returns the review with an id, or else the newest. One that is damaged counts.
+func (h *History) Pending(id string) (*Run, error) {
+	runs := h.Runs()
+	if id != "" {
+		r, err := find(runs, id)
+		if err == nil && r.Err == nil && r.Kind != Review {
+			return nil, fault.New("its changes are in the workspace; cordon undo takes them back", "run %s is not under review", r.ID)
+		} else if err != nil {
+			return nil, err
+		}
+		return r, r.ready()
+	}
+	for _, r := range runs {
+		if _, err := os.Lstat(r.Upper(0)); r.Kind == Review || r.Err != nil && err == nil {
+			return r, r.ready()
+		}
+	}
+	return nil, fault.New("start one with: cordon run --review COMMAND", "no changes wait for review in %s", h.root)
+}
+
+func (r *Run) ready() error {
+	if r.Err == nil && r.Ended == 0 {
+		return fault.New("wait until it has ended, or choose another with --run", "run %s is still going on", r.ID)
+	}
+	return r.Err
+}
+
+// Reader opens the two sides of a review's changes.
+type Reader struct{ lower, upper roots }
+
+// Read lends a Reader to work.
+func (r *Run) Read(work func(Reader) error) error {
+	var uppers []string
+	for n := range r.Trees {
+		uppers = append(uppers, r.Upper(n))
+	}
+	return using(r.Trees, func(lower roots) error {
+		upper, err := openRoots(uppers)
+		if err != nil {
+			return r.explain(store.ErrDamaged)
+		}
+		return errors.Join(work(Reader{lower, upper}), upper.close())
+	})
+}
+
+// Old opens a file in the workspace.
+func (r Reader) Old(c tree.Change) (*os.File, error) { return r.lower[c.Tree].Read(c.Path) }
+
+// New opens the jail's version of it.
+func (r Reader) New(c tree.Change) (*os.File, error) { return r.upper[c.Tree].Read(c.Path) }
+
+// Discard drops a review, or a record that is damaged.
+func (h *History) Discard(r *Run) error {
+	return h.locked("discard", func(*tree.Meter) error {
+		if h.isGoingOn(r) {
+			return fault.New("wait until it has ended", "run %s is still going on", r.ID)
+		}
+		// An apply of it that could not be finished ends here.
+		for _, other := range h.Runs() {
+			if other.Kind == Apply && other.Of == r.ID && other.Ended == 0 && other.Err == nil {
+				other.Ended = tree.Clock()
+				_ = other.save()
+			}
+		}
+		return errors.Join(r.remove(), os.RemoveAll(h.dir+"/open/"+r.ID))
+	})
+}

@@ -1,0 +1,223 @@
+package history
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/host"
+	"cordon/internal/store"
+	"cordon/internal/workspace/tree"
+)
+
+// Kind is how a list of changes came about.
+type Kind string
+
+// The kinds of run. A review's changes are not in the workspace, and the others' are.
+const (
+	Checkpoint Kind = "checkpoint"
+	Review     Kind = "review"
+	Apply      Kind = "apply"
+	Undo       Kind = "undo"
+)
+
+// Run is a jailed command, or one of cordon's own, that changed files.
+type Run struct {
+	ID      string
+	Kind    Kind
+	Command []string
+	// Trees are the workspace, and its repository if that lies outside it.
+	Trees []string
+	// The times are in nanoseconds. Ended is 0 until the changes are recorded.
+	Began, Ended int64
+	Tally        Tally
+	// Mass is true if it deleted much of the workspace.
+	Mass bool
+	// Of is the run that an apply or an undo took its changes from. Partial is true if it
+	// left some of them for being in conflict.
+	Of      string
+	Partial bool
+	// LeftOut are the paths of which the checkpoint has no copy.
+	LeftOut []string
+	// Err is why the run's record cannot be used.
+	Err error
+
+	dir string
+	// gitDir and common are as in workspace.Git, and branch is the ref that was checked out.
+	gitDir, common, branch string
+	packs                  []uint64
+	// lastSeen is when a run that was killed must have been over.
+	lastSeen int64
+}
+
+const runKind = "history"
+
+func (h *History) newRun(id string, kind Kind) *Run {
+	return &Run{ID: id, Kind: kind, dir: h.dir + "/runs/" + id, Began: tree.Clock()}
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+func (r *Run) save() error {
+	t := r.Tally
+	rows := []store.Row{
+		{"run", string(r.Kind), number(r.Began), number(r.Ended), strconv.FormatBool(r.Mass), r.Of, strconv.FormatBool(r.Partial)},
+		{"tally", number(t.Added), number(t.Modified), number(t.Deleted), number(t.Other), number(t.Git)},
+		{"git", r.gitDir, r.common, r.branch},
+		append(store.Row{"command"}, r.Command...), append(store.Row{"trees"}, r.Trees...), append(store.Row{"left-out"}, r.LeftOut...),
+	}
+	for _, pack := range r.packs {
+		rows = append(rows, store.Row{"pack", packName(pack)})
+	}
+	return store.Update(r.dir+"/run", runKind, func([]store.Row) []store.Row { return rows })
+}
+
+func (h *History) read(id string) *Run {
+	r := h.newRun(id, "")
+	rows, err := store.Read(r.dir+"/run", runKind)
+	parse := func(row store.Row, into ...*int64) {
+		for i, n := range into {
+			*n, _ = strconv.ParseInt(row[i], 10, 64)
+		}
+	}
+	for _, row := range rows {
+		switch t := &r.Tally; {
+		case row.Is("run", 6):
+			r.Kind, r.Mass, r.Of, r.Partial = Kind(row[1]), row[4] == "true", row[5], row[6] == "true"
+			parse(row[2:], &r.Began, &r.Ended)
+		case row.Is("tally", 5):
+			parse(row[1:], &t.Added, &t.Modified, &t.Deleted, &t.Other, &t.Git)
+		case row.Is("git", 3):
+			r.gitDir, r.common, r.branch = row[1], row[2], row[3]
+		case row.Is("pack", 1):
+			pack, _ := strconv.ParseUint(row[1], 16, 64)
+			r.packs = append(r.packs, pack)
+		case len(row) > 0 && row[0] == "command":
+			r.Command = row[1:]
+		case len(row) > 0 && row[0] == "trees":
+			r.Trees = row[1:]
+		case len(row) > 0 && row[0] == "left-out":
+			r.LeftOut = row[1:]
+		}
+	}
+	_, claimErr := os.Lstat(h.dir + "/open/" + id)
+	switch {
+	case err == nil && rows == nil && claimErr == nil && !r.hasWork():
+		r.Err = r.explain(os.ErrNotExist)
+	case err == nil && (len(r.Trees) == 0 || r.Ended == 0 && claimErr != nil):
+		r.Err = r.explain(store.ErrDamaged)
+	case err != nil:
+		r.Err = r.explain(err)
+	}
+	return r
+}
+
+// hasWork reports whether a jail has written to a review's layers.
+func (r *Run) hasWork() bool { return len(host.List(r.Upper(0)))+len(host.List(r.Upper(1))) > 0 }
+
+// explain is for a record that cannot be read.
+func (r *Run) explain(err error) error {
+	if hint, _ := fault.Details(err); hint != "" {
+		return err
+	}
+	return fault.New("nothing was changed; choose another run with --run, look in "+r.dir+", or drop this one with: cordon discard --run "+r.ID,
+		"run %s: %w", r.ID, err)
+}
+
+const changesKind = "changes"
+
+// Changes returns what the run changed, or would, in order.
+func (r *Run) Changes() ([]tree.Change, error) {
+	var changes tree.Changes
+	if err := store.ReadData(r.dir+"/changes", changesKind, &changes); err != nil {
+		return nil, r.explain(err)
+	}
+	return changes, nil
+}
+
+func (r *Run) setChanges(changes []tree.Change) error {
+	r.Tally, r.packs = r.Count(changes), nil
+	for _, c := range changes {
+		r.packs = append(r.packs, c.From.Pack, c.To.Pack)
+	}
+	slices.Sort(r.packs)
+	r.packs = slices.Compact(r.packs)
+	if err := os.MkdirAll(r.dir, 0o700); err != nil {
+		return err
+	}
+	return store.WriteData(r.dir+"/changes", changesKind, (*tree.Changes)(&changes))
+}
+
+// remove first takes the run out of the list, so that a kill leaves no half of it there.
+func (r *Run) remove() error {
+	trash := strings.TrimSuffix(r.dir, "/runs/"+r.ID) + "/trash"
+	err := tree.RemoveAll(trash)
+	if renameErr := os.Rename(r.dir, trash); host.Missing(renameErr) {
+		return err
+	} else if renameErr != nil {
+		return tree.RemoveAll(r.dir)
+	}
+	return tree.RemoveAll(trash)
+}
+
+// Abs returns where a change is.
+func (r *Run) Abs(c tree.Change) string {
+	if c.Path == tree.Top {
+		return r.Trees[c.Tree]
+	}
+	return r.Trees[c.Tree] + "/" + c.Path
+}
+
+// roots are a run's trees, open.
+type roots []*tree.Root
+
+func openRoots(paths []string) (rs roots, err error) {
+	for _, path := range paths {
+		root, err := tree.Open(path)
+		if err != nil {
+			return nil, errors.Join(err, rs.close())
+		}
+		rs = append(rs, root)
+	}
+	return rs, nil
+}
+
+func (rs roots) close() (err error) {
+	for _, root := range rs {
+		err = errors.Join(err, root.Close())
+	}
+	return err
+}
+
+// using opens trees for a piece of work.
+func using(paths []string, work func(roots) error) error {
+	rs, err := openRoots(paths)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(rs), rs.close())
+}
+
+// inTree returns one tree's part of changes that are in order.
+func inTree(changes []tree.Change, n int) []tree.Change {
+	find := func(n int) int {
+		i, _ := slices.BinarySearchFunc(changes, n, func(c tree.Change, n int) int { return c.Tree - n })
+		return i
+	}
+	return changes[find(n):find(n+1)]
+}
+
+// find takes an id, or any part of one that is in no other.
+func find(runs []*Run, id string) (*Run, error) {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return !strings.Contains(r.ID, id) })
+	switch len(runs) {
+	case 0:
+		return nil, fault.New("cordon log lists the runs; only those with --checkpoint or --review that changed files are kept", "no changes are kept for run %q here", id)
+	case 1:
+		return runs[0], nil
+	}
+	return nil, fault.New("give more of it", "%q is part of %d ids", id, len(runs))
+}

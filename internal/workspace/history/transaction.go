@@ -1,0 +1,187 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"cordon/internal/runlog"
+	"cordon/internal/store"
+	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/tree"
+)
+
+// Outcome is what an apply or an undo has done.
+type Outcome struct {
+	// ID is its own, by which it can be undone.
+	ID    string
+	Tally Tally
+	// Skipped are the paths that it could not change after all.
+	Skipped []error
+	Notices []string
+	// Left is what still waits for review.
+	Left Tally
+}
+
+// Do carries out a plan. First it copies all that it will replace, and writes down all
+// that it will do. So it can be undone, and Recover can finish it.
+func (h *History) Do(p *Plan) (outcome Outcome, err error) {
+	r := h.newRun(runlog.NewID(time.Now()), p.kind)
+	r.Command, r.Of, r.Partial = []string{"cordon", string(p.kind)}, p.Run.ID, len(p.Conflicts) > 0
+	r.Trees, r.gitDir, r.common, r.branch = p.Run.Trees, p.Run.gitDir, p.Run.common, p.Run.branch
+	err = h.locked(string(p.kind), func(meter *tree.Meter) error {
+		if err := h.read(p.Run.ID).ready(); err != nil {
+			return err
+		}
+		claim, err := h.claim(r.ID)
+		if err != nil {
+			return err
+		}
+		defer claim.Close()
+		if err := h.writeDown(r, p.Todo, meter); err != nil {
+			return errors.Join(err, r.remove(), os.Remove(claim.Name()))
+		}
+		if outcome, err = h.carryOut(r, tree.Careful, meter); err != nil {
+			return fmt.Errorf("%w; it is done in part, and the next cordon %s or run here finishes it", err, p.kind)
+		}
+		return os.Remove(claim.Name())
+	})
+	return outcome, err
+}
+
+func (h *History) writeDown(r *Run, todo []tree.Change, meter *tree.Meter) error {
+	p, changes := &packer{history: h, meter: meter}, slices.Clone(todo)
+	err := p.finish(using(r.Trees, func(rs roots) error {
+		for i := range changes {
+			c := &changes[i]
+			// The user may have taken their time to answer.
+			planned := c.From
+			if err := p.keep(rs[c.Tree], c.Path, &c.From); err != nil {
+				return err
+			} else if c.From.Opaque || c.From.Sum != planned.Sum {
+				return fmt.Errorf("%s: %w", r.Abs(*c), tree.ErrChanged)
+			}
+		}
+		for n, root := range rs {
+			changes = append(changes, root.LockedParents(inTree(todo, n))...)
+		}
+		return nil
+	}))
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(changes, tree.Compare)
+	// The record comes last, and is what makes the work binding.
+	if err = r.setChanges(changes); err == nil {
+		err = r.save()
+	}
+	if err != nil {
+		p.abandon()
+	}
+	return err
+}
+
+func (h *History) carryOut(r *Run, caution tree.Caution, meter *tree.Meter) (Outcome, error) {
+	outcome := Outcome{ID: r.ID, Tally: r.Tally}
+	changes, err := r.Changes()
+	if err != nil {
+		return outcome, err
+	}
+	apply := func(rs roots, source func(tree.Change) (tree.Section, error)) error {
+		for n, root := range rs {
+			a := tree.Applier{Root: root, Source: source, Temp: ".cordon-" + r.ID, Meter: meter}
+			if caution == tree.Resuming {
+				a.Tidy(inTree(changes, n))
+			}
+			todo, conflicts, err := root.Check(inTree(changes, n), caution, meter)
+			for _, c := range conflicts {
+				outcome.Skipped = append(outcome.Skipped, &fs.PathError{Op: "skipped", Path: r.Abs(c), Err: tree.ErrChanged})
+			}
+			skipped, applyErr := a.Apply(todo)
+			if outcome.Skipped = append(outcome.Skipped, skipped...); errors.Join(err, applyErr) != nil {
+				return errors.Join(err, applyErr)
+			}
+		}
+		return nil
+	}
+	if r.Kind == Undo {
+		err = using(r.Trees, func(rs roots) error {
+			return apply(rs, func(c tree.Change) (tree.Section, error) { return h.fromPack(c.To) })
+		})
+	} else if review := h.read(r.Of); review.Err == nil {
+		err = h.applyReview(review, changes, &outcome, apply)
+	}
+	if err != nil {
+		return outcome, err
+	}
+	if r.Ended = tree.Clock(); len(changes) == 0 {
+		return outcome, r.remove()
+	}
+	if err := r.save(); err != nil {
+		return outcome, err
+	}
+	runlog.Open(h.store, h.root).Whole(r.ID, r.Command, r.Tally.String())
+	h.prune()
+	return outcome, nil
+}
+
+// applyReview is under the guard, as the command would have been without a review.
+func (h *History) applyReview(review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, func(tree.Change) (tree.Section, error)) error) error {
+	scope, err := store.Read(review.dir+"/guard", guardKind)
+	all, changesErr := review.Changes()
+	if err != nil || changesErr != nil || scope == nil {
+		return review.explain(store.ErrDamaged)
+	}
+	var touched []string
+	for _, c := range changes {
+		if !c.From.IsDir() || !c.To.IsDir() {
+			touched = append(touched, review.Abs(c))
+		}
+	}
+	err = review.Read(func(files Reader) (err error) {
+		// The directories are still unlocked, so the guard sees into them all.
+		outcome.Notices, err = guard.Around(h.store, h.root, scope, touched, func() error {
+			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
+				file, err := files.New(c)
+				return tree.Section{File: file, Size: c.To.Size}, err
+			})
+		})
+		if err == nil {
+			all, err = remaining(review, files.lower, all, changes, outcome.Skipped)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	} else if len(all) == 0 {
+		return review.remove()
+	}
+	if err := review.setChanges(all); err != nil {
+		return err
+	}
+	outcome.Left = review.Tally
+	return review.save()
+}
+
+// remaining leaves out what was applied, and what the workspace has anyway.
+func remaining(review *Run, rs roots, all, applied []tree.Change, skipped []error) ([]tree.Change, error) {
+	done := map[string]bool{}
+	for _, c := range applied {
+		done[review.Abs(c)] = !c.From.Same(c.To)
+	}
+	for _, err := range skipped {
+		if e, ok := errors.AsType[*fs.PathError](err); ok {
+			done[e.Path] = false
+		}
+	}
+	all = slices.DeleteFunc(all, func(c tree.Change) bool { return done[review.Abs(c)] })
+	todo, conflicts, err := check(rs, all, tree.Careful, nil)
+	open := map[string]bool{}
+	for _, c := range slices.Concat(todo, conflicts) {
+		open[review.Abs(c)] = true
+	}
+	return slices.DeleteFunc(all, func(c tree.Change) bool { return !open[review.Abs(c)] }), err
+}

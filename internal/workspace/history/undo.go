@@ -1,0 +1,81 @@
+package history
+
+import (
+	"os"
+	"slices"
+
+	"cordon/internal/fault"
+	"cordon/internal/workspace/tree"
+)
+
+// PlanUndo takes back the run with an id, or else the newest that changed the paths.
+func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error) {
+	r, wanted, err := h.toUndo(id, paths, force)
+	if err != nil {
+		return nil, err
+	}
+	p, caution := &Plan{Run: r, kind: Undo}, tree.Careful
+	if force {
+		caution = tree.Forcing
+	}
+	wanted = slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque })
+	for i := range wanted {
+		c := &wanted[i]
+		// Build output that the checkpoint left out is not taken back, and must not look newer than its source.
+		if c.To.Ctime = 0; len(r.LeftOut) > 0 && c.From.Exists() {
+			c.To.Mtime = 0
+		}
+	}
+	recreate(r.Trees)
+	return p, h.locked("compare the checkpoint with the workspace", func(meter *tree.Meter) error {
+		return using(r.Trees, func(rs roots) (err error) {
+			if wanted, err = h.spareOtherWorktrees(r, rs, wanted); err != nil {
+				return err
+			}
+			if p.Todo, p.Conflicts, err = check(rs, wanted, caution, meter); err == nil {
+				err = p.spareObjects(rs, len(paths) > 0)
+			}
+			return err
+		})
+	})
+}
+
+// toUndo returns a run's changes, reversed.
+func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Change, error) {
+	runs := h.Runs()
+	// After an undo that met conflicts, forcing means those.
+	if id == "" && force && len(runs) > 0 && runs[0].Kind == Undo && runs[0].Partial {
+		id = runs[0].Of
+	}
+	if id != "" {
+		r, err := find(runs, id)
+		if err != nil {
+			return nil, nil, err
+		} else if r.Kind == Review {
+			return nil, nil, fault.New("cordon discard drops its changes", "run %s is under review, and has changed nothing", r.ID)
+		}
+		runs = []*Run{r}
+	}
+	for _, r := range runs {
+		if _, err := os.Lstat(r.Upper(0)); err == nil {
+			continue
+		}
+		if err := r.ready(); err != nil {
+			return nil, nil, err
+		}
+		changes, err := r.Changes()
+		if err != nil {
+			return nil, nil, err
+		}
+		for i, c := range changes {
+			changes[i] = c.Reversed()
+		}
+		if wanted := r.selected(changes, paths); len(wanted) > 0 || id != "" {
+			return r, wanted, r.unmatched(changes, paths)
+		}
+	}
+	if len(paths) > 0 {
+		return nil, nil, fault.New("check the path; it is relative to the current directory", "no run with a checkpoint has changed %s", paths[0])
+	}
+	return nil, nil, fault.New("only what ran with --checkpoint can be undone", "there is nothing to undo in %s", h.root)
+}

@@ -1,0 +1,234 @@
+// Package patch prints a review's changes as git would. Names and contents are the jail's,
+// so all that a terminal would act on or hide is spelled out.
+package patch
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"cordon/internal/text"
+	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/history"
+	"cordon/internal/workspace/tree"
+)
+
+// Printer writes to Out, whose Flush tells of any error in that.
+type Printer struct {
+	Out   *bufio.Writer
+	Run   *history.Run
+	Files history.Reader
+	Color bool
+}
+
+type style string
+
+const (
+	plain   style = ""
+	bold    style = "1"
+	red     style = "31"
+	green   style = "32"
+	cyan    style = "36"
+	warning style = "1;33"
+)
+
+// paint escapes all but tabs.
+func (p Printer) paint(s style, line string) string {
+	parts := strings.Split(line, "\t")
+	for i, part := range parts {
+		parts[i] = text.Escape(part)
+	}
+	if line = strings.Join(parts, "\t"); p.Color && s != plain && line != "" {
+		return "\x1b[" + string(s) + "m" + line + "\x1b[m"
+	}
+	return line
+}
+
+func (p Printer) line(s style, format string, args ...any) {
+	fmt.Fprintln(p.Out, p.paint(s, fmt.Sprintf(format, args...)))
+}
+
+// file is a change as it is shown.
+type file struct {
+	tree.Change
+	// old is the change that removes it from its former place, if it has only been moved.
+	old *tree.Change
+}
+
+func (p Printer) name(c tree.Change) string {
+	if c.Tree > 0 {
+		return text.Escape(".git/" + c.Path)
+	}
+	return text.Escape(c.Path)
+}
+
+func (p Printer) runBy(c tree.Change) string {
+	if c.To.Exists() && !c.To.IsDir() {
+		return guard.RunBy(p.name(c))
+	}
+	return ""
+}
+
+// sort leaves out the directories that come and go with their files, pairs up what has
+// only been moved, and sets git's bookkeeping apart.
+func (p Printer) sort(changes []tree.Change) (files []file, git []tree.Change) {
+	full, gone, moved := map[string]bool{}, map[tree.Sum][]tree.Change{}, map[string]bool{}
+	for _, c := range changes {
+		dir, _ := tree.Split(c.Path)
+		if full[dir] = true; c.From.IsRegular() && c.From.Size > 0 && !c.From.Opaque && !c.To.Exists() && !p.Run.InGit(c) {
+			gone[c.From.Sum] = append(gone[c.From.Sum], c)
+		}
+	}
+	for _, c := range changes {
+		onlyDir := c.From.IsDir() && !c.To.Exists() || c.To.IsDir() && !c.From.Exists()
+		switch former := gone[c.To.Sum]; {
+		case p.Run.InGit(c) && p.runBy(c) == "" && !strings.HasSuffix("/"+c.Path, "/.git"):
+			git = append(git, c)
+		case onlyDir && full[c.Path]:
+		case len(former) > 0 && !c.From.Exists() && p.runBy(c) == "":
+			files, gone[c.To.Sum], moved[former[0].Path] = append(files, file{c, &former[0]}), former[1:], true
+		default:
+			files = append(files, file{Change: c})
+		}
+	}
+	return slices.DeleteFunc(files, func(f file) bool { return f.Tree == 0 && moved[f.Path] }), git
+}
+
+// maxText bounds the memory for one file.
+const maxText = 8 << 20
+
+// content returns false for what is binary or too large.
+func content(e tree.Entry, open func(tree.Change) (*os.File, error), c tree.Change) (data string, isText bool) {
+	const sniffed = 8000
+	if !e.IsRegular() {
+		return e.Target, true
+	}
+	f, err := open(c)
+	if err != nil {
+		return "", false
+	}
+	defer f.Close()
+	if e.Size > maxText {
+		return "", false
+	}
+	all, err := io.ReadAll(io.LimitReader(f, maxText))
+	return string(all), err == nil && !bytes.Contains(all[:min(len(all), sniffed)], []byte{0})
+}
+
+// hunks returns the lines of a unified diff, without its header.
+func (p Printer) hunks(f file) (lines []string, isText bool) {
+	if f.old != nil || f.From.IsRegular() && f.From.Sum == f.To.Sum {
+		return nil, true
+	}
+	old, oldIsText := content(f.From, p.Files.Old, f.Change)
+	now, isText := content(f.To, p.Files.New, f.Change)
+	if !isText || !oldIsText {
+		return nil, false
+	}
+	lines = strings.Split(strings.TrimSuffix(udiff.Unified("a", "b", old, now), "\n"), "\n")
+	return lines[min(2, len(lines)):], true
+}
+
+// Diff prints every change in full.
+func (p Printer) Diff(changes []tree.Change) error {
+	files, git := p.sort(changes)
+	for _, f := range files {
+		from, to := p.header(f)
+		switch lines, isText := p.hunks(f); {
+		case !isText && max(f.From.Size, f.To.Size) > maxText:
+			p.line(plain, "Binary files %s and %s differ (too large to compare: %d -> %d bytes)", from, to, f.From.Size, f.To.Size)
+		case !isText:
+			p.line(plain, "Binary files %s and %s differ", from, to)
+		case len(lines) > 0:
+			p.line(bold, "--- %s", from)
+			p.line(bold, "+++ %s", to)
+			for _, line := range lines {
+				p.line(map[byte]style{'@': cyan, '-': red, '+': green}[(line + " ")[0]], "%s", line)
+			}
+		}
+		// The pager may have gone.
+		if _, err := p.Out.Write(nil); err != nil {
+			return err
+		}
+	}
+	p.gitSummary(git)
+	return nil
+}
+
+func (p Printer) header(f file) (from, to string) {
+	before := f.Change
+	if f.old != nil {
+		before = *f.old
+	}
+	from, to = "a/"+p.name(before), "b/"+p.name(f.Change)
+	p.line(bold, "diff --git %s %s", from, to)
+	switch {
+	case !before.From.Exists():
+		from = "/dev/null"
+		p.line(bold, "new file mode %06o", f.To.Mode)
+	case !f.To.Exists():
+		to = "/dev/null"
+		p.line(bold, "deleted file mode %06o", f.From.Mode)
+	case before.From.Mode != f.To.Mode:
+		p.line(bold, "old mode %06o", before.From.Mode)
+		p.line(bold, "new mode %06o", f.To.Mode)
+	}
+	if f.old != nil {
+		p.line(bold, "similarity index 100%%")
+		p.line(bold, "rename from %s", p.name(before))
+		p.line(bold, "rename to %s", p.name(f.Change))
+	}
+	if note := p.note(f.Change); note != "" {
+		p.line(warning, "warning: %s %s", p.name(f.Change), note)
+	}
+	return from, to
+}
+
+// note is what a reader must not miss.
+func (p Printer) note(c tree.Change) string {
+	var notes []string
+	if by := p.runBy(c); by != "" {
+		notes = append(notes, "would be run by "+by+" on the host")
+	}
+	if c.To.IsLink() && !filepath.IsLocal(filepath.Join(filepath.Dir(c.Path), c.To.Target)) || filepath.IsAbs(c.To.Target) {
+		notes = append(notes, "is a link out of the workspace")
+	}
+	if c.From.Opaque {
+		notes = append(notes, "was also changed in the workspace, so it cannot be applied")
+	}
+	return strings.Join(notes, ", and ")
+}
+
+// gitSummary names the refs that move, which is what the rest amounts to.
+func (p Printer) gitSummary(changes []tree.Change) {
+	const most, short = 20, 12
+	if len(changes) == 0 {
+		return
+	}
+	p.line(bold, "git: %d of its own files change", len(changes))
+	var shown int
+	for _, c := range changes {
+		name := p.name(c)
+		if strings.Contains(name, "/logs/") || !strings.Contains(name, "/refs/") && !strings.HasSuffix(name, "/HEAD") || cmp.Or(c.To, c.From).IsDir() {
+			continue
+		}
+		value := func(e tree.Entry, open func(tree.Change) (*os.File, error)) string {
+			data, _ := content(e, open, c)
+			if ref, ok := strings.CutPrefix(data, "ref: "); ok {
+				return strings.TrimSpace(ref[:min(len(ref), 200)])
+			}
+			return cmp.Or(strings.TrimSpace(data[:min(len(data), short)]), "none")
+		}
+		if shown++; shown <= most {
+			p.line(plain, "  %s: %s -> %s", name, value(c.From, p.Files.Old), value(c.To, p.Files.New))
+		}
+	}
+}

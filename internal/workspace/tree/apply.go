@@ -1,0 +1,179 @@
+package tree
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+)
+
+// Errors for single paths, which Apply leaves as they are.
+var (
+	ErrDamaged = errors.New("cordon's copy of it is missing or damaged")
+	ErrChanged = errors.New("it has just been changed")
+)
+
+// Applier makes changes in a tree. Each file takes its place by a rename, so whatever
+// stops the work, every path is as it was, as it should be, or between two types.
+type Applier struct {
+	Root *Root
+	// Source opens what a change's file is to hold. Apply closes it.
+	Source func(Change) (Section, error)
+	// Temp is a name that nothing else has.
+	Temp  string
+	Meter *Meter
+}
+
+// Apply takes what Check returned. It goes on past the paths that it has to skip, and
+// stops at any other error. Directories get their modes when the Root is closed.
+func (a Applier) Apply(todo []Change) (skipped []error, err error) {
+	step := func(c Change, do func(dir int, name string, c Change) error) {
+		parent, name := Split(c.Path)
+		dir, stepErr := a.Root.openDir(parent, unix.S_IRWXU)
+		if stepErr == nil {
+			stepErr = do(dir, name, c)
+			unix.Close(dir)
+		}
+		if gone(stepErr) || errors.Is(stepErr, unix.ENOTEMPTY) || errors.Is(stepErr, unix.EEXIST) || errors.Is(stepErr, unix.EISDIR) {
+			stepErr = ErrChanged
+		}
+		if errors.Is(stepErr, ErrDamaged) || errors.Is(stepErr, ErrChanged) || errors.Is(stepErr, os.ErrPermission) {
+			skipped = append(skipped, a.Root.explain("skipped", c.Path, stepErr))
+		} else {
+			err = a.Root.explain("change", c.Path, stepErr)
+		}
+	}
+	for _, c := range slices.Backward(todo) {
+		if err == nil && c.From.Exists() && (!c.To.Exists() || c.From.IsDir() != c.To.IsDir()) {
+			step(c, a.remove)
+		}
+	}
+	for _, c := range todo {
+		if err == nil && c.To.Exists() {
+			step(c, a.put)
+		}
+	}
+	return skipped, err
+}
+
+// Tidy removes what a kill may have left of the work on these changes.
+func (a Applier) Tidy(changes []Change) {
+	seen := map[string]bool{}
+	for _, c := range changes {
+		if parent, _ := Split(c.Path); !seen[parent] {
+			seen[parent] = true
+			if dir, err := a.Root.open(parent, unix.O_PATH|unix.O_DIRECTORY); err == nil {
+				_ = unix.Unlinkat(dir, a.Temp, 0)
+				unix.Close(dir)
+			}
+		}
+	}
+}
+
+// stillThere looks once more, just before a file is lost.
+func stillThere(dir int, name string, was Entry) error {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return err
+	}
+	// Not by ctime, which removing another link to it changes.
+	if !was.sameStat(entryOf(&stat)) {
+		return ErrChanged
+	}
+	return nil
+}
+
+func (a Applier) remove(dir int, name string, c Change) error {
+	a.Meter.add(1, 0)
+	if c.From.IsDir() {
+		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	}
+	if err := stillThere(dir, name, c.From); err != nil {
+		return err
+	}
+	return unix.Unlinkat(dir, name, 0)
+}
+
+func (a Applier) put(dir int, name string, c Change) (err error) {
+	if c.To.IsDir() {
+		if !c.From.IsDir() {
+			err = unix.Mkdirat(dir, name, 0o700)
+		}
+		if err == nil {
+			a.Root.modes[c.Path] = c.To.Permissions()
+		}
+		return err
+	}
+	if err = a.prepare(dir, c); err == nil && c.From.Exists() && !c.From.IsDir() {
+		if err = stillThere(dir, name, c.From); err == nil {
+			err = unix.Renameat(dir, a.Temp, dir, name)
+		}
+	} else if err == nil {
+		// Some file systems lack the flag.
+		if err = unix.Renameat2(dir, a.Temp, dir, name, unix.RENAME_NOREPLACE); errors.Is(err, unix.EINVAL) && gone(stillThere(dir, name, Entry{})) {
+			err = unix.Renameat(dir, a.Temp, dir, name)
+		}
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, a.Temp, 0)
+	}
+	return err
+}
+
+// prepare makes the new file under the temporary name. An Mtime of 0 leaves it the present.
+func (a Applier) prepare(dir int, c Change) (err error) {
+	switch {
+	case c.To.IsLink():
+		err = unix.Symlinkat(c.To.Target, dir, a.Temp)
+	case c.To.IsRegular():
+		err = a.write(dir, c)
+	default:
+		err = makeFIFO(dir, a.Temp, c.To.Permissions())
+	}
+	if err != nil || c.To.Mtime == 0 {
+		return err
+	}
+	return unix.UtimesNanoAt(dir, a.Temp, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(c.To.Mtime)}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+func makeFIFO(dir int, name string, mode uint32) error {
+	if err := unix.Mkfifoat(dir, name, 0o600); err != nil {
+		return err
+	}
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Fchmod(fd, mode)
+}
+
+func (a Applier) write(dir int, c Change) error {
+	var source Section
+	if c.To.Size > 0 {
+		var err error
+		if source, err = a.Source(c); err != nil {
+			return ErrDamaged
+		}
+		defer source.File.Close()
+	}
+	fd, err := unix.Openat(dir, a.Temp, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), a.Temp)
+	sum, err := source.Copy(file, 0, a.Meter)
+	if err == nil && sum != c.To.Sum {
+		err = ErrDamaged
+	}
+	if err == nil {
+		err = unix.Fchmod(fd, c.To.Permissions())
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	return host.Cause(err)
+}

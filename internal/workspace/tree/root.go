@@ -1,0 +1,220 @@
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/host"
+)
+
+// Root is an open tree. A directory that its owner may not use is unlocked while the
+// Root is open, and is reported with the mode that it gets back.
+type Root struct {
+	Path string
+	fd   int
+
+	mu sync.Mutex
+	// modes holds the permissions that Close gives directories.
+	modes map[string]uint32
+}
+
+// Open takes a path with no links in it.
+func Open(path string) (*Root, error) {
+	fd, err := host.Open(path, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &Root{Path: path, fd: fd, modes: map[string]uint32{}}, nil
+}
+
+// Close sets the modes of directories, the deepest first.
+func (r *Root) Close() (err error) {
+	defer unix.Close(r.fd)
+	depth := func(path string) int {
+		if path == Top {
+			return 0
+		}
+		return len(path)
+	}
+	for _, path := range slices.SortedFunc(maps.Keys(r.modes), func(a, b string) int { return depth(b) - depth(a) }) {
+		if fd, openErr := r.resolve(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
+			err = errors.Join(err, r.explain("chmod", path, unix.Chmod(host.FDPath(fd), r.modes[path])))
+			unix.Close(fd)
+		}
+	}
+	return err
+}
+
+// Abs returns a path for people.
+func (r *Root) Abs(path string) string {
+	if path == Top {
+		return r.Path
+	}
+	return r.Path + "/" + path
+}
+
+func (r *Root) explain(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: r.Abs(path), Err: err}
+}
+
+// gone reports whether err says that a path leads nowhere, or through a link.
+func gone(err error) bool { return host.Missing(err) || errors.Is(err, unix.ELOOP) }
+
+// resolve takes a path of any length.
+func (r *Root) resolve(path string, flags int) (int, error) {
+	const step = unix.PathMax - 1
+	if path == Top {
+		return unix.Open(host.FDPath(r.fd), flags|unix.O_CLOEXEC, 0)
+	}
+	for from := r.fd; ; {
+		part, how := path, unix.OpenHow{Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
+		if path = ""; len(part) > step {
+			cut := max(0, strings.LastIndexByte(part[:step], '/'))
+			part, path, how.Flags = part[:cut], part[cut+1:], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC
+		}
+		fd, err := unix.Openat2(from, part, &how)
+		if from != r.fd {
+			unix.Close(from)
+		}
+		if from = fd; err != nil || path == "" {
+			return fd, err
+		}
+	}
+}
+
+// open unlocks the directories on the way, if it has to.
+func (r *Root) open(path string, flags int) (int, error) {
+	fd, err := r.resolve(path, flags)
+	if dir, _ := Split(path); errors.Is(err, unix.EACCES) && path != Top {
+		if parent, parentErr := r.openDir(dir, unix.S_IXUSR); parentErr == nil {
+			unix.Close(parent)
+			return r.resolve(path, flags)
+		}
+	}
+	return fd, err
+}
+
+// openDir returns a directory in which the owner has the given permissions.
+func (r *Root) openDir(path string, need uint32) (int, error) {
+	fd, err := r.open(path, unix.O_PATH|unix.O_DIRECTORY)
+	var stat unix.Stat_t
+	if err != nil || unix.Fstat(fd, &stat) != nil || stat.Mode&need == need || os.Geteuid() == 0 {
+		return fd, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// If it is somebody else's, what is done with it will tell.
+	if _, noted := r.modes[path]; unix.Chmod(host.FDPath(fd), stat.Mode&^unix.S_IFMT|unix.S_IRWXU) == nil && !noted {
+		r.modes[path] = stat.Mode &^ unix.S_IFMT
+	}
+	return fd, nil
+}
+
+// describe adds to a file's status what else an Entry holds before it is read.
+func (r *Root) describe(dir int, name, path string, stat *unix.Stat_t) (e Entry, err error) {
+	switch e = entryOf(stat); {
+	case e.IsLink():
+		target := make([]byte, unix.PathMax)
+		var n int
+		n, err = unix.Readlinkat(dir, name, target)
+		e.Target = string(target[:max(n, 0)])
+	case e.IsDir():
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if mode, unlocked := r.modes[path]; unlocked {
+			e.Mode = unix.S_IFDIR | mode
+		}
+	}
+	return e, err
+}
+
+// Look returns what is at a path now, without reading it.
+func (r *Root) Look(path string) (Entry, error) {
+	fd, err := r.open(path, unix.O_PATH)
+	if gone(err) {
+		return Entry{}, nil
+	} else if err != nil {
+		return Entry{}, r.explain("open", path, err)
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return Entry{}, r.explain("stat", path, err)
+	}
+	e, err := r.describe(fd, "", path, &stat)
+	return e, r.explain("read", path, err)
+}
+
+// Names lists a directory, in order.
+func (r *Root) Names(path string) ([]string, error) {
+	dir, err := r.openDir(path, unix.S_IRUSR|unix.S_IXUSR)
+	if err != nil {
+		return nil, r.explain("open", path, err)
+	}
+	defer unix.Close(dir)
+	names, err := readNames(dir)
+	return names, r.explain("read", path, err)
+}
+
+func readNames(dir int) (names []string, err error) {
+	fd, err := unix.Openat(dir, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var buffer [16 << 10]byte
+	for {
+		n, err := unix.Getdents(fd, buffer[:])
+		if n <= 0 {
+			slices.Sort(names)
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+// Attribute returns a short extended attribute of a directory, or nothing.
+func (r *Root) Attribute(path, name string) string {
+	dir, err := r.openDir(path, unix.S_IRUSR)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(dir)
+	value := make([]byte, 16)
+	n, _ := unix.Getxattr(host.FDPath(dir), name, value)
+	return string(value[:max(n, 0)])
+}
+
+// Read opens a regular file, also one that its owner may not read.
+func (r *Root) Read(path string) (*os.File, error) {
+	// First by O_PATH, since opening a FIFO or a device has effects.
+	handle, err := r.open(path, unix.O_PATH)
+	if err != nil {
+		return nil, r.explain("open", path, err)
+	}
+	defer unix.Close(handle)
+	var stat unix.Stat_t
+	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, r.explain("open", path, unix.ENOENT)
+	}
+	byHandle, mode := host.FDPath(handle), stat.Mode&^unix.S_IFMT
+	fd, err := unix.Open(byHandle, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.EACCES) && unix.Chmod(byHandle, mode|unix.S_IRUSR) == nil {
+		fd, err = unix.Open(byHandle, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		_ = unix.Chmod(byHandle, mode)
+	}
+	if err != nil {
+		return nil, r.explain("open", path, err)
+	}
+	return os.NewFile(uintptr(fd), r.Abs(path)), nil
+}

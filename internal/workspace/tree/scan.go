@@ -1,0 +1,236 @@
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Item is an entry of a directory.
+type Item struct {
+	Name string
+	Entry
+}
+
+// Listing has the items of each directory, by its path and in order of name. The top
+// itself is the one item under "". An opaque directory has none.
+type Listing map[string][]Item
+
+// maxPath bounds the memory that a tree's paths take. Whatever lies deeper is opaque.
+const maxPath = 64 << 10
+
+type scanner struct {
+	root  *Root
+	old   Listing
+	skips func(dir string) bool
+	meter *Meter
+	// began is the earliest ctime that a change from now on can have.
+	began int64
+
+	spare chan struct{}
+	wg    sync.WaitGroup
+	mu    sync.Mutex
+	new   Listing
+	err   error
+}
+
+// Scan lists the tree. What is untouched since old keeps its entry, with its sum, and a
+// directory in which all is untouched keeps its very slice.
+func (r *Root) Scan(old Listing, skips func(dir string) bool, meter *Meter) (Listing, error) {
+	s := &scanner{
+		root: r, old: old, skips: skips, meter: meter, began: Clock(),
+		new: make(Listing, len(old)), spare: make(chan struct{}, min(runtime.GOMAXPROCS(0), 8)),
+	}
+	top, err := r.Look(Top)
+	if err != nil {
+		return nil, err
+	}
+	s.new[""] = old[""]
+	untouched := len(old[""]) == 1 && old[""][0].Untouched(top)
+	if !untouched {
+		s.new[""] = []Item{{Top, s.doubted(top)}}
+	}
+	s.read(Top, untouched)
+	s.wg.Wait()
+	return s.new, s.err
+}
+
+// Clock returns the earliest time, in nanoseconds, that a file changed from now on can get.
+func Clock() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
+	return now.Nano()
+}
+
+// ChangedSince allows for file systems that keep whole seconds, or every other one.
+func (e Entry) ChangedSince(when int64) bool {
+	if e.Ctime%int64(time.Second) == 0 {
+		when -= 2 * int64(time.Second)
+	}
+	return e.Ctime == 0 || e.Ctime >= when
+}
+
+func (s *scanner) doubted(e Entry) Entry {
+	if e.ChangedSince(s.began) {
+		e.Ctime = 0
+	}
+	return e
+}
+
+// read spares itself the listing of a directory that is untouched, which is the slower half.
+func (s *scanner) read(path string, untouched bool) {
+	old, known := s.old[path]
+	items, subdirs, err := s.list(path, old, untouched && known)
+	s.mu.Lock()
+	if s.new[path] = items; err != nil && !gone(err) && s.err == nil {
+		s.err = s.root.explain("read", path, err)
+	}
+	s.mu.Unlock()
+	s.meter.add(len(items), 0)
+	for _, sub := range subdirs {
+		select {
+		case s.spare <- struct{}{}:
+			s.wg.Go(func() {
+				s.read(sub.path, sub.untouched)
+				<-s.spare
+			})
+		default:
+			s.read(sub.path, sub.untouched)
+		}
+	}
+}
+
+type subdir struct {
+	path      string
+	untouched bool
+}
+
+func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, subdirs []subdir, err error) {
+	dir, err := s.root.openDir(path, unix.S_IRUSR|unix.S_IXUSR)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unix.Close(dir)
+	// items shares old's memory until something differs.
+	items, shared := old, sameNames
+	if !sameNames {
+		names, err := readNames(dir)
+		if err != nil {
+			return nil, nil, err
+		}
+		items = make([]Item, len(names))
+		for i, name := range names {
+			items[i].Name = name
+			if j, found := Find(old, name); found {
+				items[i] = old[j]
+			}
+		}
+	}
+	for i := range items {
+		now, untouched, err := s.stat(dir, path, &items[i])
+		if err != nil {
+			return nil, nil, err
+		}
+		if !untouched {
+			if shared {
+				items, shared = slices.Clone(items), false
+			}
+			items[i].Entry = now
+		}
+		if items[i].IsDir() && !items[i].Opaque {
+			subdirs = append(subdirs, subdir{Join(path, items[i].Name), untouched})
+		}
+	}
+	if !shared {
+		items = slices.DeleteFunc(items, func(it Item) bool { return !it.Exists() })
+	}
+	return items, subdirs, nil
+}
+
+// stat returns no entry for what has gone, or cannot be made again.
+func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched bool, err error) {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(dir, it.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); gone(err) {
+		return Entry{}, false, nil
+	} else if err != nil {
+		return Entry{}, false, err
+	}
+	if now = entryOf(&stat); !now.IsDir() && it.Untouched(now) {
+		return now, true, nil
+	}
+	path = Join(path, it.Name)
+	if now, err = s.root.describe(dir, it.Name, path, &stat); err != nil || !now.CanBeMade() {
+		return Entry{}, false, nil //nolint:nilerr // The link has just been replaced.
+	}
+	if now.IsDir() {
+		foreign := stat.Uid != uint32(unix.Geteuid()) && errors.Is(unix.Faccessat(dir, it.Name, unix.R_OK|unix.X_OK, 0), fs.ErrPermission)
+		now.Opaque = foreign || len(path) > maxPath || s.skips(path)
+	}
+	return s.doubted(now), it.Untouched(now) && it.Opaque == now.Opaque, nil
+}
+
+// Find returns where a name is among a directory's items.
+func Find(items []Item, name string) (int, bool) {
+	return slices.BinarySearchFunc(items, name, func(it Item, name string) int { return strings.Compare(it.Name, name) })
+}
+
+// Get returns the entry at a path.
+func (l Listing) Get(path string) Entry {
+	dir, name := Split(path)
+	if i, found := Find(l[dir], name); found {
+		return l[dir][i].Entry
+	}
+	return Entry{}
+}
+
+// Shares reports whether two listings have the very same items for a directory.
+func (l Listing) Shares(other Listing, dir string) bool {
+	a, b := l[dir], other[dir]
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
+}
+
+// Touched returns each path that is not certainly as it was in old, in order.
+func (l Listing) Touched(old Listing) (changes []Change) {
+	for dir, items := range l {
+		if l.Shares(old, dir) {
+			continue
+		}
+		for _, it := range items {
+			var was Entry
+			if i, found := Find(old[dir], it.Name); found {
+				was = old[dir][i].Entry
+			}
+			if !was.Untouched(it.Entry) {
+				changes = append(changes, Change{Path: Join(dir, it.Name), From: was, To: it.Entry})
+			}
+		}
+	}
+	for dir, items := range old {
+		if _, listed := l[dir]; listed && l.Shares(old, dir) || !listed && l.hides(dir) {
+			continue
+		}
+		for _, it := range items {
+			if _, found := Find(l[dir], it.Name); !found {
+				changes = append(changes, Change{Path: Join(dir, it.Name), From: it.Entry})
+			}
+		}
+	}
+	slices.SortFunc(changes, Compare)
+	return changes
+}
+
+// hides reports whether a directory is unlisted only because it is in an opaque one.
+func (l Listing) hides(dir string) bool {
+	for ; dir != Top; dir, _ = Split(dir) {
+		if e := l.Get(dir); e.Exists() {
+			return e.Opaque && e.IsDir()
+		}
+	}
+	return false
+}

@@ -1,0 +1,46 @@
+package jail
+
+import (
+	"cordon/internal/host"
+	"cordon/internal/learn"
+	"cordon/internal/network/endpoint"
+)
+
+// Learned returns, after Wait, a profile file that would allow what a run with Learn was
+// denied. It is for the user to read, and is safe to print on a terminal.
+func (c *Cmd) Learned() string {
+	s := c.supervisor
+	if s == nil || !c.Learn {
+		return ""
+	}
+	<-s.finished
+	var rules []endpoint.Rule
+	if s.relay != nil {
+		rules = s.relay.Wanted()
+	}
+	p := s.keeper.plan
+	return learn.Propose(learn.Host{Files: new(host.Resolver), Home: p.home, Workspace: p.workspace.Root, Standing: p.standing}, s.wants, rules).TOML()
+}
+
+func (p *Plan) standing(path string) (s learn.Standing) {
+	m := p.view.at(path)
+	entry, hidden := p.hide.find(path, true)
+	switch {
+	case hidden:
+		s.Rule = byEntry{"files.hide", entry}.String()
+	case host.WithinAny(path, p.ownDirs...):
+		s.Rule = cordonsOwn.String()
+	case m.hidden():
+		s.Rule = m.why.String()
+	case p.view[path].kind == link:
+		s.Readable = true
+	case m.kind == ownState, m.kind == cover, m.kind == hostCache, m.kind == hostSocket, m.kind == hostDevice, m.kind == freshPts:
+		s.Readable, s.Writable = true, true
+	case m.kind.fromHost():
+		s.Readable, s.Writable = true, m.kind == hostWrite
+		if m.kept && m.kind == hostRead && m.path != p.workspace.Root {
+			s.Rule = m.why.String()
+		}
+	}
+	return s
+}

@@ -1,0 +1,185 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+func (w *world) reviewed() *world { return w.withFlags("--review") }
+
+func TestReviewedRefactoringIsAppliedInPart(t *testing.T) {
+	w := newRepository(t)
+	w.bare(`mkdir -p old/inner docs; seq 20 >old/inner/code; echo text >docs/guide; echo x >gone; git add -A; git commit -qm second`).succeeds()
+	before := w.listing()
+	w.reviewed().sh(`git mv old new && sed -i s/text/better/ docs/guide && rm gone && printf '\0' >image && chmod +x README &&
+		printf '\033]0;x\a\n' >"$(printf 'odd\nname')" && git add -A && git commit -qm refactor`).succeeds().says("wait for review", "cordon diff")
+	w.isAs(before)
+	w.do("diff").shows("diff --git a/docs/guide b/docs/guide\n--- a/docs/guide\n+++ b/docs/guide\n@@ -1 +1 @@\n-text\n+better\n").
+		shows("rename from old/inner/code\nrename to new/inner/code").shows("deleted file mode 100644").shows("old mode 100644\nnew mode 100755").
+		shows("Binary files /dev/null and b/image differ").shows(`odd\nname`).shows(".git/refs/heads/main: ").omits("\x1b").omits("objects")
+	w.do("diff", "--stat").shows("6 files changed, 2 insertions(+), 2 deletions(-)")
+	w.do("diff", "--color", "docs").shows("\x1b[32m+better").omits("image")
+
+	w.do("apply", "nothing").exits(125).says("no change to")
+	w.in(w.project+"/docs").do("apply", "../old", "../new/inner/code").succeeds().shows("Still waiting")
+	w.bare("cat docs/guide gone; wc -l <new/inner/code; ls; git log -1 --format=%s").prints("text\nx\n20\nREADME\ndocs\ngone\nnew\nsecond")
+	w.do("diff").shows("guide").omits("code")
+	w.do("discard").succeeds()
+	w.do("diff").exits(125).says("no changes wait")
+	w.holds(w.project+"/docs/guide", "text\n")
+	w.do("undo").succeeds()
+	w.isAs(before)
+}
+
+func TestCommitsComeAcross(t *testing.T) {
+	w := newRepository(t)
+	w.bare("git worktree add -q ../linked").succeeds()
+	for _, dir := range []string{w.project, w.home + "/linked"} {
+		w := w.in(dir)
+		// A writable parent is no way around the overlay.
+		p := w.start(w.reviewed().withFlags("--write", w.home).jailed("sh", "-c", "echo jail >file && git add file && git commit -qm $PWD && echo ready && read x"))
+		w.lacks(dir + "/file")
+		w.bare("touch README; git status --porcelain; git log -1 --format=%s").prints("first")
+		p.proceed()
+		p.exits(0)
+		w.bare("touch README; git status").succeeds()
+		w.do("apply").succeeds()
+		w.bare("git fsck --no-dangling; git status --porcelain; git log -1 --format=%s").prints(dir)
+	}
+	w.reviewed().sh("git status; cat README").succeeds().omits("wait for review")
+}
+
+func TestApplyNeverOverwritesTheUser(t *testing.T) {
+	for name, meanwhile := range map[string]string{
+		"edit": "echo mine >edited", "edit of a deleted file": "echo mine >deleted", "same new name": "echo mine >added",
+		"new file in a deleted directory": "echo mine >dir/mine", "link for a directory": "mv parent ../outside; ln -s ../outside parent",
+	} {
+		for _, during := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, during), func(t *testing.T) {
+				w := newWorld(t)
+				w.bare("mkdir dir parent; touch edited deleted dir/file parent/file").succeeds()
+				p := w.start(w.reviewed().jailed("sh", "-c", "echo jail | tee edited added parent/file >other; rm -r deleted dir; echo ready; read x"))
+				if during {
+					w.bare(meanwhile).succeeds()
+				}
+				p.proceed()
+				if p.exits(0); !during {
+					w.bare(meanwhile).succeeds()
+				}
+				const mine = "grep -r mine .; cat ../outside/file; readlink parent; true"
+				before, theirs := w.listing(), w.bare(mine).stdout
+				w.do("apply").exits(125).says("conflict", "nothing was applied")
+				w.isAs(before)
+				w.do("apply", "--skip-conflicts").succeeds().shows("Still waiting")
+				w.holds(w.project+"/other", "jail\n")
+				w.bare(mine).prints(strings.TrimSpace(theirs))
+			})
+		}
+	}
+}
+
+func TestApplyFollowsNoLinkOfTheJails(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.project+"/dir/id_ed25519", "inner")
+	w.reviewed().sh("rm -r dir README; ln -s ../.ssh dir; ln -s " + w.key + " README").succeeds()
+	w.do("diff").shows("link out of the workspace").omits(secret)
+	w.do("apply").succeeds()
+	w.holds(w.key, secret)
+	w.reviewed().sh("rm dir README; mkdir dir; echo jail | tee README >dir/id_ed25519").succeeds()
+	w.do("diff").omits(secret)
+	w.do("apply").succeeds()
+	w.do("undo").succeeds()
+	w.holds(w.key, secret)
+}
+
+func TestReviewKeepsTheGuard(t *testing.T) {
+	w := newRepository(t)
+	w.bare("mkdir -p a/b/c .vscode; echo KEY=" + secret + " >.env; echo old >a/b/.envrc; echo mine >a/.envrc; echo {} >.vscode/tasks.json").succeeds()
+	w.reviewed().sh("cat .env || echo x >.git/hooks/pre-commit || mv .vscode moved").fails().omits(secret).omits("wait for review")
+	p := w.start(w.reviewed().jailed("sh", "-c", "echo evil | tee a/b/.envrc a/b/c/.envrc >a/file; git init -q a/sub; git -C a/sub config core.fsmonitor evil; echo ready; read x"))
+	w.write(w.project+"/.envrc", "mine")
+	p.proceed()
+	p.exits(0)
+	w.do("diff").shows("a/b/c/.envrc would be run by your shell on the host").shows("a/sub/.git/config would be run by git")
+	w.do("diff", "--stat").shows("would be run by your shell")
+	w.do("apply").succeeds().says("disarmed", "cordon restore")
+	w.bare("find . -name .envrc | sort; git -C a/sub config core.fsmonitor; true").prints("./.envrc\n./a/.envrc")
+}
+
+func TestReviewsWaitUntilTheyAreDecided(t *testing.T) {
+	w := newWorld(t)
+	p := w.start(w.reviewed().jailed("sh", "-c", "echo killed >first; echo ready; read x"))
+	w.do("apply").exits(125).says("still going on")
+	w.do("discard").exits(125).says("still going on")
+	must(t, p.Process.Kill())
+	p.awaitEOF()
+	_ = p.Wait()
+	first := runID(w.withProfile("workspace = 'review'").sh("! test -e first && touch second").succeeds().says("cut short", "still wait for review").stderr)
+	w.do("clean").shows("--reviews")
+	w.do("diff").shows("second").omits("first")
+	w.do("apply", "--run", first).succeeds()
+	w.holds(w.project+"/first", "killed\n")
+	w.sh("cordon apply").exits(125).says("outside")
+	w.withFlags("--read", w.home).sh("ls ~/.local/state/cordon/v1").fails()
+
+	w.write(w.stored("runs/*/0/upper/second")[0], "damage")
+	w.write(w.stored("runs/*/guard")[0], "damage")
+	w.do("apply").exits(125).says("damaged")
+	w.lacks(w.project + "/second")
+	w.do("discard").succeeds()
+	w.do("apply").exits(125).says("no changes wait")
+}
+
+func TestReviewThatCannotBeBuiltDoesNotRun(t *testing.T) {
+	w := newWorld(t)
+	must(t, os.Mkdir(w.project+"/mounted", 0o755))
+	w.withHost("tmpfs="+w.project+"/mounted").reviewed().refuses("overlay", "--checkpoint")
+	w.withEnv("XDG_STATE_HOME=/dev/null/state").reviewed().refuses("prepare the review")
+}
+
+func TestPropertyReviewThenApplyEqualsDirectEdits(t *testing.T) {
+	for seed := range *seedCount {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := newWorld(t)
+			w.write(w.home+"/direct/README", "hello\n")
+			direct := w.in(w.home + "/direct")
+			direct.bareProbe("edit", fmt.Sprint(seed), "80").prints("ok")
+			w.bareProbe("edit", fmt.Sprint(seed), "80").prints("ok")
+			before := w.listing()
+			direct.probe("edit", fmt.Sprint(seed+1000), "60").prints("ok")
+			w.reviewed().probe("edit", fmt.Sprint(seed+1000), "60").prints("ok")
+			w.isAs(before)
+			w.do("diff").succeeds()
+			w.do("apply", "a")
+			w.do("apply")
+			w.isAs(direct.listing())
+			w.do("apply").exits(125).says("no changes wait")
+		})
+	}
+}
+
+func TestReviewAndUndoAskAtATerminal(t *testing.T) {
+	w := newWorld(t).withEnv("PAGER=sed s/^/paged:/")
+	answer := func(term *terminal, prompt, line string) {
+		term.expect(prompt)
+		term.send(line + "\n")
+	}
+	for _, choice := range []string{"l", "discard", "a"} {
+		w.lacks(w.project + "/file")
+		term := w.onTerminal(w.reviewed().jailed("sh", "-c", "echo text >file"))
+		term.expect("1 file changed")
+		answer(term, "[l]ater? ", "d")
+		term.expect("paged:\x1b[32m+text")
+		answer(term, "[l]ater? ", choice)
+		term.expect(map[string]string{"l": "l", "discard": "Discarded", "a": "Applied"}[choice])
+	}
+	w.holds(w.project+"/file", "text\n")
+	term := w.onTerminal(w.command(cordon, "undo"))
+	term.expect("remove   file")
+	answer(term, "[y/N] ", "n")
+	term.expect("nothing was changed")
+	w.holds(w.project+"/file", "text\n")
+	w.do("discard").succeeds()
+}
