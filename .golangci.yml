@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [libseccomp, programs, agent]
+  build-tags: [libseccomp, programs, agent, qemu]
 
 linters:
   enable: [bodyclose, errorlint, exhaustive, forbidigo, gocritic, misspell, nilerr, revive, unconvert, unparam]

@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 export CGO_ENABLED = 0
 
-.PHONY: build run install test test-programs test-agent test-race lint generate check-generated bench clean
+.PHONY: build run install test test-programs test-agent test-race test-kernels lint generate check-generated bench clean
 
 build:
 	$(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/cordon ./cmd/cordon
@@ -32,13 +32,23 @@ test-programs:
 test-agent:
 	$(GO) test -count=1 -tags agent -run '^TestAgent' ./test
 
+# Needs Debian on amd64, with busybox-static, cpio, dbus, qemu-system-x86 and systemd.
+test-kernels: bin/kernel
+	KERNEL='$(CURDIR)/bin/kernel' $(GO) test -count=1 -tags qemu -run '^TestQEMU' ./test
+
+bin/kernel:
+	mkdir -p bin
+	cd bin && apt-get download "$$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/ *Depends: //p')"
+	dpkg -x bin/linux-image-*.deb bin/kernel
+	rm bin/linux-image-*.deb
+
 # Needs a C compiler. The binary under test is built with the detector too.
 test-race:
 	CGO_ENABLED=1 $(GO) test -count=1 -race ./...
 
 # The next three need libseccomp's headers and a C compiler.
 lint:
-	CGO_ENABLED=1 $(GO) vet -tags libseccomp,programs,agent ./...
+	CGO_ENABLED=1 $(GO) vet -tags libseccomp,programs,agent,qemu ./...
 	CGO_ENABLED=1 golangci-lint run
 
 generate:

@@ -242,7 +242,7 @@ func TestFullDisk(t *testing.T) {
 	small.withEnv("XDG_STATE_HOME="+w.root+"/small").checkpointed().refuses("take a checkpoint", "no space left", "cordon clean")
 
 	// The workspace's disk fills up half-way.
-	small.in(w.root+"/small").bare(`mkdir p; cd p; echo old >a
+	small.in(w.root).bare(`cd small; mkdir p; cd p; echo old >a
 		cordon run -q --review sh -c 'echo new >a; yes | head -c 600000 >z'; yes | head -c 600000 >../filler
 		cordon apply; echo status $?; ls -A; rm ../filler; cordon apply; wc -c <z; cordon undo >/dev/null; cat a; ls -A`).
 		prints("status 125\na\n600000\nold\na").says("no space left", "finishes it", "is now finished")

@@ -45,10 +45,10 @@ func run(binary string, rounds, files int, withSRT bool) error {
 		return err
 	}
 	defer f.remove()
-	empty, emptyErr := f.newProject("empty", nil, 0)
-	team, teamErr := f.newProject("team", teamFiles(), 0)
-	large, largeErr := f.newProject("large", teamFiles(), files)
-	golang, goErr := f.newProject("module", map[string]string{"go.mod": ""}, 0)
+	empty, emptyErr := f.newProject("empty", nil, 0, "")
+	team, teamErr := f.newProject("team", teamFiles(), 0, "")
+	large, largeErr := f.newProject("large", teamFiles(), files, "")
+	golang, goErr := f.newProject("module", map[string]string{"go.mod": ""}, 0, "")
 	if err := errors.Join(emptyErr, teamErr, largeErr, goErr); err != nil {
 		return err
 	}
@@ -85,6 +85,9 @@ func run(binary string, rounds, files int, withSRT bool) error {
 	}
 	fmt.Printf("resident memory of supervisor and init: %.1f MB\n", float64(resident)*1024/1e6)
 	fmt.Printf("a new guarded file is disarmed in %.2f ms, and a cover restored in %.2f ms\n", ms(disarm), ms(cover))
+	if err := f.history(rounds, files/3); err != nil {
+		return err
+	}
 	return f.network(empty, rounds, withSRT)
 }
 

@@ -28,8 +28,8 @@ workspace = "read"
 // bigDirectory is the share of a large tree's files that sit in one directory.
 const bigDirectory = 30
 
-// newProject makes a repository under home with the given files, and some empty ones.
-func (f *fixture) newProject(name string, files map[string]string, more int) (string, error) {
+// newProject makes a repository under home with the given files, and more that hold filling.
+func (f *fixture) newProject(name string, files map[string]string, more int, filling string) (string, error) {
 	const perDirectory = 50
 	dir := f.home + "/" + name
 	write := func(path, text string) error {
@@ -44,7 +44,7 @@ func (f *fixture) newProject(name string, files map[string]string, more int) (st
 		if i < more/bigDirectory {
 			path = fmt.Sprintf("pkg0/vault/file%d.c", i)
 		}
-		err = write(path, "")
+		err = write(path, filling)
 	}
 	if err = errors.Join(err, f.own(dir)); err != nil || len(files) == 0 {
 		return dir, err

@@ -34,6 +34,10 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 				return err
 			}
 		}
+		// Overlayfs would mount without them, and then fail to rename or replace a directory.
+		if err := unix.Setxattr(s.dir, "user.cordon", nil, 0); errors.Is(err, unix.EOPNOTSUPP) {
+			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint", "a review needs extended attributes, which %s lacks", h.store.Dir())
+		}
 		if fd, err := host.Open(s.gitDir+"/index", unix.O_RDONLY); err == nil {
 			s.index = os.NewFile(uintptr(fd), "index")
 		}

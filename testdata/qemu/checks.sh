@@ -1,0 +1,76 @@
+#!/bin/sh
+# The guest's first process. It then becomes systemd, which runs this again for the second half.
+export PATH=/bin:/usr/bin
+groups=/sys/fs/cgroup
+
+# check NAME PATTERN COMMAND...
+check() {
+  name=$1 pattern=$2
+  shift 2
+  out=$("$@" 2>&1 </dev/null)
+  if echo "$out" | tr '\n' ' ' | grep -Eq "$pattern"; then echo "PASS $name"; else echo "FAIL $name: $out"; fi
+}
+
+# user GROUP SCRIPT, as an ordinary user in a project with the profiles below.
+user() {
+  sh -c 'test -z "$0" || echo $$ >$0/cgroup.procs; cd /home/me/project
+    exec /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups env HOME=/home/me XDG_RUNTIME_DIR=/run/user/1000 sh -c "$1"' "$@"
+}
+root() { (cd /root/project && HOME=/root sh -c "$1"); }
+
+memory='cordon run -q -p memory probe consume 20; cordon run -q -p memory probe consume 200; echo status $?'
+killed='^ok .*ran out of memory.*status 137'
+cpu='cordon run -q -p cpu probe spin'
+slowed='^[12]?[0-9] ok'
+
+if [ "${1-}" = systemd ]; then
+  until test -S /run/user/1000/bus && user '' 'busctl --user status org.freedesktop.systemd1' >/dev/null 2>&1; do sleep 0.2; done
+  check systemd-memory "$killed" user '' "$memory"
+  check systemd-cpu "$slowed" user '' "$cpu"
+  check systemd-root 'cordon-[A-Z0-9]*\.scope' root "cordon run -q -p memory sh -c 'echo; sleep 100' | { read x; find $groups -name '*.scope'; killall cordon; }"
+  poweroff -f
+fi
+
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 -o nsdelegate cgroup $groups
+mount -t tmpfs -o mode=755 run /run
+ip link set lo up
+insmod /overlay.ko*
+chmod 1777 /tmp
+until test -b /dev/nvme0n1; do sleep 0.1; done
+mount /dev/nvme0n1 /home
+for home in /home/me /root; do
+  mkdir -p $home/project/dir $home/.config/cordon /run/user/1000
+  echo old >$home/project/dir/file
+  printf '%s\n' '[profile]' 'memory.limits.memory = "100M"' 'cpu.limits.cpus = 0.2' 'few.limits.processes = 30' >$home/.config/cordon/profiles.toml
+done
+chown -R me:me /home/me /run/user/1000
+chmod 700 /run/user/1000
+echo
+
+check unlimited '^ok ([3-9][0-9]|[1-9][0-9][0-9]) ok' user '' 'cordon run -q probe consume 200; cordon run -q probe spin'
+check not-delegated 'not delegated to you.*status 125' user '' "$memory"
+echo +memory +cpu >$groups/cgroup.subtree_control
+mkdir $groups/mine
+chown -R me $groups/mine
+check delegated-memory "$killed" user $groups/mine "$memory"
+check delegated-cpu "$slowed" user $groups/mine/cordon.rest "$cpu"
+check groups-are-removed '^cordon.rest $' sh -c "ls $groups/mine | grep ^cordon"
+check root-memory "$killed" root "$memory"
+
+few="cordon run -q -p few sh -c 'for i in \$(seq 100); do sleep 100 & echo \$i; done' 2>&1 | tail -2"
+check processes '^(2[5-9]|3[01]) .*fork' user '' "$few"
+check root-processes '^(2[5-9]|3[01]) .*fork' root "$few"
+check relay 'reached 127.0.0.1:8000.*ENETUNREACH.*--allow 192.0.2.7:22' user '' "(sleep 100 | probe serve :8000 >/dev/null 2>&1 &) 2>/dev/null
+  until probe talk :8000 | grep -q reached; do :; done
+  cordon run -q --allow a.test:8000 sh -c 'probe talk a.test:8000; probe datagram 192.0.2.7:53; probe talk 192.0.2.7:22'"
+check review '^ok dir .*moved old .*dir $' user '' 'cordon run -q --review probe rename dir moved 2>/dev/null; ls; cordon apply; ls; cat moved/file; cordon undo; ls'
+check review-on-tmpfs 'extended attributes.*status 125' root 'cordon run --review true; echo status $?'
+check learn 'read = \["~/data"\]' user '' 'touch ~/data; cordon learn cat /home/me/data'
+
+# systemd wants the root group to itself.
+until rmdir $groups/mine/cordon.rest $groups/mine 2>/dev/null; do killall probe sleep; sleep 0.1; done
+exec /lib/systemd/systemd --log-level=err --show-status=no
