@@ -104,7 +104,7 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 	if err := limitProcesses(s.processes); err != nil {
 		return 0, stepLimits.failed(err)
 	}
-	return launcher.start(ruleset, a.traps(s), group)
+	return launcher.start(ruleset, a.traps(s), &a.handling, group)
 }
 
 // nameSelf is for top, which would otherwise call init "exe".

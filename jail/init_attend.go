@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,9 @@ type attendant struct {
 	// tty is init's own descriptor for the controlling terminal, if any.
 	tty          int
 	needsWitness bool
+	timedOut     atomic.Bool
+	// handling is held while a trapped call is seen to.
+	handling sync.Mutex
 
 	mu sync.Mutex
 	// holder is the jail's group that last had the terminal.
@@ -81,7 +85,7 @@ func (a *attendant) changed(status unix.WaitStatus) {
 	if group > 0 && status.Stopped() {
 		a.holder = group
 	}
-	a.report(event{kind: changed, status: status, holdsTerminal: group > 0})
+	a.report(event{kind: changed, status: status, holdsTerminal: group > 0, timedOut: a.timedOut.Load()})
 }
 
 // empty leaves init alone in the jail. Its exit would do that too, but this way the
@@ -91,6 +95,8 @@ func (a *attendant) empty() {
 		a.witness.Finish()
 	}
 	_ = unix.Kill(-1, unix.SIGKILL)
+	// For good: a directory that is being rebuilt must be whole again, and no other begun.
+	a.handling.Lock()
 	for {
 		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err != nil && !errors.Is(err, unix.EINTR) {
 			return

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/opencontainers/runc/libcontainer/capabilities"
@@ -49,12 +50,12 @@ func newLauncher(s *spec) *launcher {
 	return l
 }
 
-func (l *launcher) start(ruleset *landlock.Ruleset, traps trap.Table, group int) (pid int, err error) {
+func (l *launcher) start(ruleset *landlock.Ruleset, traps trap.Table, handling sync.Locker, group int) (pid int, err error) {
 	if l.group, l.traps = group, traps; len(traps) > 0 {
 		// The launcher's own fork may be trapped, and a collection would wait for it to return.
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 		l.listener = make(chan int)
-		go func() { traps.Serve(<-l.listener) }()
+		go func() { traps.Serve(<-l.listener, handling) }()
 	}
 	l.ruleset <- ruleset
 	<-l.done

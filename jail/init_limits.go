@@ -2,9 +2,7 @@ package jail
 
 import (
 	"errors"
-	"os"
 	"runtime"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,48 +26,43 @@ func (a *attendant) traps(s *spec) trap.Table {
 	if len(overlays) > 0 {
 		table.AddRenames(overlays)
 	}
-	if s.processes > 0 && isHostsRoot() {
+	if s.countsForks {
 		table.AddForks(s.processes)
 	}
 	return table
 }
 
-// isHostsRoot goes by who owns the kernel's files, since a uid can be mapped to any other.
-// It is also true of "nobody", whose uid stands for every one that is not mapped.
-func isHostsRoot() bool {
-	var stat unix.Stat_t
-	return unix.Stat("/proc/version", &stat) != nil || int(stat.Uid) == os.Getuid()
-}
+// initThreads is how many threads init has under a limit on processes.
+const initThreads = 16
 
 // limitProcesses sets a limit that the kernel counts for the jail's user namespace alone.
 // Init is under it too, and Go dies if it cannot make a thread, so it makes them all now.
 func limitProcesses(limit int) error {
-	const spareThreads = 10
 	if limit == 0 {
 		return nil
 	}
-	var made sync.WaitGroup
-	made.Add(spareThreads)
-	for range spareThreads {
+	made, enough := make(chan struct{}), make(chan struct{})
+	for tries := 0; tries < initThreads && len(host.List("/proc/self/task")) < initThreads; tries++ {
 		go func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
-			made.Done()
-			made.Wait()
+			made <- struct{}{}
+			<-enough
 		}()
+		<-made
 	}
-	made.Wait()
+	close(enough)
 	var now unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_NPROC, &now)
 	total := min(now.Max, uint64(limit+len(host.List("/proc/self/task"))))
 	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total}))
 }
 
-// limitTime runs in init, which the jail cannot stop, as it can the supervisor.
+// limitTime runs in init, and waits on nothing: the jail can get the supervisor stopped.
 func (a *attendant) limitTime(timeout time.Duration) {
 	const grace = 5 * time.Second
 	time.Sleep(timeout)
-	a.report(event{kind: timedOut})
+	a.timedOut.Store(true)
 	_ = unix.Kill(-1, unix.SIGTERM)
 	_ = unix.Kill(-1, unix.SIGCONT)
 	time.Sleep(grace)

@@ -34,6 +34,8 @@ type spec struct {
 	processes int
 	timeout   time.Duration
 	tmpSize   string
+	// countsForks is the last resort for a limit on processes.
+	countsForks bool
 	// learn has init report what is denied. The filter then leaves refusedCalls to init.
 	learn        bool
 	refusedCalls []string
@@ -76,6 +78,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.Bool(c, &s.newKeyring)
 	wire.Bool(c, &s.waits)
 	wire.Int(c, &s.processes)
+	wire.Bool(c, &s.countsForks)
 	wire.Int(c, &s.timeout)
 	wire.Text(c, &s.tmpSize)
 	wire.Bool(c, &s.learn)
@@ -124,9 +127,10 @@ func (r *request) Fields(c *wire.Codec) {
 // event is a message from init.
 type event struct {
 	kind eventKind
-	// status and holdsTerminal go with changed.
+	// The first three go with changed.
 	status        unix.WaitStatus
 	holdsTerminal bool
+	timedOut      bool
 	// signal goes with typed.
 	signal unix.Signal
 	// use goes with wanted.
@@ -146,7 +150,6 @@ const (
 	started
 	changed // The command stopped, continued or ended.
 	typed   // The terminal signalled the command's group.
-	timedOut
 	wanted
 )
 
@@ -154,6 +157,7 @@ func (e *event) Fields(c *wire.Codec) {
 	wire.Int(c, &e.kind)
 	wire.Int(c, &e.status)
 	wire.Bool(c, &e.holdsTerminal)
+	wire.Bool(c, &e.timedOut)
 	wire.Int(c, &e.signal)
 	wire.Int(c, &e.use)
 	wire.Text(c, &e.step)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"sync"
@@ -78,8 +77,8 @@ func supervise(c *Cmd) (*supervisor, error) {
 			err = diagnose(failure(stepNamespaces.failed(spawnErr)), plan)
 		}
 	}
-	if limits := c.Policy.Limits; err == nil && (limits.Memory > 0 || limits.CPUs > 0) {
-		s.group, err = cgroup.Confine(s.init.Process.Pid, cgroup.Limits{MemoryBytes: limits.Memory, MilliCPUs: int64(math.Round(limits.CPUs * 1000))})
+	if err == nil {
+		err = s.confine(plan)
 	}
 	if err == nil {
 		err = s.launch(c, plan, tty)
@@ -226,15 +225,15 @@ func (s *supervisor) follow() {
 				s.finish(lostInit(s.end(false)))
 				return
 			case e.kind == changed && ended(e.status):
+				if s.timedOut = e.timedOut; e.timedOut {
+					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.keeper.plan.spec.timeout))
+				}
 				s.finish(outcome(e.status, s.end(true)))
 				return
 			case e.kind == failed:
 				s.Abort(diagnose(e, s.keeper.plan))
 			case e.kind == wanted:
 				s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
-			case e.kind == timedOut:
-				s.timedOut = true
-				s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.keeper.plan.spec.timeout))
 			case s.job != nil:
 				s.mirror(e)
 			}

@@ -50,6 +50,11 @@ func TestLearnOnlyWarnsOfWhatIsRisky(t *testing.T) {
 	for _, name := range []string{".aws/config", ".aws/credentials", "notes/a", "notes/b", "notes/.netrc", "a", "b", "project/.env", "odd/\x1b\n\"]"} {
 		w.write(w.home+"/"+name, secret)
 	}
+	w.write(w.root+"/data/a/b/file", "")
+	w.symlink(w.root+"/data/a/b", w.home+"/link")
+	w.cordon("learn", "probe", "write", w.home+"/link/..").omits(`"~"`)
+	w.program(w.project+"/script", "#!"+w.home+"/a\n")
+	w.cordon("learn", "sh", "-c", "./script").shows(`read = ["~/a"]`)
 	socket := w.listen("unix", w.root+"/daemon.sock")
 	r := w.cordon("learn", "sh", "-c", `ln -s ~/.ssh/id_ed25519 innocent; cat innocent ~/.aws/config ~/.aws/credentials ~/notes/a ~/notes/b ~/a ~/b .env
 		cat ~/odd/"$(printf '\033\n"]')"; echo x >.git/hooks/pre-commit; probe dial unix `+socket)

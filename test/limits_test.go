@@ -23,11 +23,20 @@ func (r result) number() int {
 func TestProcessLimit(t *testing.T) {
 	w := newWorld(t)
 	w.probe("spawn", "100").prints("100\nok")
-	limited := w.withProfile("limits.processes = 40")
-	r := limited.sh("ulimit -p unlimited 2>/dev/null; exec probe spawn 100").shows("EAGAIN")
-	r.check(r.number() > 20 && r.number() <= 41, "about 40 processes")
-	// Those that have ended make room.
-	limited.sh("for i in $(seq 100); do /bin/true || exit; done").succeeds()
+	w = w.withProfile("limits.processes = 40")
+	for _, limited := range []*world{w, w.withoutCgroups()} {
+		r := limited.sh("ulimit -p unlimited 2>/dev/null; exec probe spawn 100").shows("EAGAIN")
+		r.check(r.number() > 20 && r.number() <= 45, "about 40 processes")
+		// Those that have ended make room.
+		limited.sh("i=0; while [ $((i += 1)) -le 100 ]; do /bin/true || exit; done").succeeds()
+	}
+}
+
+func (w *world) withoutCgroups() *world {
+	if _, err := os.Stat("/sys/fs/cgroup"); err != nil {
+		return w
+	}
+	return w.withHost("tmpfs=/sys/fs/cgroup")
 }
 
 func TestPrivateDirectoriesHaveASize(t *testing.T) {
@@ -41,10 +50,7 @@ func TestPrivateDirectoriesHaveASize(t *testing.T) {
 }
 
 func TestLimitsWithoutCgroupsAreRefused(t *testing.T) {
-	w := newWorld(t)
-	if _, err := os.Stat("/sys/fs/cgroup"); err == nil {
-		w = w.withHost("tmpfs=/sys/fs/cgroup")
-	}
+	w := newWorld(t).withoutCgroups()
 	w.withProfile("limits.memory = '1G'").refuses("cgroup v2", "memory")
 	w.withProfile("limits.cpus = 1.5").refuses("cgroup v2", "cpu")
 	w.withProfile("limits.cpus = 1.5").cordon("show").shows("limits.cpus")

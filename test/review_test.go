@@ -48,18 +48,22 @@ func TestCommitsComeAcross(t *testing.T) {
 		w.do("apply").succeeds()
 		w.bare("git fsck --no-dangling; git status --porcelain; git log -1 --format=%s").prints(dir)
 	}
+	w.bare("git branch packed; git pack-refs --all").succeeds()
+	w.reviewed().sh("git branch -qD packed; echo hidden >.git/x.py").succeeds()
+	w.do("diff").shows("refs/heads/packed: ").shows("+hidden")
+	w.do("discard").succeeds()
 	w.reviewed().sh("git status; cat README").succeeds().omits("wait for review")
 }
 
 func TestApplyNeverOverwritesTheUser(t *testing.T) {
 	for name, meanwhile := range map[string]string{
 		"edit": "echo mine >edited", "edit of a deleted file": "echo mine >deleted", "same new name": "echo mine >added",
-		"new file in a deleted directory": "echo mine >dir/mine", "link for a directory": "mv parent ../outside; ln -s ../outside parent",
+		"directory moved in": "mv ../mine dir/", "new file in a deleted directory": "echo mine >dir/mine", "link for a directory": "mv parent ../outside; ln -s ../outside parent",
 	} {
 		for _, during := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, during), func(t *testing.T) {
 				w := newWorld(t)
-				w.bare("mkdir dir parent; touch edited deleted dir/file parent/file").succeeds()
+				w.bare("mkdir dir parent; touch edited deleted dir/file parent/file; mkdir ../mine; echo mine >../mine/f").succeeds()
 				p := w.start(w.reviewed().jailed("sh", "-c", "echo jail | tee edited added parent/file >other; rm -r deleted dir; echo ready; read x"))
 				if during {
 					w.bare(meanwhile).succeeds()
@@ -106,6 +110,8 @@ func TestReviewKeepsTheGuard(t *testing.T) {
 	w.do("diff", "--stat").shows("would be run by your shell")
 	w.do("apply").succeeds().says("disarmed", "cordon restore")
 	w.bare("find . -name .envrc | sort; git -C a/sub config core.fsmonitor; true").prints("./.envrc\n./a/.envrc")
+	w.do("undo").succeeds()
+	w.bare("cat a/b/.envrc*; ls -A a/b/c").prints("old")
 }
 
 func TestReviewsWaitUntilTheyAreDecided(t *testing.T) {

@@ -112,6 +112,11 @@ func TestUndoAndLaterCommits(t *testing.T) {
 	w.bare("git branch kept").succeeds()
 	w.do("undo").succeeds()
 	w.bare("git fsck --no-dangling && git status --porcelain && git log --format=%s main && git show kept:file").prints("first\njail")
+
+	w.checkpointed().sh("git gc -q; rm README").succeeds()
+	w.bare("git commit -q --allow-empty -m mine; git gc -q").succeeds()
+	w.do("undo").succeeds().shows("keep     .git/refs/heads/main")
+	w.bare("git fsck --no-dangling && git status --porcelain && git log --format=%s").prints("mine\nfirst")
 }
 
 func TestUndoInALinkedWorktree(t *testing.T) {
@@ -137,7 +142,8 @@ func TestCheckpointLeavesOutOnlyLargeIgnoredTrees(t *testing.T) {
 	w.write(w.project+"/.gitignore", "node_modules/\n/target\nsrc\n")
 	w.bare(`mkdir -p node_modules target src small/node_modules; echo a >small/node_modules/a
 		for d in node_modules target src; do truncate -s 60M $d/large; done; touch target/tracked; git add -f target/tracked`).succeeds()
-	w.checkpointed().run("true").says("leave out", ": node_modules\n")
+	w.bare("truncate -s 1G src/huge").succeeds()
+	w.checkpointed().run("true").says("leave out", ": node_modules, src/huge\n")
 	w.checkpointed().sh("rm -r node_modules target src small").succeeds().omits("leave out")
 	w.do("undo").shows("left these out").shows(w.project + "/node_modules")
 	w.bare("ls -d */* | xargs").prints("small/node_modules src/large target/large target/tracked")
@@ -171,6 +177,27 @@ func TestOddTrees(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUndoRearmsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.project+"/p/q/file", "")
+	first := w.start(w.checkpointed().jailed("sh", "-c", "echo evil >p/q/.envrc; echo ready; read x"))
+	second := w.start(w.checkpointed().jailed("sh", "-c", "rm README; echo ready; read x"))
+	for _, p := range []*process{first, second} {
+		p.proceed()
+		p.exits(0)
+	}
+	w.do("undo").succeeds().shows("README")
+	w.lacks(w.project + "/p/q/.envrc")
+}
+
+func TestUndoRemovesASocketInTheWay(t *testing.T) {
+	w := newWorld(t)
+	before := w.listing()
+	w.checkpointed().sh("rm README; mkdir new; probe loop unix README; probe loop unix new/socket; test -S README").succeeds()
+	w.do("undo").succeeds()
+	w.isAs(before)
 }
 
 func TestRetentionKeepsAMassDeletion(t *testing.T) {

@@ -91,8 +91,9 @@ func shortPath(r *history.Run, c tree.Change) string {
 func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree.Change) string) (lines []string) {
 	var inGit, more int
 	for _, c := range changes {
-		switch {
-		case r.InGit(c) && len(changes) > 3:
+		_, name, _ := history.SplitGit(c)
+		switch isBranch := (strings.HasPrefix(name, "refs/heads/") || name == "HEAD") && !cmp.Or(c.To, c.From).IsDir(); {
+		case r.InGit(c) && len(changes) > 3 && !isBranch:
 			inGit++
 		case len(lines) == most:
 			more++

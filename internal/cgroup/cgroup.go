@@ -1,4 +1,4 @@
-// Package cgroup limits a jail's memory and CPU with cgroup v2.
+// Package cgroup limits a jail's memory, CPU and tasks with cgroups.
 package cgroup
 
 import (
@@ -19,6 +19,7 @@ type Limits struct {
 	MemoryBytes int64
 	// MilliCPUs is in thousandths of one core's time.
 	MilliCPUs int64
+	Tasks     int64
 }
 
 func (l Limits) controllers() (names []string) {
@@ -27,6 +28,9 @@ func (l Limits) controllers() (names []string) {
 	}
 	if l.MilliCPUs > 0 {
 		names = append(names, "cpu")
+	}
+	if l.Tasks > 0 {
+		names = append(names, "pids")
 	}
 	return names
 }
@@ -97,6 +101,7 @@ func groupOf(pid int) string {
 
 func (g *Group) verify(pid int, l Limits) error {
 	memory, memoryErr := strconv.ParseInt(read(g.dir+"/memory.max"), 10, 64)
+	tasks, tasksErr := strconv.ParseInt(read(g.dir+"/pids.max"), 10, 64)
 	var quota, per int64
 	_, cpuErr := fmt.Sscan(read(g.dir+"/cpu.max"), &quota, &per)
 	switch swap, swapErr := os.ReadFile(g.dir + "/memory.swap.max"); {
@@ -104,6 +109,8 @@ func (g *Group) verify(pid int, l Limits) error {
 		return errors.New("the jail was not moved into its group")
 	case l.MemoryBytes > 0 && (memoryErr != nil || memory > l.MemoryBytes || !host.Missing(swapErr) && string(swap) != "0\n"):
 		return errors.New("the memory controller is not delegated to you")
+	case l.Tasks > 0 && (tasksErr != nil || tasks > l.Tasks):
+		return errors.New("the pids controller is not delegated to you")
 	case l.MilliCPUs > 0 && (cpuErr != nil || quota*1000 > l.MilliCPUs*per):
 		return errors.New("the cpu controller is not delegated to you")
 	}

@@ -43,6 +43,9 @@ func makeDelegated(pid int, l Limits) (*Group, error) {
 		err = cmp.Or(err, write(g.dir+"/memory.max", fmt.Sprint(l.MemoryBytes)))
 		_ = write(g.dir+"/memory.swap.max", "0")
 	}
+	if l.Tasks > 0 {
+		err = cmp.Or(err, write(g.dir+"/pids.max", fmt.Sprint(l.Tasks)))
+	}
 	if l.MilliCPUs > 0 {
 		err = cmp.Or(err, write(g.dir+"/cpu.max", fmt.Sprint(l.MilliCPUs*period/1000, period)))
 	}

@@ -31,6 +31,9 @@ func askSystemd(pid int, l Limits) (*Group, error) {
 	if l.MemoryBytes > 0 {
 		properties = append(properties, []string{"MemoryMax", "t", fmt.Sprint(l.MemoryBytes)}, []string{"MemorySwapMax", "t", "0"})
 	}
+	if l.Tasks > 0 {
+		properties = append(properties, []string{"TasksMax", "t", fmt.Sprint(l.Tasks)})
+	}
 	if l.MilliCPUs > 0 {
 		properties = append(properties, []string{"CPUQuotaPerSecUSec", "t", fmt.Sprint(l.MilliCPUs * 1000)})
 	}

@@ -27,6 +27,11 @@ var ErrMalformed = errors.New("malformed git index")
 // Read visits each entry of an index of version 2 to 4, with object ids of idSize
 // bytes. For a split index it returns the id of the shared one, which has the rest.
 func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err error) {
+	return ReadWithTrees(from, idSize, io.Discard, visit)
+}
+
+// ReadWithTrees also copies out the cached trees, which a commit believes over the entries.
+func ReadWithTrees(from io.Reader, idSize int, trees io.Writer, visit func(Entry)) (shared []byte, err error) {
 	const (
 		statSize, modeOffset  = 40, 24
 		extended, lengthMask  = 0x4000, 0xfff
@@ -73,7 +78,7 @@ func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err err
 		}
 		visit(Entry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType, uint64(mode)<<32 | marks})
 	}
-	return readExtensions(r, idSize)
+	return readExtensions(r, idSize, trees)
 }
 
 // readOffset reads git's variable-length number. On an error it is too large for
@@ -92,7 +97,7 @@ func readOffset(r *bufio.Reader) int {
 	return tooLarge
 }
 
-func readExtensions(r *bufio.Reader, idSize int) (shared []byte, err error) {
+func readExtensions(r *bufio.Reader, idSize int, trees io.Writer) (shared []byte, err error) {
 	for {
 		// The file ends with a checksum, as long as an id.
 		header, err := r.Peek(8 + idSize)
@@ -105,7 +110,11 @@ func readExtensions(r *bufio.Reader, idSize int) (shared []byte, err error) {
 		if id := header[8:]; string(header[:4]) == "link" && len(bytes.Trim(id, "\x00")) > 0 {
 			shared = bytes.Clone(id)
 		}
-		if _, err := r.Discard(8 + int(binary.BigEndian.Uint32(header[4:]))); err != nil {
+		into := io.Discard
+		if string(header[:4]) == "TREE" {
+			into = trees
+		}
+		if _, err := io.CopyN(into, r, 8+int64(binary.BigEndian.Uint32(header[4:]))); err != nil {
 			return nil, ErrMalformed
 		}
 	}

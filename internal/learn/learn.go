@@ -58,9 +58,9 @@ func Propose(h Host, wants []trap.Want, rules []endpoint.Rule) *Proposal {
 			p.hosts[r.String()] = true
 		}
 	}
-	p.fold(p.write)
+	p.fold(p.write, true)
 	p.addProbed()
-	p.fold(p.read)
+	p.fold(p.read, false)
 	for _, paths := range []map[string]bool{p.write, p.read} {
 		maps.DeleteFunc(paths, func(path string, _ bool) bool { return covers(paths, filepath.Dir(path)) })
 	}
@@ -99,7 +99,9 @@ func (p *Proposal) addPath(w trap.Want) {
 	}
 	// The jail needs the link too, which a grant by that spelling brings.
 	path := file.Path
-	if i := slices.IndexFunc(file.Links, func(l host.Link) bool { return !p.Standing(l.Path).Readable }); i >= 0 && !host.WithinAny(file.Links[0].Path, p.Workspace) {
+	// After a link, ".." leads elsewhere than it reads.
+	if same, _ := p.Files.Resolve(filepath.Clean(spelled)); same.Path == file.Path &&
+		slices.ContainsFunc(file.Links, func(l host.Link) bool { return !p.Standing(l.Path).Readable }) && !host.Within(file.Links[0].Path, p.Workspace) {
 		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
 	}
 	switch why := p.risk(file.Path, use == trap.Write); {
@@ -141,7 +143,7 @@ func (p *Proposal) addProbed() {
 }
 
 // fold replaces siblings with their directory, unless that holds more than is safe.
-func (p *Proposal) fold(paths map[string]bool) {
+func (p *Proposal) fold(paths map[string]bool, write bool) {
 	for again := true; again; {
 		again = false
 		children := map[string][]string{}
@@ -149,7 +151,7 @@ func (p *Proposal) fold(paths map[string]bool) {
 			children[filepath.Dir(path)] = append(children[filepath.Dir(path)], path)
 		}
 		for dir, siblings := range children {
-			if file, _ := p.Files.Resolve(dir); len(siblings) > 1 && p.risk(file.Path, false) == "" && p.Standing(file.Path).Rule == "" {
+			if file, _ := p.Files.Resolve(dir); len(siblings) > 1 && p.risk(file.Path, write) == "" && p.risk(dir, write) == "" && p.Standing(file.Path).Rule == "" {
 				for _, path := range siblings {
 					delete(paths, path)
 				}

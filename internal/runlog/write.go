@@ -69,7 +69,11 @@ func line(id string, kind Kind, fields ...string) []byte {
 	for _, field := range fields[:min(len(fields), maxNotes)] {
 		row = append(row, field[:min(len(field), maxField)])
 	}
-	return store.AppendRow(fmt.Appendf(nil, "%d ", version), row)
+	text := store.AppendRow(fmt.Appendf(nil, "%d ", version), row)
+	if len(fields) > maxNotes || slices.ContainsFunc(fields, func(field string) bool { return len(field) > maxField }) {
+		text = append(text, line(id, kindDropped, string(kind))...)
+	}
+	return text
 }
 
 // append starts on a new line, in case a full disk has cut the last one short.

@@ -1,6 +1,7 @@
 package trap
 
 import (
+	"math"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -30,12 +31,16 @@ func (t Table) AddForks(limit int) {
 }
 
 func countTasks(lister *host.Lister) (tasks int) {
-	_ = lister.Each("/proc", func(name []byte, _ byte) {
+	err := lister.Each("/proc", func(name []byte, _ byte) {
 		var stat unix.Stat_t
 		if pid, err := strconv.Atoi(string(name)); err == nil && pid != 1 && unix.Stat("/proc/"+string(name)+"/task", &stat) == nil {
 			// A directory has two links, and one for each in it.
 			tasks += int(stat.Nlink) - 2
 		}
 	})
+	if err != nil {
+		// The jail can take away init's descriptors, with prlimit.
+		return math.MaxInt32
+	}
 	return tasks
 }

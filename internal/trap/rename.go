@@ -24,22 +24,65 @@ func (t Table) AddRenames(overlays []string) {
 			mounts = append(mounts, stat.Mnt_id)
 		}
 	}
-	lift := func(c Call, dirArgument, pathArgument int) unix.Errno {
-		start, path := c.Path(dirArgument, pathArgument)
-		if errors.Is(liftAt(start, strings.TrimRight(path, "/"), mounts), unix.EBUSY) {
+	lift := func(c Call, from, to [2]int, exchange bool) unix.Errno {
+		source, err := openPlace(c, from)
+		if err != nil {
+			return 0
+		}
+		defer unix.Close(source.parent)
+		stat, err := statx(source.parent, source.name)
+		// Rebuilding has a price, so it is not done for a rename that would fail anyway.
+		if err == nil && isDir(stat) && slices.Contains(mounts, stat.Mnt_id) && canReceive(c, to, stat.Mnt_id, exchange) &&
+			errors.Is(rebuild(source.parent, source.name), unix.EBUSY) {
 			// With EXDEV, mv would copy it, and then delete all but the covered files.
 			return unix.EBUSY
 		}
 		return 0
 	}
-	t.Add("rename", func(c Call) unix.Errno { return lift(c, NoDir, 0) })
-	t.Add("renameat", func(c Call) unix.Errno { return lift(c, 0, 1) })
+	// Each pair is the arguments for a directory and a path.
+	first, second := [2]int{0, 1}, [2]int{2, 3}
+	t.Add("rename", func(c Call) unix.Errno { return lift(c, [2]int{NoDir, 0}, [2]int{NoDir, 1}, false) })
+	t.Add("renameat", func(c Call) unix.Errno { return lift(c, first, second, false) })
 	t.Add("renameat2", func(c Call) unix.Errno {
-		if errno := lift(c, 0, 1); errno != 0 || c.Argument[4]&unix.RENAME_EXCHANGE == 0 {
+		exchange := c.Argument[4]&unix.RENAME_EXCHANGE != 0
+		if errno := lift(c, first, second, exchange); errno != 0 || !exchange {
 			return errno
 		}
-		return lift(c, 2, 3)
+		return lift(c, second, first, true)
 	})
+}
+
+type place struct {
+	parent int
+	name   string
+}
+
+func openPlace(c Call, arguments [2]int) (place, error) {
+	start, path := c.Path(arguments[0], arguments[1])
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	if name == "" || name == "." || name == ".." {
+		return place{}, unix.EINVAL
+	}
+	from, err := unix.Open(start, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(from)
+	}
+	// A link in /proc/self would be init's.
+	parent, err := unix.Openat2(from, dir+".", &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+	return place{parent, name}, err
+}
+
+func canReceive(c Call, arguments [2]int, mount uint64, exchange bool) bool {
+	target, err := openPlace(c, arguments)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(target.parent)
+	if parent, err := statx(target.parent, ""); err != nil || parent.Mnt_id != mount {
+		return false
+	}
+	err = each(target.parent, target.name, func(int, string) error { return unix.ENOTEMPTY })
+	return exchange || err == nil || errors.Is(err, unix.ENOENT)
 }
 
 func statx(dir int, name string) (stat unix.Statx_t, err error) {
@@ -49,24 +92,7 @@ func statx(dir int, name string) (stat unix.Statx_t, err error) {
 
 func isDir(stat unix.Statx_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
 
-func liftAt(start, path string, mounts []uint64) error {
-	from, err := unix.Open(start, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil && !filepath.IsAbs(path) {
-		return err
-	} else if err == nil {
-		defer unix.Close(from)
-	}
-	dir, name := filepath.Split(path)
-	// A link in /proc/self would be init's.
-	parent, err := unix.Openat2(from, dir+".", &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
-	if err != nil {
-		return err
-	}
-	defer unix.Close(parent)
-	stat, err := statx(parent, name)
-	if err != nil || name == "" || name == "." || name == ".." || !isDir(stat) || !slices.Contains(mounts, stat.Mnt_id) {
-		return err
-	}
+func rebuild(parent int, name string) error {
 	// overlayfs says EXDEV before it finds that the target is not empty.
 	temp := ".cordon-" + rand.Text()
 	if err := cmp.Or(unix.Mkdirat(parent, temp, 0o700), unix.Mkdirat(parent, temp+"/full", 0o700)); err != nil {

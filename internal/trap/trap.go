@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -59,7 +60,7 @@ type Call struct {
 }
 
 // Serve answers one call at a time, for as long as init lives.
-func (t Table) Serve(listener int) {
+func (t Table) Serve(listener int, handling sync.Locker) {
 	for {
 		var call Call
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
@@ -76,12 +77,14 @@ func (t Table) Serve(listener int) {
 			errno int32
 			flags uint32
 		}{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+		handling.Lock()
 		for _, handle := range t[call.Number] {
 			if errno := handle(call); errno != 0 {
 				answer.errno, answer.flags = -int32(errno), 0
 				break
 			}
 		}
+		handling.Unlock()
 		for errno := unix.EINTR; errno == unix.EINTR; {
 			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&answer)))
 		}

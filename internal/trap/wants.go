@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -82,7 +83,10 @@ func (t Table) AddWants(refused []string, report func(Want)) {
 					use = useOf(c, p.flags, name == "openat2")
 				}
 				if start, path := c.Path(p.dir, p.path); path != "" {
-					tell(Want{use, absolute(start, path)})
+					path = absolute(start, path)
+					if tell(Want{use, path}); strings.HasPrefix(name, "execve") {
+						tell(Want{Read, interpreter(path)})
+					}
 				}
 				return 0
 			})
@@ -95,6 +99,24 @@ func (t Table) AddWants(refused []string, report func(Want)) {
 		}
 		return 0
 	})
+}
+
+// interpreter returns what a script's first line names, which the kernel opens by itself.
+func interpreter(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	head := make([]byte, 256)
+	n, _ := file.Read(head)
+	if line, ok := strings.CutPrefix(string(head[:n]), "#!"); ok {
+		return append(strings.Fields(line), "")[0]
+	}
+	return ""
 }
 
 func useOf(c Call, argument int, inStruct bool) Use {

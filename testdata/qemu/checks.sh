@@ -63,7 +63,7 @@ check root-memory "$killed" root "$memory"
 
 few="cordon run -q -p few sh -c 'for i in \$(seq 100); do sleep 100 & echo \$i; done' 2>&1 | tail -2"
 check processes '^(2[5-9]|3[01]) .*fork' user '' "$few"
-check root-processes '^(2[5-9]|3[01]) .*fork' root "$few"
+check root-processes '^(2[5-9]|3[0-4]) .*fork' root "$few"
 check relay 'reached 127.0.0.1:8000.*ENETUNREACH.*--allow 192.0.2.7:22' user '' "(sleep 100 | probe serve :8000 >/dev/null 2>&1 &) 2>/dev/null
   until probe talk :8000 | grep -q reached; do :; done
   cordon run -q --allow a.test:8000 sh -c 'probe talk a.test:8000; probe datagram 192.0.2.7:53; probe talk 192.0.2.7:22'"

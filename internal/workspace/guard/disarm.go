@@ -29,7 +29,8 @@ type Disarmed struct {
 	when      int64
 }
 
-func (d Disarmed) notice() string {
+// Notice tells the user.
+func (d Disarmed) Notice() string {
 	why := "it would be run by " + d.by + " on the host"
 	if d.by == byProfile {
 		why = "files.protect names it"

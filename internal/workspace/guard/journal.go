@@ -139,7 +139,7 @@ func recoverRun(path string, l ledger) (notices []string, err error) {
 		all, _ := l.read(0)
 		for _, d := range all {
 			if _, err := os.Lstat(d.Now); err == nil && d.when >= w.began {
-				notices = append(notices, d.notice())
+				notices = append(notices, d.Notice())
 			}
 		}
 	}

@@ -20,7 +20,7 @@ func (p *Plan) Scope() []store.Row {
 
 // Around guards the applying of a review, which changes the given paths. A guarded file
 // that it makes or changes is disarmed, at any depth, as if a running jail had made it.
-func Around(s store.Store, root string, scope []store.Row, paths []string, apply func() error) (notices []string, err error) {
+func Around(s store.Store, root string, scope []store.Row, paths []string, apply func() error) ([]Disarmed, error) {
 	w := sweeperFrom(scope)
 	w.began, w.ledger = fileClock(), ledgerOf(s, root)
 	touched, places := map[string]bool{}, map[string]bool{}
@@ -50,10 +50,16 @@ func Around(s store.Store, root string, scope []store.Row, paths []string, apply
 	if _, err = w.sweep(func(*scan) {}); err == nil {
 		err = os.Remove(journal.Name())
 	}
-	for _, d := range w.disarmed {
-		notices = append(notices, d.notice())
+	return w.disarmed, errors.Join(applyErr, err)
+}
+
+// Armed returns the path that a file had before it was disarmed, if it was.
+func Armed(path string) (string, bool) {
+	armed, rest, ok := strings.Cut(path, disarmedSuffix)
+	if _, below, inDir := strings.Cut(rest, "/"); inDir {
+		armed += "/" + below
 	}
-	return notices, errors.Join(applyErr, err)
+	return armed, ok
 }
 
 // RunBy says who on the host runs a file because of where it is, if anyone does. The path
@@ -62,7 +68,7 @@ func RunBy(path string) string {
 	parts := strings.Split(path, "/")
 	if i := slices.Index(parts, ".git"); i >= 0 {
 		last := parts[len(parts)-1]
-		if last == "config" || last == "config.worktree" || last == "commondir" || slices.Contains(parts[i:], "hooks") && isHook(last) {
+		if last == "config" || last == "config.worktree" || last == "commondir" || last == "git-rebase-todo" || slices.Contains(parts[i:], "hooks") && isHook(last) {
 			return byGit
 		}
 		return ""

@@ -133,7 +133,7 @@ func (g *Guard) Sweep() (notices []string, err error) {
 	}
 	g.watcher.Close()
 	for _, d := range g.sweeper.disarmed {
-		notices = append(notices, d.notice())
+		notices = append(notices, d.Notice())
 	}
 	notices = append(notices, g.git.finish()...)
 	if g.journal != nil {

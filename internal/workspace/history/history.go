@@ -56,7 +56,7 @@ func (h *History) locked(doing string, work func(*tree.Meter) error) error {
 	}
 	hint := "check that path, and try again"
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
-		hint = "free some space (cordon clean --all helps), or set XDG_STATE_HOME to a larger disk; then try again"
+		hint = "free some space, such as by deleting large files that a run made, and try again; cordon clean frees checkpoints, and nothing before it can then be undone"
 	}
 	return fault.New(hint, "%s: %w", doing, err)
 }
@@ -144,7 +144,11 @@ func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices
 	case r.Kind == Undo || r.Kind == Apply:
 		var outcome Outcome
 		if outcome, err = h.carryOut(r, tree.Resuming, meter); err == nil {
-			notices = append(outcome.Notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished", r.Kind))
+			notices = append(notices, outcome.Notices...)
+			for _, skipped := range outcome.Skipped[:min(len(outcome.Skipped), 10)] {
+				notices = append(notices, skipped.Error())
+			}
+			notices = append(notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished as far as it can be; to take it back: cordon undo --run %s", r.Kind, r.ID))
 		}
 	default:
 		if info, statErr := claim.Stat(); statErr == nil {

@@ -24,7 +24,7 @@ var rebuilt = []string{"node_modules", ".venv", "venv", ".tox", "target", ".grad
 // and whatever it does not know is copied.
 type ignored struct {
 	root *tree.Root
-	// tracked holds each directory that git tracks a file in. It is nil if that is not known.
+	// tracked holds the files that git tracks, and their directories. It is nil if that is not known.
 	tracked func() map[string]bool
 }
 
@@ -40,7 +40,7 @@ func (h *History) newIgnored(r *Run, root *tree.Root) ignored {
 		index := os.NewFile(uintptr(fd), "index")
 		defer index.Close()
 		if shared, err := gitindex.Read(index, 20, func(e gitindex.Entry) {
-			for dir, _ := tree.Split(string(e.Name)); !dirs[dir]; dir, _ = tree.Split(dir) {
+			for dir := string(e.Name); !dirs[dir]; dir, _ = tree.Split(dir) {
 				dirs[dir] = true
 			}
 		}); err != nil || shared != nil {
@@ -84,34 +84,43 @@ func (g ignored) has(dir string) bool {
 	return found && g.tracked() != nil && !g.tracked()[dir]
 }
 
-// leaveOutLarge goes by what would have to be copied now.
+// leaveOutLarge goes by what would have to be copied now. Of a directory that no tool
+// rebuilds it leaves out only single files, or a jail could pad one to have it passed over.
 func (g ignored) leaveOutLarge(listing tree.Listing) {
 	const manyFiles, large, huge = 1000, 50 << 20, 1 << 30
-	type weight struct {
-		files, bytes int64
-		repository   bool
-	}
+	type weight struct{ files, bytes int64 }
 	weights := map[string]weight{}
 	for dir, items := range listing {
 		var own weight
 		for i := range items {
-			if own.repository = own.repository || items[i].Name == ".git"; items[i].IsRegular() && items[i].Sum == (tree.Sum{}) {
-				own.files, own.bytes = own.files+1, own.bytes+items[i].Size
+			if it := &items[i]; it.IsRegular() && it.Sum == (tree.Sum{}) && !it.Opaque {
+				own.files, own.bytes = own.files+1, own.bytes+it.Size
+				it.Opaque = it.Size >= huge && g.hasOrIsUnder(tree.Join(dir, it.Name))
 			}
 		}
 		for ; own != (weight{}) && dir != tree.Top && dir != ""; dir, _ = tree.Split(dir) {
-			w := weights[dir]
-			weights[dir] = weight{w.files + own.files, w.bytes + own.bytes, w.repository || own.repository}
+			if isRebuilt(dir) {
+				weights[dir] = weight{weights[dir].files + own.files, weights[dir].bytes + own.bytes}
+			}
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(weights)) {
 		parent, name := tree.Split(dir)
-		w := weights[dir]
-		isLarge := slices.Contains(rebuilt, name) && (w.files >= manyFiles || w.bytes >= large) || w.bytes >= huge && !w.repository
-		if i, listed := tree.Find(listing[parent], name); isLarge && listed && g.has(dir) {
+		if i, listed := tree.Find(listing[parent], name); listed && (weights[dir].files >= manyFiles || weights[dir].bytes >= large) && g.has(dir) {
 			listing[parent] = slices.Clone(listing[parent])
 			listing[parent][i].Opaque = true
 			maps.DeleteFunc(listing, func(other string, _ []tree.Item) bool { return tree.Within(other, dir) })
 		}
 	}
+}
+
+func isRebuilt(dir string) bool { return slices.Contains(rebuilt, path.Base(dir)) }
+
+func (g ignored) hasOrIsUnder(file string) bool {
+	for ; file != tree.Top; file, _ = tree.Split(file) {
+		if g.has(file) {
+			return true
+		}
+	}
+	return false
 }

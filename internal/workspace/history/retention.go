@@ -65,8 +65,12 @@ func (h *History) prune() {
 	var size int64
 	for _, r := range h.Runs() {
 		if r.Err != nil {
-			if _, err := os.Lstat(r.Upper(0)); err != nil && !errors.Is(r.Err, os.ErrNotExist) {
-				return // Nobody knows which packs it needs.
+			if !errors.Is(r.Err, os.ErrNotExist) && !errors.Is(r.Err, store.ErrDamaged) {
+				return // Only a newer cordon knows which packs it needs.
+			}
+			changes, _ := r.Changes()
+			for _, c := range changes {
+				used[c.From.Pack] = true
 			}
 			continue
 		}
@@ -92,7 +96,7 @@ func (h *History) prune() {
 	}
 }
 
-// Clean drops every checkpoint, and with reviews those too. It returns the runs that stay.
+// Clean drops every checkpoint, and with reviews also those, and work that was cut short. It returns the runs that stay.
 func Clean(project string, reviews bool) (kept []*Run, err error) {
 	h := &History{dir: project + "/history"}
 	if !h.Exists() {
@@ -101,8 +105,7 @@ func Clean(project string, reviews bool) (kept []*Run, err error) {
 	err = h.locked("clean", func(*tree.Meter) (err error) {
 		for _, r := range h.Runs() {
 			_, layerErr := os.Lstat(r.Upper(0))
-			halfDone := r.Err == nil && r.Ended == 0 && (r.Kind == Apply || r.Kind == Undo)
-			if h.isGoingOn(r) || halfDone || layerErr == nil && !reviews {
+			if undecided := layerErr == nil || r.Err == nil && r.Ended == 0; h.isGoingOn(r) || undecided && !reviews {
 				kept = append(kept, r)
 				continue
 			}

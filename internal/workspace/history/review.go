@@ -63,7 +63,7 @@ func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.C
 			return nil, r.explain(store.ErrDamaged)
 		}
 		s := &sealer{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
-		if err := errors.Join(s.visit(tree.Top, true, false), upper.Close()); err != nil {
+		if err := errors.Join(s.visit(tree.Top, true, false, false), upper.Close()); err != nil {
 			return nil, err
 		}
 		changes = append(changes, s.changes...)
@@ -72,9 +72,9 @@ func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.C
 	return changes, nil
 }
 
-// visit is told whether the path is in the upper directory, and whether a directory above
-// it hides what the workspace has.
-func (s *sealer) visit(path string, written, replaced bool) (err error) {
+// visit is told whether the path is in the upper directory, whether a directory above it
+// hides what the workspace has, and whether the user has changed that one.
+func (s *sealer) visit(path string, written, replaced, theirs bool) (err error) {
 	const maxPath = 64 << 10
 	c := tree.Change{Tree: s.tree, Path: path}
 	if written {
@@ -88,7 +88,7 @@ func (s *sealer) visit(path string, written, replaced bool) (err error) {
 		c.From, err = s.lower.Look(path)
 	}
 	if err == nil {
-		err = s.compare(c)
+		err = s.compare(c, theirs)
 	}
 	if err != nil || len(path) > maxPath {
 		return err
@@ -99,23 +99,28 @@ func (s *sealer) visit(path string, written, replaced bool) (err error) {
 	}
 	if replaced = replaced || !c.To.IsDir() || s.upper.Attribute(path, "user.overlay.opaque") == "y"; replaced && c.From.IsDir() && err == nil {
 		hidden, err = s.lower.Names(path)
+		// What is in a directory that was moved here keeps its old times.
+		theirs = c.From.ChangedSince(s.run.Began) && path != tree.Top || theirs
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(hidden, own...)))) {
 		if _, written := slices.BinarySearch(own, name); err == nil {
-			err = s.visit(tree.Join(path, name), written, replaced)
+			err = s.visit(tree.Join(path, name), written, replaced, theirs)
 		}
 	}
 	return err
 }
 
-func (s *sealer) compare(c tree.Change) error {
-	theirs := c.From.Exists() && c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir())
+func (s *sealer) compare(c tree.Change, theirs bool) error {
+	theirs = c.From.Exists() && (theirs || c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir()))
 	if err := errors.Join(s.lower.Measure(c.Path, &c.From, s.meter, nil), s.upper.Measure(c.Path, &c.To, s.meter, nil)); err != nil {
 		return err
 	}
 	// An editor's "git status" rewrites the index all the time.
 	if theirs && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
-		theirs = c.From.Staged != tree.Staged(io.NewSectionReader(s.index, 0, math.MaxInt64))
+		first := tree.Staged(io.NewSectionReader(s.index, 0, math.MaxInt64))
+		if theirs = c.From.Staged != first; c.To.Staged == first && first != 0 {
+			return nil
+		}
 	}
 	if !c.From.Same(c.To) {
 		if theirs {

@@ -63,7 +63,7 @@ func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, change
 	ignored := h.newIgnored(r, rs[0])
 	for i, root := range rs {
 		listing, err := root.Scan(old.listings[i], func(dir string) bool {
-			return root.Abs(dir) == h.store.Dir() || i == 0 && old.listings[0].Get(dir).Opaque && ignored.has(dir)
+			return root.Abs(dir) == h.store.Dir() || i == 0 && old.listings[0].Get(dir).Opaque && isRebuilt(dir) && ignored.has(dir)
 		}, meter)
 		if err != nil {
 			return nil, false, err
@@ -163,6 +163,7 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 		}
 		for _, c := range after.Touched(before) {
 			theirs := r.lastSeen != 0 && isFile(c.To) && c.To.ChangedSince(r.lastSeen)
+			c.To.Opaque = c.To.Opaque || c.From.Opaque && isFile(c.To)
 			if err := root.Measure(c.Path, &c.To, meter, nil); err != nil {
 				return nil, err
 			}

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"cordon/internal/runlog"
-	"cordon/internal/store"
-	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/tree"
 )
 
@@ -112,7 +110,9 @@ func (h *History) carryOut(r *Run, caution tree.Caution, meter *tree.Meter) (Out
 			return apply(rs, func(c tree.Change) (tree.Section, error) { return h.fromPack(c.To) })
 		})
 	} else if review := h.read(r.Of); review.Err == nil {
-		err = h.applyReview(review, changes, &outcome, apply)
+		err = h.applyReview(r, review, changes, &outcome, apply)
+	} else {
+		outcome.Skipped = []error{fmt.Errorf("the rest of run %s: %w", r.Of, tree.ErrDamaged)}
 	}
 	if err != nil {
 		return outcome, err
@@ -126,62 +126,4 @@ func (h *History) carryOut(r *Run, caution tree.Caution, meter *tree.Meter) (Out
 	runlog.Open(h.store, h.root).Whole(r.ID, r.Command, r.Tally.String())
 	h.prune()
 	return outcome, nil
-}
-
-// applyReview is under the guard, as the command would have been without a review.
-func (h *History) applyReview(review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, func(tree.Change) (tree.Section, error)) error) error {
-	scope, err := store.Read(review.dir+"/guard", guardKind)
-	all, changesErr := review.Changes()
-	if err != nil || changesErr != nil || scope == nil {
-		return review.explain(store.ErrDamaged)
-	}
-	var touched []string
-	for _, c := range changes {
-		if !c.From.IsDir() || !c.To.IsDir() {
-			touched = append(touched, review.Abs(c))
-		}
-	}
-	err = review.Read(func(files Reader) (err error) {
-		// The directories are still unlocked, so the guard sees into them all.
-		outcome.Notices, err = guard.Around(h.store, h.root, scope, touched, func() error {
-			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
-				file, err := files.New(c)
-				return tree.Section{File: file, Size: c.To.Size}, err
-			})
-		})
-		if err == nil {
-			all, err = remaining(review, files.lower, all, changes, outcome.Skipped)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	} else if len(all) == 0 {
-		return review.remove()
-	}
-	if err := review.setChanges(all); err != nil {
-		return err
-	}
-	outcome.Left = review.Tally
-	return review.save()
-}
-
-// remaining leaves out what was applied, and what the workspace has anyway.
-func remaining(review *Run, rs roots, all, applied []tree.Change, skipped []error) ([]tree.Change, error) {
-	done := map[string]bool{}
-	for _, c := range applied {
-		done[review.Abs(c)] = !c.From.Same(c.To)
-	}
-	for _, err := range skipped {
-		if e, ok := errors.AsType[*fs.PathError](err); ok {
-			done[e.Path] = false
-		}
-	}
-	all = slices.DeleteFunc(all, func(c tree.Change) bool { return done[review.Abs(c)] })
-	todo, conflicts, err := check(rs, all, tree.Careful, nil)
-	open := map[string]bool{}
-	for _, c := range slices.Concat(todo, conflicts) {
-		open[review.Abs(c)] = true
-	}
-	return slices.DeleteFunc(all, func(c tree.Change) bool { return !open[review.Abs(c)] }), err
 }

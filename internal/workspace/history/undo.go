@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
+	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/tree"
 )
 
@@ -18,9 +19,12 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 	if force {
 		caution = tree.Forcing
 	}
-	wanted = slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque })
+	wanted = leaveDisarmed(slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque }))
 	for i := range wanted {
 		c := &wanted[i]
+		if !c.To.CanBeMade() {
+			c.To = tree.Entry{}
+		}
 		// Build output that the checkpoint left out is not taken back, and must not look newer than its source.
 		if c.To.Ctime = 0; len(r.LeftOut) > 0 && c.From.Exists() {
 			c.To.Mtime = 0
@@ -33,11 +37,28 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 				return err
 			}
 			if p.Todo, p.Conflicts, err = check(rs, wanted, caution, meter); err == nil {
+				p.keepGitWhole()
 				err = p.spareObjects(rs, len(paths) > 0)
 			}
 			return err
 		})
 	})
+}
+
+// leaveDisarmed is for a checkpoint that was taken while another jail's file was still armed.
+func leaveDisarmed(wanted []tree.Change) []tree.Change {
+	disarmed, left := map[string]tree.Change{}, map[string]bool{}
+	for _, c := range wanted {
+		if armed, ok := guard.Armed(c.Path); ok && !c.To.Exists() {
+			disarmed[armed] = c
+		}
+	}
+	for _, c := range wanted {
+		if d, ok := disarmed[c.Path]; ok && isFile(c.To) && c.To.Same(d.From) {
+			left[c.Path], left[d.Path] = true, true
+		}
+	}
+	return slices.DeleteFunc(wanted, func(c tree.Change) bool { return left[c.Path] })
 }
 
 // toUndo returns a run's changes, reversed.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,18 +15,44 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
+// SplitGit returns the git directory that a change is in, and its path within that.
+func SplitGit(c tree.Change) (gitDir, name string, inGit bool) {
+	if c.Tree > 0 {
+		return tree.Top, c.Path, true
+	}
+	above, name, inGit := strings.Cut("/"+c.Path, "/.git/")
+	return (above + "/.git")[1:], name, inGit
+}
+
+func isObject(name string) bool { return strings.Contains("/"+name+"/", "/objects/") }
+
+// keepGitWhole leaves a repository that the user has worked in since, but for the objects
+// that it lacks. Its files only make sense together.
+func (p *Plan) keepGitWhole() {
+	inUse := map[string]bool{}
+	for _, c := range p.Conflicts {
+		if gitDir, name, inGit := SplitGit(c); inGit && !c.From.IsDir() && !slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD"}, path.Base(name)) {
+			inUse[gitDir] = true
+		}
+	}
+	p.Todo = slices.DeleteFunc(p.Todo, func(c tree.Change) bool {
+		gitDir, name, inGit := SplitGit(c)
+		left := inGit && inUse[gitDir] && (!c.To.Exists() || !isObject(name) && !c.To.IsDir())
+		if left {
+			p.Conflicts = append(p.Conflicts, c)
+		}
+		return left
+	})
+	slices.SortFunc(p.Conflicts, tree.Compare)
+}
+
 // spareObjects keeps the git objects that the run made, unless all else in the repository
 // goes back too. A commit that the user has made since may be built on them.
 func (p *Plan) spareObjects(rs roots, partly bool) (err error) {
 	inUse := map[string]bool{}
 	p.Todo = slices.DeleteFunc(p.Todo, func(c tree.Change) bool {
-		gitDir, rest, inGit := strings.Cut("/"+c.Path, "/.git/")
-		if c.Tree > 0 {
-			gitDir, rest, inGit = tree.Top, c.Path, true
-		} else {
-			gitDir = (gitDir + "/.git")[1:]
-		}
-		if !inGit || c.To.Exists() || !strings.Contains("/"+rest+"/", "/objects/") {
+		gitDir, name, inGit := SplitGit(c)
+		if !inGit || c.To.Exists() || !isObject(name) {
 			return false
 		}
 		if _, known := inUse[gitDir]; !known && err == nil {
@@ -65,7 +92,7 @@ func (p *Plan) usedSince(root *tree.Root, gitDir string) (used bool, err error) 
 	}
 	for dir, items := range listing {
 		for _, it := range items {
-			if path := tree.Join(dir, it.Name); tree.Within(dir, gitDir) && isFile(it.Entry) && !undone[path] && it.ChangedSince(p.Run.Ended) {
+			if tree.Within(dir, gitDir) && isFile(it.Entry) && !undone[tree.Join(dir, it.Name)] && it.ChangedSince(p.Run.Ended) {
 				return true, err
 			}
 		}
@@ -77,7 +104,7 @@ func (p *Plan) usedSince(root *tree.Root, gitDir string) (used bool, err error) 
 // changed during the run. Beyond this checkout's own files and branch, it brings back only
 // what is missing.
 func (h *History) spareOtherWorktrees(r *Run, rs roots, wanted []tree.Change) ([]tree.Change, error) {
-	if _, err := os.Lstat(r.common + "/worktrees"); r.common == "" || r.gitDir == r.common && err != nil {
+	if r.common == "" || r.gitDir == r.common && len(host.List(r.common+"/worktrees")) == 0 {
 		return wanted, nil
 	}
 	n := len(rs) - 1
@@ -125,10 +152,11 @@ func (g sharedRepository) readPacked() map[string]string {
 		return nil
 	}
 	defer file.Close()
-	return parsePacked(file)
+	return ParsePacked(file)
 }
 
-func parsePacked(file io.Reader) map[string]string {
+// ParsePacked returns the id of each ref in a packed-refs file.
+func ParsePacked(file io.Reader) map[string]string {
 	const maxSize = 256 << 20
 	text, _ := io.ReadAll(io.LimitReader(file, maxSize))
 	refs := map[string]string{}
@@ -151,7 +179,7 @@ func (g sharedRepository) unpack(h *History, before tree.Change, wanted []tree.C
 	now, _ := g.root.Look(before.Path)
 	asLeft := g.root.Measure(before.Path, &now, nil, nil) == nil && now.Same(before.From)
 	p, added := &packer{history: h}, map[string]tree.Change{}
-	for name, id := range parsePacked(old.Reader()) {
+	for name, id := range ParsePacked(old.Reader()) {
 		c := tree.Change{Tree: g.tree, Path: tree.Join(g.dir, name), To: tree.Entry{Mode: unix.S_IFREG | 0o644, Size: int64(len(id) + 1)}}
 		i, planned := slices.BinarySearchFunc(wanted, c, tree.Compare)
 		loose, _ := g.root.Look(c.Path)

@@ -5,7 +5,6 @@ package patch
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -90,7 +89,7 @@ func (p Printer) sort(changes []tree.Change) (files []file, git []tree.Change) {
 	for _, c := range changes {
 		onlyDir := c.From.IsDir() && !c.To.Exists() || c.To.IsDir() && !c.From.Exists()
 		switch former := gone[c.To.Sum]; {
-		case p.Run.InGit(c) && p.runBy(c) == "" && !strings.HasSuffix("/"+c.Path, "/.git"):
+		case isBookkeeping(c) && p.runBy(c) == "":
 			git = append(git, c)
 		case onlyDir && full[c.Path]:
 		case len(former) > 0 && !c.From.Exists() && p.runBy(c) == "":
@@ -205,30 +204,4 @@ func (p Printer) note(c tree.Change) string {
 		notes = append(notes, "was also changed in the workspace, so it cannot be applied")
 	}
 	return strings.Join(notes, ", and ")
-}
-
-// gitSummary names the refs that move, which is what the rest amounts to.
-func (p Printer) gitSummary(changes []tree.Change) {
-	const most, short = 20, 12
-	if len(changes) == 0 {
-		return
-	}
-	p.line(bold, "git: %d of its own files change", len(changes))
-	var shown int
-	for _, c := range changes {
-		name := p.name(c)
-		if strings.Contains(name, "/logs/") || !strings.Contains(name, "/refs/") && !strings.HasSuffix(name, "/HEAD") || cmp.Or(c.To, c.From).IsDir() {
-			continue
-		}
-		value := func(e tree.Entry, open func(tree.Change) (*os.File, error)) string {
-			data, _ := content(e, open, c)
-			if ref, ok := strings.CutPrefix(data, "ref: "); ok {
-				return strings.TrimSpace(ref[:min(len(ref), 200)])
-			}
-			return cmp.Or(strings.TrimSpace(data[:min(len(data), short)]), "none")
-		}
-		if shown++; shown <= most {
-			p.line(plain, "  %s: %s -> %s", name, value(c.From, p.Files.Old), value(c.To, p.Files.New))
-		}
-	}
 }

@@ -54,7 +54,11 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 	} else {
 		p.line(plain, " %s changed, %s(+), %s(-)", count(total, "file"), count(insertions, "insertion"), count(deletions, "deletion"))
 	}
-	p.gitSummary(git)
+	if most == 0 || len(git) > 0 && len(git) < 10*most {
+		p.gitSummary(git)
+	} else if len(git) > 0 {
+		p.line(bold, "git: %d of its own files change", len(git))
+	}
 	return nil
 }
 

@@ -34,7 +34,7 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 			continue
 		}
 		var parents []Change
-		if expected = expected && !now.Opaque && (!now.Exists() || now.CanBeMade()); expected && c.To.Exists() {
+		if expected = expected && !now.Opaque; expected && c.To.Exists() {
 			parents, expected = r.missingParents(c, isDir)
 		}
 		if !expected || len(parents) > 0 && caution != Forcing {

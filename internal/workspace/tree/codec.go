@@ -52,7 +52,7 @@ func (l *Listing) Fields(c *wire.Codec) {
 		items := (*l)[dir]
 		wire.List(c, &items, func(c *wire.Codec, it *Item) {
 			wire.Text(c, &it.Name)
-			it.Entry.Fields(c)
+			it.Fields(c)
 		})
 		(*l)[dir] = items
 	}

@@ -126,10 +126,10 @@ func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (
 	return err
 }
 
-// Staged sums what a git index lists. It is 0 for any other file, and for a split index.
+// Staged sums what a commit would take from a git index. It is 0 for any other file, and for a split index.
 func Staged(index io.Reader) uint64 {
 	hash, line := sha256.New(), []byte(nil)
-	shared, err := gitindex.Read(index, 20, func(e gitindex.Entry) {
+	shared, err := gitindex.ReadWithTrees(index, 20, hash, func(e gitindex.Entry) {
 		line = append(append(binary.LittleEndian.AppendUint64(append(line[:0], e.ID...), e.Flags), e.Name...), 0)
 		hash.Write(line)
 	})

@@ -153,7 +153,7 @@ func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, s
 	return items, subdirs, nil
 }
 
-// stat returns no entry for what has gone, or cannot be made again.
+// stat returns no entry for what has gone.
 func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched bool, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, it.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); gone(err) {
@@ -165,7 +165,7 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 		return now, true, nil
 	}
 	path = Join(path, it.Name)
-	if now, err = s.root.describe(dir, it.Name, path, &stat); err != nil || !now.CanBeMade() {
+	if now, err = s.root.describe(dir, it.Name, path, &stat); err != nil {
 		return Entry{}, false, nil //nolint:nilerr // The link has just been replaced.
 	}
 	if now.IsDir() {

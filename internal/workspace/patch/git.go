@@ -1,0 +1,71 @@
+package patch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/workspace/history"
+	"cordon/internal/workspace/tree"
+)
+
+func isRef(name string) bool {
+	return (strings.HasPrefix(name, "refs/") || path.Base(name) == "HEAD") && !strings.HasPrefix(name, "logs/") && !strings.HasSuffix(name, "/logs/HEAD")
+}
+
+// isBookkeeping is true of what git writes at every step. Any other file in a git directory
+// is shown like the rest.
+func isBookkeeping(c tree.Change) bool {
+	_, name, inGit := history.SplitGit(c)
+	switch base := path.Base(name); {
+	case !inGit:
+		return false
+	case cmp.Or(c.To, c.From).IsDir(), !c.To.Exists(), isRef(name):
+		return true
+	case strings.Contains("/"+name, "/objects/"):
+		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" || base == "commit-graph"
+	default:
+		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
+			slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
+	}
+}
+
+// gitSummary names the refs that move, which is what the rest amounts to.
+func (p Printer) gitSummary(changes []tree.Change) {
+	if len(changes) == 0 {
+		return
+	}
+	p.line(bold, "git: %d of its own files change", len(changes))
+	for _, c := range changes {
+		side := func(e tree.Entry, open func(tree.Change) (*os.File, error)) string {
+			data, _ := content(e, open, c)
+			return data
+		}
+		switch _, name, _ := history.SplitGit(c); {
+		case name == "packed-refs":
+			old, now := history.ParsePacked(strings.NewReader(side(c.From, p.Files.Old))), history.ParsePacked(strings.NewReader(side(c.To, p.Files.New)))
+			for _, ref := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))))) {
+				if old[ref] != now[ref] {
+					p.moved(fmt.Sprintf("%s, %s", p.name(c), ref), old[ref], now[ref])
+				}
+			}
+		case isRef(name) && !cmp.Or(c.To, c.From).IsDir():
+			p.moved(p.name(c), side(c.From, p.Files.Old), side(c.To, p.Files.New))
+		}
+	}
+}
+
+func (p Printer) moved(name, from, to string) {
+	short := func(value string) string {
+		value, symbolic := strings.CutPrefix(value, "ref: ")
+		if !symbolic {
+			value = value[:min(len(value), 12)]
+		}
+		return cmp.Or(strings.TrimSpace(value[:min(len(value), 200)]), "none")
+	}
+	p.line(plain, "  %s: %s -> %s", name, short(from), short(to))
+}
