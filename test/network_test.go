@@ -363,7 +363,7 @@ func TestHostWithoutIPv6(t *testing.T) {
 
 func TestTheHostReplacesItsResolverSettings(t *testing.T) {
 	w := newWorld(t).onInternet("443").allowing("a.test")
-	p := w.start(w.jailed("sh", "-c", "echo ready; read x; until grep -qx 'nameserver 127.0.0.1' /etc/resolv.conf; do :; done; probe talk a.test:443"))
+	p := w.start(w.jailed("sh", "-c", "echo ready; read x; for try in $(seq 3000); do grep -qx 'nameserver 127.0.0.1' /etc/resolv.conf && break; sleep 0.01; done; probe talk a.test:443"))
 	w.write(w.root+"/etc/new", "nameserver 127.0.0.77\n")
 	must(t, os.Rename(w.root+"/etc/new", w.root+"/etc/resolv.conf"))
 	p.proceed()

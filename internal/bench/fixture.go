@@ -12,6 +12,8 @@ import (
 // fixture is a throwaway home, and the ordinary user whom it belongs to.
 type fixture struct {
 	dir, home, cordon string
+	// self is a copy of this program that the user may run.
+	self string
 	uid               int
 	credential        *syscall.Credential
 }
@@ -19,14 +21,15 @@ type fixture struct {
 func newFixture(binary string) (*fixture, error) {
 	const nobody = 65534
 	program, err := os.ReadFile(binary)
-	if err != nil {
+	self, selfErr := os.ReadFile("/proc/self/exe")
+	if err := errors.Join(err, selfErr); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "cordon-bench")
 	if err != nil {
 		return nil, err
 	}
-	f := &fixture{dir: dir, home: dir + "/home", cordon: dir + "/cordon", uid: os.Geteuid()}
+	f := &fixture{dir: dir, home: dir + "/home", cordon: dir + "/cordon", self: dir + "/bench", uid: os.Geteuid()}
 	if f.uid == 0 {
 		f.uid, f.credential = nobody, &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
@@ -35,6 +38,7 @@ func newFixture(binary string) (*fixture, error) {
 	}
 	err = errors.Join(err,
 		os.WriteFile(f.cordon, program, 0o755),
+		os.WriteFile(f.self, self, 0o755),
 		os.WriteFile(f.home+"/.gitconfig", []byte("[user]\n\tname = bench\n\temail = bench@example.com\n"), 0o644),
 		f.own(dir),
 	)

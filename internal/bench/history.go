@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"syscall"
 	"time"
 )
@@ -63,13 +64,20 @@ func (f *fixture) largeFile(dir string, size int64) error {
 
 // once returns how long a command took, and the peak resident memory of its largest process.
 func (f *fixture) once(dir string, args ...string) (took time.Duration, peakMB float64, err error) {
-	cmd, began := f.command(dir, args...), time.Now()
-	cmd.Stderr = nil
+	cmd := f.command(dir, append([]string{f.self, "once"}, args...)...)
+	out, err := cmd.Output()
+	if err == nil {
+		_, err = fmt.Sscan(string(out), &took, &peakMB)
+	}
+	return took, peakMB, err
+}
+
+// once is a role of its own, since a child's peak starts at its parent's.
+func once(args []string) error {
+	cmd, began := exec.Command(args[0], args[1:]...), time.Now()
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return 0, 0, fmt.Errorf("%q: %w\n%s", args, err, out)
+		return fmt.Errorf("%q: %w\n%s", args, err, out)
 	}
-	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		peakMB = float64(usage.Maxrss) * 1024 / 1e6
-	}
-	return time.Since(began), peakMB, nil
+	fmt.Println(int64(time.Since(began)), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+	return nil
 }

@@ -48,9 +48,8 @@ func (f *fixture) network(dir string, rounds int, withSRT bool) error {
 	defer listener.Close()
 	go serve(listener)
 	address := strings.Replace(listener.Addr().String(), "127.0.0.1", "bench.test", 1)
-	self, err := os.ReadFile("/proc/self/exe")
 	client := dir + "/client"
-	if err := errors.Join(err, os.WriteFile(client, self, 0o755), os.WriteFile(f.dir+"/hosts", []byte("127.0.0.1 localhost bench.test\n"), 0o644)); err != nil {
+	if err := errors.Join(os.Link(f.self, client), os.WriteFile(f.dir+"/hosts", []byte("127.0.0.1 localhost bench.test\n"), 0o644)); err != nil {
 		return err
 	}
 	jailed := []string{f.cordon, "run", "-q", "--allow", address, client}

@@ -98,7 +98,7 @@ func (a Applier) remove(dir int, name string, c Change) error {
 }
 
 func (a Applier) put(dir int, name string, c Change) (err error) {
-	if c.To.IsDir() {
+	if a.Meter.add(1, 0); c.To.IsDir() {
 		if !c.From.IsDir() {
 			err = unix.Mkdirat(dir, name, 0o700)
 		}

@@ -80,7 +80,7 @@ func (s Section) Copy(to *os.File, at int64, meter *Meter) (sum Sum, err error) 
 			written = offset + int64(len(data))
 		}
 	}
-	if meter.add(1, 0); to != nil && written < s.Size {
+	if to != nil && written < s.Size {
 		err = to.Truncate(at + s.Size)
 	}
 	return Sum(hash.Sum(nil)), err
