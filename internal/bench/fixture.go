@@ -13,9 +13,9 @@ import (
 type fixture struct {
 	dir, home, cordon string
 	// self is a copy of this program that the user may run.
-	self string
-	uid               int
-	credential        *syscall.Credential
+	self       string
+	uid        int
+	credential *syscall.Credential
 }
 
 func newFixture(binary string) (*fixture, error) {

@@ -1,0 +1,142 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/trap"
+	"cordon/internal/wire"
+)
+
+// follow runs until the jail has ended.
+func (s *supervisor) follow() {
+	defer close(s.finished)
+	events := make(chan event)
+	go func() {
+		defer close(events)
+		for e := (event{}); wire.Read(s.control, &e) == nil; {
+			if events <- e; e.kind == changed && ended(e.status) {
+				return
+			}
+		}
+	}()
+	var signals chan os.Signal
+	if s.job != nil {
+		signals = s.job.Signals
+	}
+	for {
+		select {
+		case sig := <-signals:
+			s.job.Handle(sig)
+		case e, open := <-events:
+			switch {
+			case !open:
+				s.finish(lostInit(s.end(false)))
+				return
+			case e.kind == changed && ended(e.status):
+				if s.timedOut = e.timedOut; e.timedOut {
+					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.keeper.plan.spec.timeout))
+				}
+				s.finish(outcome(e.status, s.end(true)))
+				return
+			case e.kind == failed:
+				s.Abort(diagnose(e, s.keeper.plan))
+			case e.kind == wanted:
+				s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
+			case s.job != nil:
+				s.mirror(e)
+			}
+		}
+	}
+}
+
+// finish puts a failure of the jail's protection before the command's own status.
+func (s *supervisor) finish(result error) {
+	if s.result = result; s.aborted.Load() != nil {
+		s.result = *s.aborted.Load()
+	} else if exit, ok := errors.AsType[*ExitError](result); s.timedOut && ok {
+		exit.timedOut = true
+	} else if s.timedOut {
+		s.result = &ExitError{timedOut: true}
+	}
+	s.endRecord(s.result)
+}
+
+func ended(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }
+
+func (s *supervisor) mirror(e event) {
+	switch {
+	case e.kind == typed:
+		s.job.Typed(e.signal)
+	case e.status.Stopped():
+		s.job.Stopped(e.status.StopSignal(), e.holdsTerminal)
+	default:
+		s.job.Continued()
+	}
+}
+
+// end returns when init is gone. If the jail is not known to be empty, the guard must
+// wait for that: the kernel kills and reaps every other process first.
+func (s *supervisor) end(empty bool) error {
+	if kills := s.group.Kills(); kills > 0 {
+		s.limitHit("memory", fmt.Sprintf("the jail ran out of memory, and the kernel killed %d of its processes", kills))
+	}
+	if s.init.Process != nil {
+		_ = s.init.Process.Kill()
+	}
+	reaped := sync.OnceValue(func() error { return <-s.reaped })
+	var closing sync.WaitGroup
+	if s.job != nil {
+		closing.Go(s.job.Close)
+	}
+	if s.keeper != nil {
+		if s.keeper.stop(); !empty {
+			_ = reaped()
+		}
+	}
+	summary := s.endRelay()
+	if s.keeper != nil {
+		s.keeper.sweep(s.mayHaveRun, s.record)
+		// The guard's notices come last, where the user looks.
+		*s.keeper.notices = append(summary(), *s.keeper.notices...)
+	}
+	summary()
+	err := reaped()
+	if s.keeper != nil {
+		s.keeper.release()
+	}
+	if closing.Wait(); s.job != nil {
+		s.job.RecoverTerminal()
+	}
+	if s.group.Remove(); s.keeper != nil {
+		s.keeper.endHistory(s.record)
+	}
+	s.control.Close()
+	s.orders.Close()
+	return err
+}
+
+// outcome keeps an error in copying the streams, but not init's own end.
+func outcome(status unix.WaitStatus, waitErr error) error {
+	if status != 0 {
+		return &ExitError{status: status}
+	}
+	if _, fromInit := errors.AsType[*exec.ExitError](waitErr); fromInit {
+		return nil
+	}
+	return waitErr
+}
+
+// lostInit explains a jail whose init ended first, and took the command with it.
+func lostInit(waitErr error) error {
+	if e, ok := errors.AsType[*exec.ExitError](waitErr); ok && !e.Exited() {
+		return &ExitError{status: unix.WaitStatus(unix.SIGKILL)}
+	}
+	return fault.New("look above for a message from init", "init ended while the command ran: %v", waitErr)
+}
