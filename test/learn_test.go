@@ -39,6 +39,7 @@ allow = ["io_uring_setup"]
 	if w.lacks(w.home + "/out/result"); connections.Load() != 0 {
 		t.Error("learn granted the host")
 	}
+	w.cordon("learn", "probe", "syscall", fmt.Sprint(unix.SYS_IO_URING_SETUP), "0", "0").says("EPERM")
 	w.write(w.root+"/learned.toml", r.stdout)
 	learned := w.withFlags("-f", w.root+"/learned.toml")
 	learned.run("./build").succeeds()
