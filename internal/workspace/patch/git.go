@@ -29,7 +29,7 @@ func isBookkeeping(c tree.Change) bool {
 	case strings.Contains("/"+name, "/objects/"):
 		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" || base == "commit-graph"
 	default:
-		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
+		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") || name == "info/refs" ||
 			slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
 	}
 }
