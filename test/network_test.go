@@ -249,8 +249,11 @@ func TestStreams(t *testing.T) {
 
 // fill writes until the other end has stopped reading for a while.
 func fill(conn net.Conn) {
-	for err := error(nil); err == nil; _, err = conn.Write(make([]byte, 1<<20)) {
+	for stalls := 0; stalls < 10; stalls++ {
 		_ = conn.SetWriteDeadline(time.Now().Add(200 * time.Millisecond))
+		if n, _ := conn.Write(make([]byte, 1<<20)); n > 0 {
+			stalls = 0
+		}
 	}
 }
 
@@ -267,8 +270,6 @@ func TestAStalledServerDoesNotHoldUpTheEnd(t *testing.T) {
 	fmt.Fprintf(upload, "PUT / HTTP/1.1\r\nHost: %s\r\nContent-Length: 1000000000\r\n\r\n", a.host)
 	fill(upload)
 	plain := b.connect("localhost:" + port)
-	_, err := plain.Write(make([]byte, 1<<20))
-	must(t, err)
 	fill(plain)
 	r := b.end()
 	close(over)
