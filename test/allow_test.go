@@ -10,7 +10,7 @@ import (
 
 func (w *world) allow(args ...string) result {
 	w.t.Helper()
-	return w.finish(w.command(append([]string{cordon, "allow"}, args...)...))
+	return w.do(append([]string{"allow"}, args...)...)
 }
 
 func TestAllowWidensRunningJails(t *testing.T) {

@@ -88,7 +88,7 @@ func TestPublicMode(t *testing.T) {
 func TestGuarantee16TheRelayIsTheOnlyWayOut(t *testing.T) {
 	w := newWorld(t).onInternet("443").allowing("a.test")
 	w.reaches("a.test:443", "192.0.2.7:443")
-	w.sh("tail -n +3 /proc/net/dev | grep -v '^ *lo:' | grep -v ' 0$'; env | grep -i proxy; true").prints("")
+	w.bareProbe("talk", "192.0.2.7:443").shows("reached")
 	w.probe("talk", "192.0.2.7:443").prints("ECONNREFUSED")
 	for _, address := range []string{"a.test:443", "192.0.2.7:53", "[2001:db8::7]:443"} {
 		w.probe("datagram", address).prints("ENETUNREACH")
