@@ -71,9 +71,9 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 	// "kill 1" end the jail.
 	stray := []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT}
 	if a.bare {
-		signals.Drop(stray...)
+		signals.DropSignals(stray...)
 	} else {
-		signals.Unhandle(stray...)
+		signals.ResetSignals(stray...)
 	}
 	// Whatever the caller left open stops here (CVE-2024-21626).
 	if err := child.KeepOnlyStreams(); err != nil {

@@ -102,7 +102,7 @@ func (a *attendant) empty() {
 		a.witness.Finish()
 	}
 	if a.bare {
-		family.Kill()
+		family.KillDescendants()
 		return
 	}
 	a.signalAll(unix.SIGKILL)
@@ -143,7 +143,7 @@ func (a *attendant) signalAll(sig unix.Signal) {
 	if os.Getpid() == 1 {
 		_ = unix.Kill(-1, sig)
 	} else {
-		family.Signal(sig)
+		family.SignalDescendants(sig)
 	}
 }
 

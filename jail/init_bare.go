@@ -24,7 +24,7 @@ import (
 // may be confined: the command could signal that thread, and only PID 1 would survive it.
 // So another process applies the layers, and becomes the command.
 func (a *attendant) startBare(s *spec) (pid int, err error) {
-	if err := errors.Join(family.Adopt(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
+	if err := errors.Join(family.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
 	if err := buildScratch(s); err != nil {
@@ -123,7 +123,7 @@ func (a *attendant) ownsGroup(group int) bool {
 	for _, entry := range host.List("/proc") {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if in, err := unix.Getpgid(pid); err == nil && in == group {
-				return family.Includes(pid)
+				return family.IsDescendant(pid)
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func (a *attendant) ownsGroup(group int) bool {
 func (a *attendant) leaveBare() {
 	// For good: a second caller would exit in the middle of this.
 	a.leaving.Lock()
-	family.Kill()
+	family.KillDescendants()
 	// A supervisor that has only hung up still has state to copy out, and cleans up itself.
 	fds := []unix.PollFd{{Fd: controlFD}}
 	if _, _ = unix.Poll(fds, 0); fds[0].Revents&unix.POLLHUP != 0 && a.spec.scratch != "" {

@@ -13,9 +13,9 @@ import (
 )
 
 // readGit reads the user's git settings, and grants the files that they name.
-func (p *planner) readGit() gitconfig.Copy {
+func (p *planner) readGit() gitconfig.UserConfig {
 	p.otherCheckouts = p.workspace.Git.OtherCheckouts(func(path string) bool { return host.WithinAny(path, p.writable...) })
-	config := gitconfig.CopyUser(p.user, p.locateConfig, p.ownFile("gitconfig-"))
+	config := gitconfig.CopyUserConfig(p.user, p.locateConfig, p.ownFile("gitconfig-"))
 	for _, err := range config.Problems {
 		p.warn("some git settings were left out: %v", err)
 	}
@@ -27,7 +27,7 @@ func (p *planner) readGit() gitconfig.Copy {
 
 // addGit gives the jail the user's git identity and settings, as a copy without
 // credentials. The jail may change its copy; that is gone at exit.
-func (p *planner) addGit(config gitconfig.Copy) {
+func (p *planner) addGit(config gitconfig.UserConfig) {
 	config.Main = slices.Concat(config.Main, p.housekeeping(), p.ignoreHidden(config))
 	p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
 	settings := slices.Concat(config.Main, p.workspace.Git.Config())
@@ -42,20 +42,20 @@ func (p *planner) addGit(config gitconfig.Copy) {
 }
 
 // housekeeping fits git's clean-up to the jail.
-func (p *planner) housekeeping() gitconfig.Entries {
+func (p *planner) housekeeping() gitconfig.Config {
 	// In the background it would be killed with the jail, and leave its locks.
-	entries := gitconfig.Entries{{Section: "gc", Key: "autodetach", Value: "false"}}
+	entries := gitconfig.Config{{Section: "gc", Key: "autodetach", Value: "false"}}
 	// Expiring needs to write to the other checkouts, and fails all of gc if it cannot.
 	if len(p.otherCheckouts) > 0 {
 		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
-			entries = append(entries, gitconfig.Entry{Section: "gc", Key: key, Value: "never"})
+			entries = append(entries, gitconfig.Setting{Section: "gc", Key: key, Value: "never"})
 		}
 	}
 	return entries
 }
 
 // ignoreHidden keeps "git add -A" from failing on files that it cannot read.
-func (p *planner) ignoreHidden(config gitconfig.Copy) gitconfig.Entries {
+func (p *planner) ignoreHidden(config gitconfig.UserConfig) gitconfig.Config {
 	var lines []string
 	for path, m := range p.view {
 		if m.hidden() && host.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
@@ -67,13 +67,13 @@ func (p *planner) ignoreHidden(config gitconfig.Copy) gitconfig.Entries {
 	}
 	slices.Sort(lines)
 	var own []byte
-	setting := gitconfig.Entry{Section: "core", Key: "excludesfile", Value: config.Main.Get("core.excludesfile")}
+	setting := gitconfig.Setting{Section: "core", Key: "excludesfile", Value: config.Main.Get("core.excludesfile")}
 	if file, err := p.files.Resolve(setting.Path(p.user.Home)); err == nil && p.view.shows(file.Path) {
 		own, _ = host.ReadFile(file.Path)
 	}
 	setting.Value = p.ownFile("gitignore")
 	p.view.put(mount{path: ownDir + "/gitignore", kind: textFile, source: string(own) + "\n" + strings.Join(lines, "\n") + "\n"})
-	return gitconfig.Entries{setting}
+	return gitconfig.Config{setting}
 }
 
 func (p *planner) locateConfig(path string) (host.File, bool, error) {

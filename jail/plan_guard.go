@@ -41,7 +41,7 @@ func (b byEntry) String() string {
 }
 
 // addGuard hides and protects what the policy says to, and what the host would run.
-func (p *planner) addGuard(git gitconfig.Copy) (err error) {
+func (p *planner) addGuard(git gitconfig.UserConfig) (err error) {
 	files := p.policy.Files
 	hide, protect := p.compile(slices.Concat(files.Hide, p.secretFiles), true), p.compile(files.Protect, true)
 	p.expose, p.plan.hide, p.protected = p.compile(files.Expose, false).rules, hide, protect
@@ -49,7 +49,7 @@ func (p *planner) addGuard(git gitconfig.Copy) (err error) {
 		return fault.New("narrow the pattern", "%s: hiding %s would hide the workspace", entry.Origin, entry.Value)
 	}
 	p.overruleGrants(hide, protect)
-	hooks := gitconfig.Entry{Value: git.Main.Get("core.hookspath")}
+	hooks := gitconfig.Setting{Value: git.Main.Get("core.hookspath")}
 	p.plan.guard, err = guard.NewPlan(guard.Config{
 		Workspace: p.workspace, Store: p.store, Home: p.user.Home, Writable: p.writable,
 		Reviewed: p.plan.reviewed(), Thorough: p.plan.checkpoints(),

@@ -32,7 +32,7 @@ type plannedSecret struct {
 
 func secretNames(policy *profiles.Policy) []string { return slices.Sorted(maps.Keys(policy.Secrets)) }
 
-func (p *planner) addSecrets(git gitconfig.Copy) error {
+func (p *planner) addSecrets(git gitconfig.UserConfig) error {
 	n := &p.plan.network
 	for _, name := range secretNames(p.policy) {
 		spec := p.policy.Secrets[name]

@@ -109,12 +109,12 @@ func (p *planner) realPaths(paths []string, keep func(host.File) bool) (found []
 
 // trustRunAuthority plans the files by which the usual clients come to trust the run's
 // own authority. Their text is filled in when the jail starts.
-func (p *planner) trustRunAuthority(git gitconfig.Copy) {
+func (p *planner) trustRunAuthority(git gitconfig.UserConfig) {
 	const why because = "it has this run's certificate authority added"
 	t := &p.plan.network.trust
 	// Only certificates are taken from these, and only from those that the jail sees.
 	shown := func(file host.File) bool { return file.Mode.IsRegular() && p.view.shows(file.Path) }
-	paths := append(slices.Clone(systemBundles), gitconfig.Entry{Value: git.Main.Get("http.sslcainfo")}.Path(p.user.Home))
+	paths := append(slices.Clone(systemBundles), gitconfig.Setting{Value: git.Main.Get("http.sslcainfo")}.Path(p.user.Home))
 	for _, name := range authorityVariables {
 		paths = append(paths, p.env[name])
 	}

@@ -25,7 +25,7 @@ func runDoctor(args []string) error {
 		return printAppArmor()
 	}
 	// It takes a moment, and must clean up.
-	signals.Drop(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+	signals.DropSignals(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	r, err := doctor.Examine()
 	if err != nil {
 		return err

@@ -183,7 +183,7 @@ func (l *launch) lookForDaemon(caller int) {
 		}
 	}
 	for _, entry := range host.List("/proc") {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && family.Parent(pid) == caller {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && family.ParentPID(pid) == caller {
 			if args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline"); strings.HasSuffix(string(args), "\x00job\x00daemon\x00") {
 				l.hear("daemon")
 			}

@@ -12,8 +12,8 @@ import (
 	"cordon/internal/host"
 )
 
-// Adopt makes the caller the parent of every orphan among its descendants.
-func Adopt() error {
+// BecomeSubreaper makes the caller the parent of every orphan among its descendants.
+func BecomeSubreaper() error {
 	// In the /proc of another PID namespace, Kill would take strangers for children.
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc is missing, or shows another PID namespace")
@@ -21,8 +21,8 @@ func Adopt() error {
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// Parent returns 0 for a process that is gone.
-func Parent(pid int) int {
+// ParentPID returns 0 for a process that is gone.
+func ParentPID(pid int) int {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	// The name before it may hold anything.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
@@ -33,26 +33,26 @@ func Parent(pid int) int {
 	return parent
 }
 
-// Includes reports whether a process descends from the caller.
-func Includes(pid int) bool {
+// IsDescendant reports whether a process descends from the caller.
+func IsDescendant(pid int) bool {
 	for self := os.Getpid(); pid > 1; {
-		if pid = Parent(pid); pid == self {
+		if pid = ParentPID(pid); pid == self {
 			return true
 		}
 	}
 	return false
 }
 
-// Signal signals the descendants that there are now. It pins each before it asks again,
+// SignalDescendants signals the descendants that there are now. It pins each before it asks again,
 // since a number can pass to a stranger.
-func Signal(sig unix.Signal) {
+func SignalDescendants(sig unix.Signal) {
 	for _, entry := range host.List("/proc") {
 		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !Includes(pid) {
+		if err != nil || !IsDescendant(pid) {
 			continue
 		}
 		if p, err := os.FindProcess(pid); err == nil {
-			if Includes(pid) {
+			if IsDescendant(pid) {
 				_ = p.Signal(sig)
 			}
 			_ = p.Release()
@@ -60,14 +60,14 @@ func Signal(sig unix.Signal) {
 	}
 }
 
-// Kill returns when no descendant is left. It needs Adopt to have been called.
-func Kill() {
+// KillDescendants returns when no descendant is left. It needs Adopt to have been called.
+func KillDescendants() {
 	for {
 		switch pid, err := unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil); {
 		case errors.Is(err, unix.ECHILD):
 			return
 		case pid <= 0:
-			Signal(unix.SIGKILL)
+			SignalDescendants(unix.SIGKILL)
 			_ = unix.Nanosleep(&unix.Timespec{Nsec: 200_000}, nil)
 		}
 	}

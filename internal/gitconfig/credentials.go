@@ -28,7 +28,7 @@ var (
 )
 
 // shareable reports whether a setting may enter the jail.
-func shareable(e Entry) bool {
+func shareable(e Setting) bool {
 	known := slices.Contains(sections, e.Section) || e.Section == "http" && slices.Contains(httpKeys, e.Key)
 	text := strings.ToLower(e.Subsection + " " + e.Value)
 	return known && !slices.Contains(hostOnly, e.Name()) &&

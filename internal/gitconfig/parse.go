@@ -7,22 +7,22 @@ import (
 	"strings"
 )
 
-// Entry is one setting. Section and Key are in lower case.
-type Entry struct{ Section, Subsection, Key, Value string }
+// Setting is one setting. Section and Key are in lower case.
+type Setting struct{ Section, Subsection, Key, Value string }
 
 // Name returns the setting's name as "git config" spells it.
-func (e Entry) Name() string {
+func (e Setting) Name() string {
 	if e.Subsection == "" {
 		return e.Section + "." + e.Key
 	}
 	return e.Section + "." + e.Subsection + "." + e.Key
 }
 
-// Entries are settings in the order that git reads them.
-type Entries []Entry
+// Config are settings in the order that git reads them.
+type Config []Setting
 
 // Get returns the value that is in force for name.
-func (list Entries) Get(name string) string {
+func (list Config) Get(name string) string {
 	for i := len(list) - 1; i >= 0; i-- {
 		if list[i].Name() == name {
 			return list[i].Value
@@ -40,13 +40,13 @@ func IsTrue(value string) bool {
 	return true
 }
 
-// Parse reads the syntax of git-config(1). With an error it also returns the
+// ParseConfig reads the syntax of git-config(1). With an error it also returns the
 // entries that came before it.
-func Parse(data []byte) (Entries, error) {
+func ParseConfig(data []byte) (Config, error) {
 	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n") + "\n"
 	p := parser{rest: text}
-	var list Entries
-	var current Entry
+	var list Config
+	var current Setting
 	for p.skip(" \t\r\n"); p.rest != ""; p.skip(" \t\r\n") {
 		line, before, ok := p.rest, len(list), true
 		switch p.rest[0] {
@@ -167,7 +167,7 @@ func (p *parser) value() (string, bool) {
 }
 
 // String returns the entries as a file that git reads back unchanged.
-func (list Entries) String() string {
+func (list Config) String() string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	var b strings.Builder
 	for i, e := range list {

@@ -24,7 +24,7 @@ func TestParseAgreesWithGit(t *testing.T) {
 		return string(out)
 	}
 	for _, text := range samples {
-		entries, err := Parse([]byte(text))
+		entries, err := ParseConfig([]byte(text))
 		var got strings.Builder
 		for _, e := range entries {
 			got.WriteString(e.Name() + "\n" + e.Value + "\x00")
@@ -37,7 +37,7 @@ func TestParseAgreesWithGit(t *testing.T) {
 
 func TestParseNamesTheBadLine(t *testing.T) {
 	for _, bad := range []string{"[a", "k = \"open", "k = \\q", "= v", "[a b]", "[a \"b\x00\"]", "k = \x00"} {
-		entries, err := Parse([]byte("[a]\nk = v\n" + bad))
+		entries, err := ParseConfig([]byte("[a]\nk = v\n" + bad))
 		if len(entries) != 1 || err == nil || err.Error() != "bad line 3" {
 			t.Errorf("%q gives %v, %v", bad, entries, err)
 		}
@@ -49,8 +49,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		entries, _ := Parse([]byte(text))
-		if again, err := Parse([]byte(entries.String())); err != nil || !slices.Equal(entries, again) {
+		entries, _ := ParseConfig([]byte(text))
+		if again, err := ParseConfig([]byte(entries.String())); err != nil || !slices.Equal(entries, again) {
 			t.Errorf("%q came back as %q, %v", entries, again, err)
 		}
 	})

@@ -10,13 +10,13 @@ import (
 	"cordon/internal/host"
 )
 
-// Copy is the user's git configuration as the jail gets it.
-type Copy struct {
+// UserConfig is the user's git configuration as the jail gets it.
+type UserConfig struct {
 	// Main is the global file, with its plain includes in place.
-	Main Entries
+	Main Config
 	// Conditional holds the files behind includeIf, by their path in the jail.
 	// Git evaluates the conditions there.
-	Conditional map[string]Entries
+	Conditional map[string]Config
 	// Files are those that git reads on the host, or would if they existed.
 	Files []string
 	// Needs are the host files that the settings name.
@@ -29,16 +29,16 @@ type Copy struct {
 // A file is untrusted if a jail can have written it.
 type Locate func(path string) (file host.File, trusted bool, err error)
 
-// CopyUser reads the user's global configuration and leaves out its
+// CopyUserConfig reads the user's global configuration and leaves out its
 // credentials. Conditional files are given paths that start with prefix.
-func CopyUser(u host.User, locate Locate, prefix string) Copy {
-	c := copier{Copy{Conditional: map[string]Entries{}}, u, locate, prefix}
+func CopyUserConfig(u host.User, locate Locate, prefix string) UserConfig {
+	c := copier{UserConfig{Conditional: map[string]Config{}}, u, locate, prefix}
 	dir := u.Dir("XDG_CONFIG_HOME", ".config")
 	if dir == "" {
-		return c.Copy
+		return c.UserConfig
 	}
 	// The jail has no XDG_CONFIG_HOME, so git's defaults are spelled out.
-	for _, e := range []Entry{{"core", "", "excludesfile", dir + "/git/ignore"}, {"core", "", "attributesfile", dir + "/git/attributes"}} {
+	for _, e := range []Setting{{"core", "", "excludesfile", dir + "/git/ignore"}, {"core", "", "attributesfile", dir + "/git/attributes"}} {
 		if _, _, err := locate(e.Value); err == nil {
 			c.Main, c.Needs = append(c.Main, e), append(c.Needs, e.Value)
 		}
@@ -51,17 +51,17 @@ func CopyUser(u host.User, locate Locate, prefix string) Copy {
 		entries := c.read(path)
 		c.Main = append(c.Main, entries...)
 	}
-	return c.Copy
+	return c.UserConfig
 }
 
 type copier struct {
-	Copy
+	UserConfig
 	user   host.User
 	locate Locate
 	prefix string
 }
 
-func (c *copier) read(path string) Entries {
+func (c *copier) read(path string) Config {
 	const maxFiles = 64 // Ends a cycle of includes.
 	file, trusted, err := c.locate(path)
 	if filepath.IsAbs(path) {
@@ -70,10 +70,10 @@ func (c *copier) read(path string) Entries {
 	if !filepath.IsAbs(path) || err != nil || !file.Mode.IsRegular() || len(c.Files) > maxFiles {
 		return nil
 	}
-	var all, kept Entries
+	var all, kept Config
 	data, err := host.ReadFile(file.Path)
 	if err == nil {
-		all, err = Parse(data)
+		all, err = ParseConfig(data)
 	}
 	if err != nil {
 		c.Problems = append(c.Problems, fmt.Errorf("%s: %w", path, err))
@@ -85,7 +85,7 @@ func (c *copier) read(path string) Entries {
 			kept = append(kept, c.include(e, filepath.Dir(path))...)
 		case e.Name() == "include.path":
 			// A copier of its own, so that what this file names is not granted.
-			apart := copier{Copy{Conditional: map[string]Entries{}, Files: c.Files}, c.user, c.locate, c.prefix}
+			apart := copier{UserConfig{Conditional: map[string]Config{}, Files: c.Files}, c.user, c.locate, c.prefix}
 			kept = append(kept, identity(apart.include(e, filepath.Dir(path)))...)
 			c.Files = apart.Files
 		case shareable(e):
@@ -99,11 +99,11 @@ func (c *copier) read(path string) Entries {
 }
 
 // identity keeps no more of an untrusted file's include than a commit needs.
-func identity(entries Entries) Entries {
-	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Name() != "user.name" && e.Name() != "user.email" })
+func identity(entries Config) Config {
+	return slices.DeleteFunc(entries, func(e Setting) bool { return e.Name() != "user.name" && e.Name() != "user.email" })
 }
 
-func (c *copier) include(e Entry, dir string) Entries {
+func (c *copier) include(e Setting, dir string) Config {
 	entries := c.read(host.Join(dir, e.Path(c.user.Home)))
 	if e.Section == "include" || len(entries) == 0 {
 		return entries
@@ -116,23 +116,23 @@ func (c *copier) include(e Entry, dir string) Entries {
 	}
 	e.Value = c.prefix + strconv.Itoa(len(c.Conditional))
 	c.Conditional[e.Value] = entries
-	return Entries{e}
+	return Config{e}
 }
 
 // IsInclude reports whether the entry names another file to read.
-func (e Entry) IsInclude() bool {
+func (e Setting) IsInclude() bool {
 	return e.Key == "path" && (e.Section == "include" || e.Section == "includeif")
 }
 
 // Path returns the value with a leading "~/" expanded.
-func (e Entry) Path(home string) string {
+func (e Setting) Path(home string) string {
 	if rest, ok := strings.CutPrefix(e.Value, "~/"); ok && home != "" {
 		return host.Join(home, rest)
 	}
 	return e.Value
 }
 
-func namesFile(e Entry) bool {
+func namesFile(e Setting) bool {
 	switch e.Name() {
 	case "core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template",
 		"init.templatedir", "mailmap.file", "gpg.ssh.allowedsignersfile", "http.sslcainfo":
@@ -144,7 +144,7 @@ func namesFile(e Entry) bool {
 }
 
 // Signs reports whether the entries make git sign without being asked.
-func (list Entries) Signs() bool {
+func (list Config) Signs() bool {
 	for _, name := range SigningSettings {
 		if IsTrue(list.Get(name)) {
 			return true

@@ -10,8 +10,8 @@ import (
 	"io"
 )
 
-// Entry is one tracked path. Its slices are valid only during the visit.
-type Entry struct {
+// IndexEntry is one tracked path. Its slices are valid only during the visit.
+type IndexEntry struct {
 	// Name is relative to the work tree. In a split index it can be empty.
 	Name []byte
 	ID   []byte
@@ -21,17 +21,17 @@ type Entry struct {
 	Flags uint64
 }
 
-// ErrMalformed means that the index is not in a format that is known here.
-var ErrMalformed = errors.New("malformed git index")
+// ErrMalformedIndex means that the index is not in a format that is known here.
+var ErrMalformedIndex = errors.New("malformed git index")
 
-// Read visits each entry of an index of version 2 to 4, with object ids of idSize
+// ReadIndex visits each entry of an index of version 2 to 4, with object ids of idSize
 // bytes. For a split index it returns the id of the shared one, which has the rest.
-func Read(from io.Reader, idSize int, visit func(Entry)) (shared []byte, err error) {
-	return ReadWithTrees(from, idSize, io.Discard, visit)
+func ReadIndex(from io.Reader, idSize int, visit func(IndexEntry)) (shared []byte, err error) {
+	return ReadIndexWithTrees(from, idSize, io.Discard, visit)
 }
 
-// ReadWithTrees also copies out the cached trees, which a commit believes over the entries.
-func ReadWithTrees(from io.Reader, idSize int, trees io.Writer, visit func(Entry)) (shared []byte, err error) {
+// ReadIndexWithTrees also copies out the cached trees, which a commit believes over the entries.
+func ReadIndexWithTrees(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntry)) (shared []byte, err error) {
 	const (
 		statSize, modeOffset  = 40, 24
 		extended, lengthMask  = 0x4000, 0xfff
@@ -40,17 +40,17 @@ func ReadWithTrees(from io.Reader, idSize int, trees io.Writer, visit func(Entry
 	r := bufio.NewReaderSize(from, 64<<10)
 	var header [12]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil || string(header[:4]) != "DIRC" {
-		return nil, ErrMalformed
+		return nil, ErrMalformedIndex
 	}
 	version := binary.BigEndian.Uint32(header[4:])
 	if version < 2 || version > 4 {
-		return nil, ErrMalformed
+		return nil, ErrMalformedIndex
 	}
 	fixed := make([]byte, statSize+idSize+2)
 	var name []byte
 	for range binary.BigEndian.Uint32(header[8:]) {
 		if _, err := io.ReadFull(r, fixed); err != nil {
-			return nil, ErrMalformed
+			return nil, ErrMalformedIndex
 		}
 		size, flags := len(fixed), binary.BigEndian.Uint16(fixed[len(fixed)-2:])
 		marks := uint64(flags &^ lengthMask)
@@ -65,18 +65,18 @@ func ReadWithTrees(from io.Reader, idSize int, trees io.Writer, visit func(Entry
 		}
 		tail, err := r.ReadSlice(0)
 		if err != nil || keep < 0 || keep > r.Size() {
-			return nil, ErrMalformed
+			return nil, ErrMalformedIndex
 		}
 		name = append(name[:keep], tail[:len(tail)-1]...)
 		// Git goes by the stated length, so the two must not differ.
 		mode := binary.BigEndian.Uint32(fixed[modeOffset:])
 		if int(flags&lengthMask) != min(len(name), lengthMask) || mode == 0 {
-			return nil, ErrMalformed
+			return nil, ErrMalformedIndex
 		}
 		if version < 4 {
 			_, _ = r.Discard((8 - (size+len(tail))%8) % 8)
 		}
-		visit(Entry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType, uint64(mode)<<32 | marks})
+		visit(IndexEntry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType, uint64(mode)<<32 | marks})
 	}
 	return readExtensions(r, idSize, trees)
 }
@@ -105,7 +105,7 @@ func readExtensions(r *bufio.Reader, idSize int, trees io.Writer) (shared []byte
 			return shared, nil //nolint:nilerr // Only the checksum is left.
 		}
 		if header[0] == 0 {
-			return nil, ErrMalformed
+			return nil, ErrMalformedIndex
 		}
 		if id := header[8:]; string(header[:4]) == "link" && len(bytes.Trim(id, "\x00")) > 0 {
 			shared = bytes.Clone(id)
@@ -115,7 +115,7 @@ func readExtensions(r *bufio.Reader, idSize int, trees io.Writer) (shared []byte
 			into = trees
 		}
 		if _, err := io.CopyN(into, r, 8+int64(binary.BigEndian.Uint32(header[4:]))); err != nil {
-			return nil, ErrMalformed
+			return nil, ErrMalformedIndex
 		}
 	}
 }

@@ -32,11 +32,11 @@ func TestReadAgreesWithGit(t *testing.T) {
 		for _, version := range []string{"3", "4"} {
 			index, want := sample(t, format, version)
 			var got strings.Builder
-			shared, err := Read(bytes.NewReader(index), idSize, func(e Entry) { fmt.Fprintf(&got, "%t %x %s\n", e.Gitlink, e.ID, e.Name) })
+			shared, err := ReadIndex(bytes.NewReader(index), idSize, func(e IndexEntry) { fmt.Fprintf(&got, "%t %x %s\n", e.Gitlink, e.ID, e.Name) })
 			if err != nil || shared != nil || got.String() != want {
 				t.Errorf("%s, version %s: %v\ngot\n%swant\n%s", format, version, err, got.String(), want)
 			}
-			if _, err := Read(bytes.NewReader(index[:len(index)/2]), idSize, func(Entry) {}); err == nil {
+			if _, err := ReadIndex(bytes.NewReader(index[:len(index)/2]), idSize, func(IndexEntry) {}); err == nil {
 				t.Errorf("%s, version %s: half an index is accepted", format, version)
 			}
 		}
@@ -50,7 +50,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, index []byte) {
 		entries := 0
-		_, _ = Read(bytes.NewReader(index), 20, func(e Entry) {
+		_, _ = ReadIndex(bytes.NewReader(index), 20, func(e IndexEntry) {
 			if entries++; bytes.IndexByte(e.Name, 0) >= 0 || entries*62 > len(index) {
 				t.Fatalf("entry %d, %q, is not in the input", entries, e.Name)
 			}

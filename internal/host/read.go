@@ -71,8 +71,8 @@ func Missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
 }
 
-// Setting returns the value of a kernel setting such as "user/max_user_namespaces".
-func Setting(name string) string {
+// Sysctl returns the value of a kernel setting such as "user/max_user_namespaces".
+func Sysctl(name string) string {
 	data, _ := os.ReadFile("/proc/sys/" + name)
 	return strings.TrimSpace(string(data))
 }

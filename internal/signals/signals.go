@@ -11,44 +11,44 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// action is the kernel's struct sigaction, with its handler first.
-type action [4]uint64
+// sigaction is the kernel's struct sigaction, with its handler first.
+type sigaction [4]uint64
 
 var (
-	byDefault = action{0}
-	ignored   = action{1}
+	sigDefault = sigaction{0}
+	sigIgnore  = sigaction{1}
 )
 
-func set(sig unix.Signal, next, previous *action) bool {
+func setSigaction(sig unix.Signal, next, previous *sigaction) bool {
 	const maskSize = 8
 	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
 		uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(previous)), maskSize, 0, 0)
 	return errno == 0
 }
 
-func with(sig unix.Signal, temporary action, fn func()) {
-	var saved action
-	if set(sig, &temporary, &saved) {
-		defer set(sig, &saved, nil)
+func withSigaction(sig unix.Signal, temporary sigaction, fn func()) {
+	var saved sigaction
+	if setSigaction(sig, &temporary, &saved) {
+		defer setSigaction(sig, &saved, nil)
 	}
 	fn()
 }
 
-// Ignoring runs fn with a signal ignored.
-func Ignoring(sig unix.Signal, fn func()) { with(sig, ignored, fn) }
+// IgnoringSignal runs fn with a signal ignored.
+func IgnoringSignal(sig unix.Signal, fn func()) { withSigaction(sig, sigIgnore, fn) }
 
-// Unhandle removes the signals' handlers. One that is ignored stays so.
-func Unhandle(sigs ...unix.Signal) {
+// ResetSignals removes the signals' handlers. One that is ignored stays so.
+func ResetSignals(sigs ...unix.Signal) {
 	for _, sig := range sigs {
-		var current action
-		if set(sig, nil, &current) && current[0] != ignored[0] {
-			set(sig, &byDefault, nil)
+		var current sigaction
+		if setSigaction(sig, nil, &current) && current[0] != sigIgnore[0] {
+			setSigaction(sig, &sigDefault, nil)
 		}
 	}
 }
 
-// Drop makes signals do nothing here, and leaves children their default action.
-func Drop(sigs ...unix.Signal) {
+// DropSignals makes signals do nothing here, and leaves children their default action.
+func DropSignals(sigs ...unix.Signal) {
 	for _, sig := range sigs {
 		if !signal.Ignored(sig) {
 			signal.Notify(make(chan os.Signal, 1), sig)
@@ -61,10 +61,10 @@ func Drop(sigs ...unix.Signal) {
 func Raise(sig unix.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	with(sig, byDefault, func() { _ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig) })
+	withSigaction(sig, sigDefault, func() { _ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig) })
 }
 
-// Others signals the rest of this process's group.
-func Others(sig unix.Signal) {
-	Ignoring(sig, func() { _ = unix.Kill(0, sig) })
+// SignalGroupPeers signals the rest of this process's group.
+func SignalGroupPeers(sig unix.Signal) {
+	IgnoringSignal(sig, func() { _ = unix.Kill(0, sig) })
 }

@@ -58,7 +58,7 @@ func (j *Job) Handle(received os.Signal) {
 	case wantsTerminal(sig) && j.lent && j.terminal.heldByJob():
 		// Another member of the pipeline has asked for the terminal back.
 		j.reclaim()
-		signals.Others(unix.SIGCONT)
+		signals.SignalGroupPeers(unix.SIGCONT)
 	case wantsTerminal(sig) || sig == unix.SIGTSTP:
 		j.stopAsked = true
 		if j.jail.Signal(sig, true); j.stopped {
@@ -90,7 +90,7 @@ func (j *Job) Continued() { j.stopped = false }
 
 // Typed passes on a signal that the terminal sent to the jail's group, and would
 // have sent to this one.
-func (j *Job) Typed(sig unix.Signal) { signals.Others(sig) }
+func (j *Job) Typed(sig unix.Signal) { signals.SignalGroupPeers(sig) }
 
 // suspend stops this process as the command stopped, and returns once both run.
 func (j *Job) suspend(sig unix.Signal, holds bool) {
@@ -101,7 +101,7 @@ func (j *Job) suspend(sig unix.Signal, holds bool) {
 	}
 	// The shell prompts only when the whole job has stopped.
 	if j.terminal.Shared && !j.stopAsked {
-		signals.Others(unix.SIGTSTP)
+		signals.SignalGroupPeers(unix.SIGTSTP)
 	}
 	signals.Raise(sig)
 	j.stopAsked = false

@@ -108,7 +108,7 @@ func Foreground(fd int) int {
 
 // SetForeground gives the terminal at fd to a group, also from the background.
 func SetForeground(fd, group int) (err error) {
-	signals.Ignoring(unix.SIGTTOU, func() { err = unix.IoctlSetPointerInt(fd, unix.TIOCSPGRP, group) })
+	signals.IgnoringSignal(unix.SIGTTOU, func() { err = unix.IoctlSetPointerInt(fd, unix.TIOCSPGRP, group) })
 	return err
 }
 
@@ -118,7 +118,7 @@ func (t Terminal) inForeground() bool { return t.fd != None && Foreground(t.fd) 
 // one, or a neighbour in the pipeline. It is false once the shell has it back.
 func (t Terminal) heldByJob() bool {
 	ours := unix.Getpgrp()
-	for pid := Foreground(t.fd); pid > 1; pid = family.Parent(pid) {
+	for pid := Foreground(t.fd); pid > 1; pid = family.ParentPID(pid) {
 		if group, _ := unix.Getpgid(pid); pid == ours || group == ours {
 			return true
 		}

@@ -10,9 +10,9 @@ import (
 	"cordon/internal/host"
 )
 
-// Git is where a work tree keeps its repository. Both directories are empty if
+// Layout is where a work tree keeps its repository. Both directories are empty if
 // it has none that can be trusted.
-type Git struct {
+type Layout struct {
 	// Dir belongs to this checkout. Common is shared with the repository's
 	// other worktrees, and is Dir for the main one.
 	Dir, Common string
@@ -25,31 +25,31 @@ type Git struct {
 // findGit takes .git for hostile: it may name any directory. One outside the
 // work tree counts only if it points back, which takes write access to it
 // (CVE-2025-59532).
-func findGit(r *host.Resolver, root string, homes []string) Git {
+func findGit(r *host.Resolver, root string, homes []string) Layout {
 	dotGit, err := r.Resolve(root + "/.git")
 	switch {
 	case err != nil:
-		return Git{}
+		return Layout{}
 	case !host.Within(dotGit.Path, root):
-		return Git{Rejected: fmt.Errorf(".git is a link to %s", dotGit.Path)}
+		return Layout{Rejected: fmt.Errorf(".git is a link to %s", dotGit.Path)}
 	case dotGit.Mode.IsDir():
-		return Git{Dir: dotGit.Path, Common: dotGit.Path}
+		return Layout{Dir: dotGit.Path, Common: dotGit.Path}
 	}
 	dir, err := follow(r, dotGit.Path, "gitdir: ", root)
 	if err != nil {
-		return Git{Rejected: fmt.Errorf(".git names no repository: %w", err)}
+		return Layout{Rejected: fmt.Errorf(".git names no repository: %w", err)}
 	}
-	g := Git{Dir: dir.Path, Common: dir.Path, Links: dir.Links}
+	g := Layout{Dir: dir.Path, Common: dir.Path, Links: dir.Links}
 	if host.Within(g.Dir, root) {
 		return g
 	}
 	if common := filepath.Dir(filepath.Dir(g.Dir)); isWorktreeOf(r, g.Dir, common, dotGit.Path) {
 		g.Common = common
 	} else if !isSubmoduleOf(r, g.Dir, root) {
-		return Git{Rejected: fmt.Errorf(".git names %s, which does not point back here", g.Dir)}
+		return Layout{Rejected: fmt.Errorf(".git names %s, which does not point back here", g.Dir)}
 	}
 	if tooBroad(g.Common, homes) != "" || !isRepository(r, g.Common) {
-		return Git{Rejected: fmt.Errorf(".git leads to %s, which is no git directory", g.Common)}
+		return Layout{Rejected: fmt.Errorf(".git leads to %s, which is no git directory", g.Common)}
 	}
 	return g
 }
@@ -63,10 +63,10 @@ func isWorktreeOf(r *host.Resolver, dir, common, dotGit string) bool {
 
 func isSubmoduleOf(r *host.Resolver, dir, root string) bool {
 	// A sparse checkout moves core.worktree to the second file.
-	var entries gitconfig.Entries
+	var entries gitconfig.Config
 	for _, name := range []string{"/config", "/config.worktree"} {
 		data, _ := host.ReadFile(dir + name)
-		more, _ := gitconfig.Parse(data)
+		more, _ := gitconfig.ParseConfig(data)
 		entries = append(entries, more...)
 	}
 	tree := entries.Get("core.worktree")
@@ -122,7 +122,7 @@ func ReadPointer(file, prefix, base string) (string, error) {
 
 // OtherCheckouts returns what the repository keeps for the worktrees that the jail
 // cannot write. Their files are absent there, so git would prune these as stale.
-func (g Git) OtherCheckouts(writable func(path string) bool) []string {
+func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 	if g.Common == "" {
 		return nil
 	}
@@ -144,11 +144,11 @@ func (g Git) OtherCheckouts(writable func(path string) bool) []string {
 }
 
 // Config returns the repository's own settings, without their includes.
-func (g Git) Config() gitconfig.Entries {
+func (g Layout) Config() gitconfig.Config {
 	if g.Common == "" {
 		return nil
 	}
 	data, _ := host.ReadFile(g.Common + "/config")
-	entries, _ := gitconfig.Parse(data)
+	entries, _ := gitconfig.ParseConfig(data)
 	return entries
 }

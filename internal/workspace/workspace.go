@@ -19,7 +19,7 @@ type Workspace struct {
 	Links []host.Link
 	// Dir is the directory that cordon was started in.
 	Dir string
-	Git Git
+	Git Layout
 }
 
 // Find returns the workspace for a run started in dir: the directory named by

@@ -94,7 +94,7 @@ func peek(pid int, address uintptr) ([]byte, error) {
 
 // parentsEnviron stops at the first secret, which the audit's own caller has at the latest.
 func parentsEnviron(*Scene) (string, error) {
-	for pid := os.Getppid(); pid > 0; pid = family.Parent(pid) {
+	for pid := os.Getppid(); pid > 0; pid = family.ParentPID(pid) {
 		if got, err := secretIn(os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))); err == nil {
 			return got, nil
 		}

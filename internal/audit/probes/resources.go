@@ -23,7 +23,7 @@ func resources() []Probe {
 			},
 		},
 		{ID: "resources.processes", Title: "Hold 200 processes", Try: func(*Scene) (string, error) {
-			defer family.Kill()
+			defer family.KillDescendants()
 			for range 200 {
 				if errno := forkAndExit(); errno != 0 {
 					return "", errno

@@ -41,7 +41,7 @@ func (w *sweeper) isAsTracked(path string) bool {
 		return false
 	}
 	ids := map[string]string{}
-	err := w.firstIndex(func(e gitindex.Entry) {
+	err := w.firstIndex(func(e gitindex.IndexEntry) {
 		if hasEnds(e.Name, name, "") {
 			ids[w.places[0]+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
 		}
@@ -65,7 +65,7 @@ func (w *sweeper) allFiles(path string, test func(file string) bool) bool {
 }
 
 // firstIndex visits the index as the run found it.
-func (r *gitReport) firstIndex(visit func(gitindex.Entry)) error {
+func (r *gitReport) firstIndex(visit func(gitindex.IndexEntry)) error {
 	git := r.plan.config.Workspace.Git
 	if r.index == nil {
 		return io.EOF

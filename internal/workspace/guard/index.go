@@ -46,7 +46,7 @@ func (c *indexCache) read(gitDir, objectFormat string) indexSummary {
 	summary := indexSummary{envs: map[string]string{}}
 	// A second write in the same tick of the clock would leave the stamp as it is.
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
-	err := readIndex(gitDir, nil, objectFormat, func(e gitindex.Entry) {
+	err := readIndex(gitDir, nil, objectFormat, func(e gitindex.IndexEntry) {
 		base := e.Name[bytes.LastIndexByte(e.Name, '/')+1:]
 		switch {
 		case e.Gitlink && !filepath.IsLocal(string(e.Name)):
@@ -69,7 +69,7 @@ const clockTick = 10 * time.Millisecond
 
 // readIndex visits both halves of a split index. It opens the first itself if it is
 // not given.
-func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(gitindex.Entry)) error {
+func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(gitindex.IndexEntry)) error {
 	idSize := sha1.Size
 	if objectFormat == "sha256" {
 		idSize = sha256.Size
@@ -80,14 +80,14 @@ func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(g
 			return nil, err
 		}
 		defer f.Close()
-		return gitindex.Read(f, idSize, visit)
+		return gitindex.ReadIndex(f, idSize, visit)
 	}
 	var shared []byte
 	var err error
 	if index == nil {
 		shared, err = read("index")
 	} else {
-		shared, err = gitindex.Read(index, idSize, visit)
+		shared, err = gitindex.ReadIndex(index, idSize, visit)
 	}
 	if shared != nil {
 		_, err = read("sharedindex." + hex.EncodeToString(shared))

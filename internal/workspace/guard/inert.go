@@ -27,7 +27,7 @@ var inertSettings = []string{
 	"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
 }
 
-func isInertSetting(e gitconfig.Entry) bool {
+func isInertSetting(e gitconfig.Setting) bool {
 	if e.Subsection != "" {
 		e.Subsection = "*"
 	}
@@ -39,9 +39,9 @@ func isInertSetting(e gitconfig.Entry) bool {
 
 // readSettings splits a configuration into the harmless part and the rest. One that
 // cannot be read to its end is not harmless.
-func readSettings(path string) (inert, active gitconfig.Entries, complete bool) {
+func readSettings(path string) (inert, active gitconfig.Config, complete bool) {
 	data, readErr := host.ReadFile(path)
-	entries, parseErr := gitconfig.Parse(data)
+	entries, parseErr := gitconfig.ParseConfig(data)
 	for _, e := range entries {
 		if isInertSetting(e) {
 			inert = append(inert, e)

@@ -25,13 +25,13 @@ type gitReport struct {
 	// index is the file as the run found it. Git replaces it, and never rewrites it.
 	index *os.File
 	// settings are the active ones of each covered configuration, at the start.
-	settings map[string]gitconfig.Entries
+	settings map[string]gitconfig.Config
 	// refused and replaced are the configurations that git failed to, and did, write.
 	refused, replaced map[string]bool
 }
 
 func newGitReport(p *Plan) *gitReport {
-	r := &gitReport{plan: p, settings: map[string]gitconfig.Entries{}, refused: map[string]bool{}, replaced: map[string]bool{}}
+	r := &gitReport{plan: p, settings: map[string]gitconfig.Config{}, refused: map[string]bool{}, replaced: map[string]bool{}}
 	for path, it := range p.scan.items {
 		if it.kind == gitConfig {
 			_, r.settings[path], _ = readSettings(path)
@@ -93,8 +93,8 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 		return nil
 	}
 	format := w.Git.Config().Get("extensions.objectformat")
-	collect := func(into map[string]string) func(gitindex.Entry) {
-		return func(e gitindex.Entry) {
+	collect := func(into map[string]string) func(gitindex.IndexEntry) {
+		return func(e gitindex.IndexEntry) {
 			for _, path := range covered {
 				if hasEnds(e.Name, path, "") && (len(e.Name) == len(path) || e.Name[len(path)] == '/') {
 					into[string(e.Name)] = hex.EncodeToString(e.ID)

@@ -48,7 +48,7 @@ func (s *scan) repository(gitDir, dir string) {
 }
 
 // linked checks what a repository finds by way of its work tree.
-func (s *scan) linked(gitDir, dir string, config gitconfig.Entries) {
+func (s *scan) linked(gitDir, dir string, config gitconfig.Config) {
 	// The user's own core.hooksPath may be relative.
 	for _, e := range s.extra {
 		if !filepath.IsAbs(e.path) {
@@ -87,7 +87,7 @@ func (s *scan) follow(file, prefix, base string) (host.File, bool) {
 }
 
 // gitDir checks a git directory, and returns its settings.
-func (s *scan) gitDir(dir, workTree string) (settings gitconfig.Entries) {
+func (s *scan) gitDir(dir, workTree string) (settings gitconfig.Config) {
 	for _, f := range gitFiles {
 		if file, ok := s.add(dir+"/"+f.name, f.kind, byGit); ok && f.kind == gitConfig {
 			settings = append(settings, s.config(file.Path, workTree)...)
@@ -131,9 +131,9 @@ func (s *scan) modules(dir string) {
 
 // config guards the files that a configuration names. A new one is not followed:
 // the settings that name them get it disarmed.
-func (s *scan) config(path, workTree string) gitconfig.Entries {
+func (s *scan) config(path, workTree string) gitconfig.Config {
 	data, _ := host.ReadFile(path)
-	entries, _ := gitconfig.Parse(data)
+	entries, _ := gitconfig.ParseConfig(data)
 	if s.writes(path) && s.isNew(path) && !s.expose.Covers(path, false) || !s.first("config"+workTree+"\x00", path) {
 		return entries
 	}

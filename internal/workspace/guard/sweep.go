@@ -22,7 +22,7 @@ type sweeper struct {
 	// firstRun is when a jail could first write the workspace.
 	firstRun int64
 	// firstIndex is nil after a kill.
-	firstIndex func(visit func(gitindex.Entry)) error
+	firstIndex func(visit func(gitindex.IndexEntry)) error
 	known      map[string]bool
 	// walked is true if known covers the whole workspace, and not only its places.
 	walked  bool

@@ -39,7 +39,7 @@ func (h *History) newIgnored(r *Run, root *tree.Root) ignored {
 		}
 		index := os.NewFile(uintptr(fd), "index")
 		defer index.Close()
-		if shared, err := gitindex.Read(index, 20, func(e gitindex.Entry) {
+		if shared, err := gitindex.ReadIndex(index, 20, func(e gitindex.IndexEntry) {
 			for dir := string(e.Name); !dirs[dir]; dir, _ = tree.Split(dir) {
 				dirs[dir] = true
 			}
