@@ -93,7 +93,7 @@ check-generated:
 
 # Needs bubblewrap, firejail, npm, ripgrep, runc and socat. As root, add BENCH='-user NAME'.
 bench: build bin/agents
-	$(GO) run ./internal/bench -packages bin/agents/node_modules $(BENCH) bin/cordon
+	$(GO) run ./internal/tools/bench -packages bin/agents/node_modules $(BENCH) bin/cordon
 
 bench-details:
 	$(MAKE) bench BENCH='-details $(BENCH)'

@@ -18,7 +18,7 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/profiles"
 )

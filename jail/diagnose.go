@@ -10,17 +10,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/text"
 )
 
 // failure flattens an error so that it can cross from init to the supervisor.
 func failure(err error) event {
-	e := event{kind: failed, step: stepPrepare, message: host.Cause(err).Error()}
+	e := event{kind: failed, step: stepPrepare, message: linux.Cause(err).Error()}
 	if s, ok := errors.AsType[*stepError](err); ok {
 		e.step = s.step
 		if e.message = s.err.Error(); s.step == stepNamespaces {
-			e.message = host.Cause(s.err).Error()
+			e.message = linux.Cause(s.err).Error()
 		}
 	}
 	e.errno, _ = errors.AsType[unix.Errno](err)
@@ -52,10 +52,10 @@ func mend(e event) string {
 		return "use a kernel built with user, PID, network, IPC and UTS namespaces"
 	case e.step == stepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
 		return "this is already a cordon jail, and jails do not nest; run the command directly"
-	case e.step == stepNamespaces && denied && host.Sysctl("kernel/unprivileged_userns_clone") == "0":
+	case e.step == stepNamespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are turned off here; an administrator can set sysctl kernel.unprivileged_userns_clone=1"
 	case denied && (e.step == stepNamespaces || e.step == stepRoot || e.step == stepLoopback) &&
-		host.Sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		linux.Sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		// Ubuntu lets the namespace be made, and then withholds its capabilities.
 		return "AppArmor restricts user namespaces here; cordon doctor --apparmor prints a profile that allows them for this one program (see docs/hosts.md)"
 	case denied && (e.step == stepNamespaces || e.step == stepRoot):

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
-	"cordon/internal/network/endpoint"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/proxy/endpoint"
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
 	"cordon/profiles"
@@ -80,7 +80,7 @@ func (p *Plan) Report() Report {
 		r.Gaps = slices.Clone(p.bare.gaps)
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
-		if m := p.view[path]; m.kind.isMount() && (!host.Within(path, "/proc") || path == "/proc") {
+		if m := p.view[path]; m.kind.isMount() && (!linux.Within(path, "/proc") || path == "/proc") {
 			r.Files = append(r.Files, p.grantOf(m))
 		}
 	}
@@ -155,7 +155,7 @@ func (p *Plan) grantOf(m mount) Grant {
 		g.Access, g.Kind = AccessPrivate, "cache"
 	case ownState:
 		g.Access, g.Kind = AccessPrivate, "state"
-		if host.Within(m.source, filepath.Dir(p.store.Shared(""))) {
+		if linux.Within(m.source, filepath.Dir(p.store.Shared(""))) {
 			g.Kind = "shared"
 		}
 	case private, freshProc, freshPts:
@@ -174,7 +174,7 @@ func (p *Plan) grantOf(m mount) Grant {
 // Explain says what the jail can do with a path, by which rule, and how to change
 // that. A relative path starts at the directory that the command starts from.
 func (p *Plan) Explain(path string) Grant {
-	file, err := p.files.Resolve(host.Join(p.workspace.Dir, path))
+	file, err := p.files.Resolve(linux.Join(p.workspace.Dir, path))
 	// The jail follows only the links that it can see.
 	for _, l := range file.Links {
 		if p.bare == nil && !p.view.shows(l.Path) && p.view[l.Path].kind != link {

@@ -13,7 +13,7 @@ import (
 
 	"cordon/internal/export"
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/profiles"
 )
 
@@ -37,11 +37,11 @@ func (p *Plan) Layout(hostEnv map[string]string) (export.Layout, error) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
 		switch m := p.view[path]; {
-		case m.hidden() && host.Within(path, "/proc"):
+		case m.hidden() && linux.Within(path, "/proc"):
 			l.ProcHidden = append(l.ProcHidden, path)
-		case m.kind == cover && host.Within(path, "/proc"):
+		case m.kind == cover && linux.Within(path, "/proc"):
 			l.ProcSealed = append(l.ProcSealed, path)
-		case m.kind == locked, m.kind == freshProc, m.kind == freshPts, host.Within(path, "/dev") && m.why == nil && m.kind != private:
+		case m.kind == locked, m.kind == freshProc, m.kind == freshPts, linux.Within(path, "/dev") && m.why == nil && m.kind != private:
 			// Every target has a /dev of its own.
 		case m.why == rootsOwn && isClosedToRoot(path):
 			// runsc fails on a mount over what it cannot open.

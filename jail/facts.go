@@ -8,19 +8,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
-	"cordon/internal/terminal"
+	"cordon/internal/linux"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/landlock"
 )
 
 // facts are what planning takes from the host, besides its files.
 type facts struct {
-	user      host.User
-	files     *host.Resolver
+	user      linux.User
+	files     *linux.Resolver
 	workspace workspace.Workspace
-	store     store.Store
+	store     state.Store
 	abi       landlock.ABI
 	ephemeral bool
 	learn     bool
@@ -32,7 +32,7 @@ type facts struct {
 }
 
 func gather(c *Cmd, tty terminal.Terminal) (f facts, err error) {
-	f = facts{user: host.CurrentUser(c.Env), files: new(host.Resolver), terminal: tty, ephemeral: c.Ephemeral, learn: c.Learn, bare: c.NoNamespaces}
+	f = facts{user: linux.CurrentUser(c.Env), files: new(linux.Resolver), terminal: tty, ephemeral: c.Ephemeral, learn: c.Learn, bare: c.NoNamespaces}
 	if f.abi, err = landlock.Detect(); err != nil {
 		return f, err
 	}
@@ -42,7 +42,7 @@ func gather(c *Cmd, tty terminal.Terminal) (f facts, err error) {
 	if f.binaries, err = ownPaths(); err != nil {
 		return f, fault.New("mount /proc", "find cordon's own binary: %w", err)
 	}
-	f.store = store.Open(f.files, f.user)
+	f.store = state.Open(f.files, f.user)
 	return f, nil
 }
 
@@ -66,7 +66,7 @@ func ownPaths() ([]string, error) {
 	for _, name := range slices.Compact([]string{os.Args[0], "cordon"}) {
 		if path, err := exec.LookPath(name); err == nil && path != self {
 			cwd, _ := unix.Getwd()
-			paths = append(paths, host.Join(cwd, path))
+			paths = append(paths, linux.Join(cwd, path))
 		}
 	}
 	return paths, nil

@@ -13,8 +13,8 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/network/inside"
-	"cordon/internal/signals"
+	"cordon/internal/linux"
+	"cordon/internal/proxy/inside"
 	"cordon/internal/wire"
 	"cordon/landlock"
 )
@@ -71,9 +71,9 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 	// "kill 1" end the jail.
 	stray := []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT}
 	if a.bare {
-		signals.DropSignals(stray...)
+		linux.DropSignals(stray...)
 	} else {
-		signals.ResetSignals(stray...)
+		linux.ResetSignals(stray...)
 	}
 	// Whatever the caller left open stops here (CVE-2024-21626).
 	if err := child.KeepOnlyStreams(); err != nil {

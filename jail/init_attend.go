@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/family"
 	"cordon/internal/fault"
-	"cordon/internal/network/inside"
-	"cordon/internal/terminal"
+	"cordon/internal/linux"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/proxy/inside"
 	"cordon/internal/wire"
 )
 
@@ -102,7 +102,7 @@ func (a *attendant) empty() {
 		a.witness.Finish()
 	}
 	if a.bare {
-		family.KillDescendants()
+		linux.KillDescendants()
 		return
 	}
 	a.signalAll(unix.SIGKILL)
@@ -143,7 +143,7 @@ func (a *attendant) signalAll(sig unix.Signal) {
 	if os.Getpid() == 1 {
 		_ = unix.Kill(-1, sig)
 	} else {
-		family.SignalDescendants(sig)
+		linux.SignalDescendants(sig)
 	}
 }
 

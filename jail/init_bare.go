@@ -12,9 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/child"
-	"cordon/internal/family"
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/tree"
 	"cordon/landlock"
@@ -24,7 +23,7 @@ import (
 // may be confined: the command could signal that thread, and only PID 1 would survive it.
 // So another process applies the layers, and becomes the command.
 func (a *attendant) startBare(s *spec) (pid int, err error) {
-	if err := errors.Join(family.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
+	if err := errors.Join(linux.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
 	if err := buildScratch(s); err != nil {
@@ -97,7 +96,7 @@ func buildScratch(s *spec) error {
 // ownerOf returns the jail's own directory that a file is made in: the temporary one, or one that is kept.
 func (s *spec) ownerOf(m mount) string {
 	for _, dir := range s.kept {
-		if host.Within(m.path, dir) {
+		if linux.Within(m.path, dir) {
 			return dir
 		}
 	}
@@ -106,12 +105,12 @@ func (s *spec) ownerOf(m mount) string {
 
 // createUnder changes nothing above dir.
 func (m mount) createUnder(dir string) error {
-	root, err := host.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	root, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(root)
-	if !host.Within(filepath.Dir(m.path), dir) {
+	if !linux.Within(filepath.Dir(m.path), dir) {
 		return unix.EXDEV
 	}
 	m.path = m.path[len(dir):]
@@ -120,10 +119,10 @@ func (m mount) createUnder(dir string) error {
 
 // ownsGroup reports whether a process of the jail is in a group, whose leader may be gone.
 func (a *attendant) ownsGroup(group int) bool {
-	for _, entry := range host.List("/proc") {
+	for _, entry := range linux.List("/proc") {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if in, err := unix.Getpgid(pid); err == nil && in == group {
-				return family.IsDescendant(pid)
+				return linux.IsDescendant(pid)
 			}
 		}
 	}
@@ -134,7 +133,7 @@ func (a *attendant) ownsGroup(group int) bool {
 func (a *attendant) leaveBare() {
 	// For good: a second caller would exit in the middle of this.
 	a.leaving.Lock()
-	family.KillDescendants()
+	linux.KillDescendants()
 	// A supervisor that has only hung up still has state to copy out, and cleans up itself.
 	fds := []unix.PollFd{{Fd: controlFD}}
 	if _, _ = unix.Poll(fds, 0); fds[0].Revents&unix.POLLHUP != 0 && a.spec.scratch != "" {

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/linux"
 	"cordon/landlock"
 )
 
@@ -27,7 +27,7 @@ type launcher struct {
 	ruleset chan *landlock.Ruleset
 	// group is the process group to join, or 0 for a new one.
 	group int
-	traps trap.Table
+	traps notify.Table
 	// listener takes the traps' descriptor to the thread that serves them.
 	listener chan int
 	done     chan struct{}
@@ -48,7 +48,7 @@ func newLauncher(s *spec) *launcher {
 	return l
 }
 
-func (l *launcher) start(ruleset *landlock.Ruleset, traps trap.Table, handling sync.Locker, group int) (pid int, err error) {
+func (l *launcher) start(ruleset *landlock.Ruleset, traps notify.Table, handling sync.Locker, group int) (pid int, err error) {
 	if l.group, l.traps = group, traps; len(traps) > 0 {
 		// The launcher's own fork may be trapped, and a collection would wait for it to return.
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
@@ -174,13 +174,13 @@ func lookPath(name, dir, searchPath string) (string, error) {
 			if entry == "" {
 				entry = "."
 			}
-			candidates = append(candidates, host.Join(entry, name))
+			candidates = append(candidates, linux.Join(entry, name))
 		}
 	}
 	reason := unix.ENOENT
 	for _, path := range candidates {
 		if dir != "." {
-			path = host.Join(dir, path)
+			path = linux.Join(dir, path)
 		}
 		info, err := os.Stat(path)
 		switch {

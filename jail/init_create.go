@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // createIn makes the file, or the place to mount on, with its parents. The plan
@@ -16,7 +16,7 @@ import (
 func (m mount) createIn(root int) error {
 	dir, name := filepath.Dir(m.path), filepath.Base(m.path)
 	parent, err := openIn(root, dir+"/.")
-	if dir != "/" && (host.Missing(err) || errors.Is(err, unix.ELOOP)) {
+	if dir != "/" && (linux.Missing(err) || errors.Is(err, unix.ELOOP)) {
 		if err = (mount{path: dir, dir: true}).createIn(root); err == nil {
 			parent, err = openIn(root, dir)
 		}
@@ -67,5 +67,5 @@ func writeFile(dir int, name, content string) error {
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	_, err = file.WriteString(content)
-	return host.Cause(err)
+	return linux.Cause(err)
 }

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 )
 
 // startOverlays makes the kept overlays in the background: each waits on the disk for
@@ -40,7 +40,7 @@ func (m mount) layered(root int, warn func(string)) (int, error) {
 		// NFS and overlayfs itself cannot hold an upper layer. Memory protects as well.
 		warn(fmt.Sprintf("writes to %s were not kept: overlayfs cannot use %s: %v", m.path, m.source, err))
 	}
-	dir := ownDir + "/layers/" + store.Name(m.path)
+	dir := ownDir + "/layers/" + state.Name(m.path)
 	for _, name := range []string{"/upper", "/work"} {
 		if err := (mount{path: dir + name, kind: ownerDir, dir: true}).createIn(root); err != nil {
 			return -1, err
@@ -66,7 +66,7 @@ func overlay(lower []string, root int, dir string) (int, error) {
 			return -1, err
 		}
 		defer unix.Close(fd)
-		paths = append(paths, host.FDPath(fd))
+		paths = append(paths, linux.FDPath(fd))
 	}
 	// Without volatile, unmounting would sync the whole file system that the store is on.
 	return newFileSystem("overlay", inert, "userxattr", "volatile",

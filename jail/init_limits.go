@@ -7,15 +7,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/linux"
 )
 
 // traps returns the calls that init must see, which most runs have none of.
-func (a *attendant) traps(s *spec) trap.Table {
-	table := trap.Table{}
+func (a *attendant) traps(s *spec) notify.Table {
+	table := notify.Table{}
 	if s.learn {
-		table.AddWants(s.refusedCalls, func(w trap.Want) { a.report(event{kind: wanted, use: w.Use, message: w.Subject}) })
+		table.AddWants(s.refusedCalls, func(w notify.Want) { a.report(event{kind: wanted, use: w.Use, message: w.Subject}) })
 	}
 	var overlays []string
 	for _, m := range s.mounts {
@@ -42,7 +42,7 @@ func limitProcesses(limit int) error {
 		return nil
 	}
 	made, enough := make(chan struct{}), make(chan struct{})
-	for tries := 0; tries < initThreads && len(host.List("/proc/self/task")) < initThreads; tries++ {
+	for tries := 0; tries < initThreads && len(linux.List("/proc/self/task")) < initThreads; tries++ {
 		go func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
@@ -54,7 +54,7 @@ func limitProcesses(limit int) error {
 	close(enough)
 	var now unix.Rlimit
 	err := unix.Getrlimit(unix.RLIMIT_NPROC, &now)
-	total := min(now.Max, uint64(limit+len(host.List("/proc/self/task"))))
+	total := min(now.Max, uint64(limit+len(linux.List("/proc/self/task"))))
 	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total}))
 }
 

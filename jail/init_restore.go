@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // restore covers a path again after the host has replaced it, which takes the mount
@@ -24,7 +24,7 @@ func restore(r request, fail func(error)) error {
 	}
 	// If it has gone again, the guard hears of its return. A link on the way is new,
 	// and is the guard's to disarm.
-	if err == nil || host.Missing(err) || errors.Is(err, unix.ELOOP) {
+	if err == nil || linux.Missing(err) || errors.Is(err, unix.ELOOP) {
 		return nil
 	}
 	return stepCover.failed(fmt.Errorf("%s: %w", r.path, err))
@@ -54,7 +54,7 @@ func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
 	}
 	// Not for a hidden file, which may be a new one that its maker keeps open.
 	if fileType == unix.S_IFREG && r.kind == freezePath {
-		if file, err := unix.Open(host.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
+		if file, err := unix.Open(linux.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
 			go awaitWriters(file, r.path, fail)
 		}
 	}

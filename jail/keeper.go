@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/inotify"
-	"cordon/internal/runlog"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/linux/inotify"
+	"cordon/internal/state"
+	"cordon/internal/state/runlog"
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
@@ -26,7 +26,7 @@ type keeper struct {
 	jail    guard.Jail
 	notices *[]string
 
-	slot *store.Slot
+	slot *state.Slot
 	// caches is the lock on those of a jail without namespaces.
 	caches  *os.File
 	session *history.Session
@@ -34,7 +34,7 @@ type keeper struct {
 	watcher *inotify.Watcher
 	// syncing is held while files are used or changed.
 	syncing sync.Mutex
-	files   []*store.Synced
+	files   []*state.Synced
 }
 
 const storeHint = "make it a directory of yours, or set XDG_STATE_HOME to one"
@@ -43,7 +43,7 @@ func (k *keeper) start() error {
 	p := k.plan
 	for _, dir := range p.missingDirs {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return fault.New(storeHint, "protect %s: %w", dir, host.Cause(err))
+			return fault.New(storeHint, "protect %s: %w", dir, linux.Cause(err))
 		}
 	}
 	if err := k.readyBare(); err != nil {
@@ -76,7 +76,7 @@ func (k *keeper) readyBare() (err error) {
 		return nil
 	}
 	if b.caches != "" {
-		k.caches, err = store.Lock(b.caches, unix.LOCK_SH)
+		k.caches, err = state.Lock(b.caches, unix.LOCK_SH)
 	}
 	for _, dir := range k.plan.spec.kept {
 		err = errors.Join(err, os.MkdirAll(dir, 0o700))
@@ -102,7 +102,7 @@ func (k *keeper) ready(m *mount) (err error) {
 		}
 	case m.kind == hostCache:
 		if k.slot == nil {
-			k.slot, err = store.TakeSlot(p.store.Project(p.workspace.Project()))
+			k.slot, err = state.TakeSlot(p.store.Project(p.workspace.Project()))
 		}
 		var layer string
 		if err == nil {

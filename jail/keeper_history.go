@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/runlog"
+	"cordon/internal/state/runlog"
 	"cordon/internal/text"
 	"cordon/internal/workspace/history"
 )

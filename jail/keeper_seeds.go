@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // dropSown leaves out the seeds that are in place, with whatever the jail has made of them.
@@ -19,7 +19,7 @@ func (k *keeper) dropSown() {
 	p.seeds = slices.DeleteFunc(p.seeds, func(s seed) bool {
 		stamp, _ := os.ReadFile(s.stamp)
 		// The jail can have put a link anywhere on the way.
-		fd, err := host.Open(s.kept, unix.O_PATH)
+		fd, err := linux.Open(s.kept, unix.O_PATH)
 		if err == nil {
 			unix.Close(fd)
 		}

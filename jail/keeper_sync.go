@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/inotify"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/linux/inotify"
+	"cordon/internal/state"
 )
 
 // startSyncing puts the kept files into the jail, whose root is built and in which
@@ -34,7 +34,7 @@ func (k *keeper) startSyncing(initPID int) (err error) {
 	return nil
 }
 
-func (k *keeper) open(initPID int, f syncedFile) (*store.Synced, error) {
+func (k *keeper) open(initPID int, f syncedFile) (*state.Synced, error) {
 	top := "/proc/" + strconv.Itoa(initPID) + "/root"
 	if k.plan.bare != nil {
 		top = "/"
@@ -49,7 +49,7 @@ func (k *keeper) open(initPID int, f syncedFile) (*store.Synced, error) {
 		return nil, err
 	}
 	defer unix.Close(inside)
-	kept, err := store.Lock(f.kept, unix.LOCK_SH)
+	kept, err := state.Lock(f.kept, unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +59,8 @@ func (k *keeper) open(initPID int, f syncedFile) (*store.Synced, error) {
 	if err := errors.Join(insideErr, keptErr); err != nil {
 		return nil, err
 	}
-	dir, err := os.OpenRoot(host.FDPath(inside))
-	return &store.Synced{Dir: dir, Name: filepath.Base(f.path), Kept: f.kept, ReadOnly: k.plan.ephemeral, Login: f.login}, err
+	dir, err := os.OpenRoot(linux.FDPath(inside))
+	return &state.Synced{Dir: dir, Name: filepath.Base(f.path), Kept: f.kept, ReadOnly: k.plan.ephemeral, Login: f.login}, err
 }
 
 // sync waits for a file to be closed or renamed into place, when it is whole. What
@@ -69,7 +69,7 @@ func (k *keeper) sync(e inotify.Event) {
 	k.syncing.Lock()
 	defer k.syncing.Unlock()
 	for _, f := range k.files {
-		named := e.Name == f.Name || e.Dir == f.Kept && e.Name == store.KeptName
+		named := e.Name == f.Name || e.Dir == f.Kept && e.Name == state.KeptName
 		if e.Has(inotify.Overflow) || named && e.Has(unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO) {
 			_ = f.Sync(false)
 		}

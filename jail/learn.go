@@ -1,9 +1,9 @@
 package jail
 
 import (
-	"cordon/internal/host"
 	"cordon/internal/learn"
-	"cordon/internal/network/endpoint"
+	"cordon/internal/linux"
+	"cordon/internal/proxy/endpoint"
 )
 
 // Learned returns, after Wait, a profile file that would allow what a run with Learn was
@@ -19,7 +19,7 @@ func (c *Cmd) Learned() string {
 		rules = s.relay.Wanted()
 	}
 	p := s.keeper.plan
-	return learn.Propose(learn.Host{Files: new(host.Resolver), Home: p.home, Workspace: p.workspace.Root, Standing: p.standing}, s.wants, rules).TOML()
+	return learn.Propose(learn.Host{Files: new(linux.Resolver), Home: p.home, Workspace: p.workspace.Root, Standing: p.standing}, s.wants, rules).TOML()
 }
 
 func (p *Plan) standing(path string) (s learn.Standing) {
@@ -28,7 +28,7 @@ func (p *Plan) standing(path string) (s learn.Standing) {
 	switch {
 	case hidden:
 		s.Rule = byEntry{"files.hide", entry}.String()
-	case host.WithinAny(path, p.ownDirs...):
+	case linux.WithinAny(path, p.ownDirs...):
 		s.Rule = cordonsOwn.String()
 	case m.hidden():
 		s.Rule = m.why.String()

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/cgroup"
+	"cordon/internal/supervisor/cgroup"
 )
 
 // confine puts init, which has started nothing yet, under the limits that take a cgroup.

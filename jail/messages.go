@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/network/inside"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/proxy/inside"
 	"cordon/internal/wire"
 	"cordon/landlock"
 	"cordon/seccomp"
@@ -140,7 +140,7 @@ type event struct {
 	// signal goes with typed.
 	signal unix.Signal
 	// use goes with wanted.
-	use trap.Use
+	use notify.Use
 	// The rest goes with failed, and message with warned and wanted too.
 	step    step
 	errno   unix.Errno

@@ -3,7 +3,7 @@ package jail
 import (
 	"fmt"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/landlock"
 )
 
@@ -47,7 +47,7 @@ func (m mount) hidden() bool {
 
 // replaces reports whether the mount puts a file of cordon's in place of the host's.
 func (m mount) replaces() bool {
-	return m.kind == cover && host.Within(m.source, ownDir) && !m.hidden()
+	return m.kind == cover && linux.Within(m.source, ownDir) && !m.hidden()
 }
 
 type mountKind int

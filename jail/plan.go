@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/agent"
-	"cordon/internal/host"
+	"cordon/internal/adapters/agent"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 	"cordon/internal/text"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/guard"
@@ -22,7 +22,7 @@ type Plan struct {
 	spec      spec
 	policy    *profiles.Policy
 	workspace workspace.Workspace
-	store     store.Store
+	store     state.Store
 	warnings  []string
 	// hostPath is the PATH outside, to explain a command that is missing inside.
 	hostPath string
@@ -42,7 +42,7 @@ type Plan struct {
 
 	// These explain the plan.
 	view     view
-	files    *host.Resolver
+	files    *linux.Resolver
 	hide     patterns
 	syscalls seccomp.Options
 	pins     map[string]bool

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/agent"
-	"cordon/internal/host"
-	"cordon/internal/network/endpoint"
-	"cordon/internal/network/secrets"
+	"cordon/internal/adapters/agent"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/mitm"
+	"cordon/internal/state"
 	"cordon/profiles"
 )
 
@@ -50,7 +50,7 @@ func (p *planner) surveyAgents(args []string) {
 		setup := agent.Survey(name, agent.Host{
 			Read: p.readAgentFile, Env: p.user.Env, Project: p.workspace.Root, Home: p.home, Note: agentNote, Given: p.givesKey,
 			LoggedIn: func(path string) bool {
-				info, err := os.Stat(p.store.Shared(p.inHome(path)) + "/" + store.KeptName)
+				info, err := os.Stat(p.store.Shared(p.inHome(path)) + "/" + state.KeptName)
 				return err == nil && info.Size() > 0
 			},
 		})
@@ -100,7 +100,7 @@ func (p *planner) readAgentFile(spelled string) []byte {
 	if !ok || p.holdsSecrets(file) {
 		return nil
 	}
-	data, _ := host.ReadUpTo(file.Path, limit)
+	data, _ := linux.ReadUpTo(file.Path, limit)
 	return data
 }
 
@@ -153,7 +153,7 @@ func (p *planner) furnishAgents() {
 			if ok && b.Each == "" {
 				p.bring(dir.Path, p.inHome(b.To))
 			}
-			for _, entry := range host.List(dir.Path) {
+			for _, entry := range linux.List(dir.Path) {
 				// An installed skill is often a link to a checkout.
 				if path := dir.Path + "/" + entry.Name(); ok && b.Each != "" && entry.Name()[0] != '.' && pattern.MatchName(b.Each, entry.Name()) && entry.Name() != b.Except {
 					p.bring(path, p.inHome(b.To+"/"+entry.Name()))
@@ -175,8 +175,8 @@ func (p *planner) protectAgents() {
 		path, _ := pattern.ExpandPath(f.Path, p.user.Getenv)
 		file, err := p.files.Resolve(path)
 		switch {
-		case err != nil || !filepath.IsAbs(path) || !host.WithinAny(file.Path, p.writable...) || p.expose.Covers(file.Path, true):
-		case slices.Contains(p.chosen, file.Path) || host.Within(p.workspace.Root, file.Path):
+		case err != nil || !filepath.IsAbs(path) || !linux.WithinAny(file.Path, p.writable...) || p.expose.Covers(file.Path, true):
+		case slices.Contains(p.chosen, file.Path) || linux.Within(p.workspace.Root, file.Path):
 			// It was asked for by name.
 		case f.Login && p.view.shows(file.Path):
 			p.freeze(file, agentsOnHost)
@@ -202,16 +202,16 @@ func (p *planner) sow(path string, f agent.File) {
 	// A remembered command, say, may quote the key.
 	for _, name := range secretNames(p.policy) {
 		for _, value := range []string{strings.TrimSpace(p.user.Env[name]), p.foundKey(name)} {
-			if f.Content != value && secrets.Holds(f.Content, value) {
-				f.Content = strings.ReplaceAll(f.Content, value, secrets.StandIn(name, value))
+			if f.Content != value && mitm.Holds(f.Content, value) {
+				f.Content = strings.ReplaceAll(f.Content, value, mitm.StandIn(name, value))
 			}
 		}
 	}
 	p.view.putNew(mount{path: path, kind: textFile, source: f.Content})
 	if around := p.view.at(path); around.kind == ownState {
-		s := seed{path: path, kept: around.source + strings.TrimPrefix(path, around.path), stamp: filepath.Dir(around.source) + "/seeds/" + store.Name(path)}
+		s := seed{path: path, kept: around.source + strings.TrimPrefix(path, around.path), stamp: filepath.Dir(around.source) + "/seeds/" + state.Name(path)}
 		if !f.Once {
-			s.digest = store.Digest(f.Content)
+			s.digest = state.Digest(f.Content)
 		}
 		p.plan.seeds = append(p.plan.seeds, s)
 	}

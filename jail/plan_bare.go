@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/profiles"
 	"cordon/seccomp"
 )
@@ -42,7 +42,7 @@ func (p *planner) beginBare() error {
 		return needsNamespaces(fmt.Sprintf("on Landlock ABI %d, %s", p.abi, byEntry{"files.sockets", e}), "remove it")
 	}
 	dir, err := p.files.Resolve(p.user.Env["TMPDIR"])
-	if err != nil || !filepath.IsAbs(p.user.Env["TMPDIR"]) || len(dir.Links) > 0 || host.Within(dir.Path, p.workspace.Root) {
+	if err != nil || !filepath.IsAbs(p.user.Env["TMPDIR"]) || len(dir.Links) > 0 || linux.Within(dir.Path, p.workspace.Root) {
 		dir, _ = p.files.Resolve("/tmp")
 	}
 	p.plan.bare, p.plan.spec.scratch = &barePlan{}, filepath.Join(dir.Path, "cordon-"+rand.Text()[:10])

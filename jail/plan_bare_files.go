@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/landlock"
 )
 
@@ -56,21 +56,21 @@ func (p *planner) dropCovers() (dropped []string, err error) {
 		}
 	}
 	for i, r := range p.protected.rules {
-		above := r.Glob != "" && slices.ContainsFunc(writable, func(dir string) bool { return host.Within(dir, r.Base) })
-		if above || host.WithinAny(r.Base, writable...) {
+		above := r.Glob != "" && slices.ContainsFunc(writable, func(dir string) bool { return linux.Within(dir, r.Base) })
+		if above || linux.WithinAny(r.Base, writable...) {
 			return nil, needsNamespaces(byEntry{"files.protect", p.protected.entries[i]}.String()+", which in a writable tree", "remove it")
 		}
 	}
 	for i, r := range p.plan.hide.rules {
 		// Only what is there now can be left out of a grant, and only a read-only one.
-		if host.WithinAny(r.Base, writable...) || p.view.shows(r.Base) || r.Glob != "" && p.view.leadsIn(r.Base) {
+		if linux.WithinAny(r.Base, writable...) || p.view.shows(r.Base) || r.Glob != "" && p.view.leadsIn(r.Base) {
 			return nil, needsNamespaces(byEntry{"files.hide", p.plan.hide.entries[i]}.String()+", which",
 				"remove it; only an exact path that exists, in a tree that is not writable, can be hidden")
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
 		m := p.view[path]
-		inWritable, inHosts := host.WithinAny(filepath.Dir(path), writable...), p.view.shows(filepath.Dir(path))
+		inWritable, inHosts := linux.WithinAny(filepath.Dir(path), writable...), p.view.shows(filepath.Dir(path))
 		origin, _ := m.why.(interface{ Builtin() bool })
 		switch {
 		case m.kind == ownState && inHosts:
@@ -83,7 +83,7 @@ func (p *planner) dropCovers() (dropped []string, err error) {
 		case m.why == cordonsOwn || m.kind == private || path == p.workspace.Root:
 			return nil, needsNamespaces("protecting "+path+" inside a writable directory", "move it out, or narrow the grant")
 		default:
-			if delete(p.view, path); !host.WithinAny(path, dropped...) {
+			if delete(p.view, path); !linux.WithinAny(path, dropped...) {
 				dropped = append(dropped, path)
 			}
 		}
@@ -98,10 +98,10 @@ func (p *planner) locate(path string) string {
 	case m.kind == ownState && !p.ephemeral:
 		return m.source + path[len(m.path):]
 	case m.kind == hostCache && !p.ephemeral:
-		return p.bareCaches() + "/" + store.Name(m.path) + path[len(m.path):]
-	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !host.Within(path, ownDir):
+		return p.bareCaches() + "/" + state.Name(m.path) + path[len(m.path):]
+	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, ownDir):
 		return path
-	case host.Within(path, p.home):
+	case linux.Within(path, p.home):
 		return scratch + "/own-home" + path[len(p.home):]
 	}
 	return scratch + path
@@ -130,7 +130,7 @@ func (p *planner) placeBare(m mount, shown view) {
 		shown[m.path] = m
 		s.rules = append(s.rules, p.carve(m.path, m.kind.rights(), p.exceptions(m))...)
 	case cover:
-		if m.hidden() && !host.Within(m.path, "/proc") {
+		if m.hidden() && !linux.Within(m.path, "/proc") {
 			shown[m.path] = m
 		}
 		return
@@ -157,7 +157,7 @@ func (p *planner) placeBare(m mount, shown view) {
 // exceptions are the paths under a read-only tree where the view has something else.
 func (p *planner) exceptions(tree mount) (list []mount) {
 	for path, m := range p.view {
-		if tree.kind != hostWrite && path != tree.path && host.Within(path, tree.path) && (m.hidden() || m.kind == private || m.kind == ownState) {
+		if tree.kind != hostWrite && path != tree.path && linux.Within(path, tree.path) && (m.hidden() || m.kind == private || m.kind == ownState) {
 			list = append(list, m)
 		}
 	}
@@ -167,7 +167,7 @@ func (p *planner) exceptions(tree mount) (list []mount) {
 // carve grants all of a tree but the exceptions, by granting their neighbours. The right to
 // list a directory reaches all beneath it, so one above a hidden directory cannot be listed.
 func (p *planner) carve(path string, access landlock.Access, except []mount) (rules []rule) {
-	except = slices.DeleteFunc(slices.Clone(except), func(m mount) bool { return !host.Within(m.path, path) })
+	except = slices.DeleteFunc(slices.Clone(except), func(m mount) bool { return !linux.Within(m.path, path) })
 	switch {
 	case len(except) == 0:
 		return []rule{{path, access}}
@@ -175,10 +175,10 @@ func (p *planner) carve(path string, access landlock.Access, except []mount) (ru
 		return nil
 	case !slices.ContainsFunc(except, func(m mount) bool { return m.dir }):
 		rules = []rule{{path, landlock.List}}
-	case host.WithinAny(path, p.trees()...):
+	case linux.WithinAny(path, p.trees()...):
 		p.warn("%s cannot be listed, since a directory beneath it is hidden", path)
 	}
-	for _, entry := range host.List(path) {
+	for _, entry := range linux.List(path) {
 		if entry.Type() != fs.ModeSymlink {
 			rules = append(rules, p.carve(path+"/"+entry.Name(), access, except)...)
 		}

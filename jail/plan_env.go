@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
-	"cordon/internal/network"
+	"cordon/internal/adapters/programs"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/programs"
+	"cordon/internal/proxy"
 	"cordon/profiles"
 )
 
@@ -24,7 +24,7 @@ func (p *planner) addEnv() {
 		}
 		for name := range p.user.Env {
 			// The relay uses the host's proxy, which the jail cannot reach.
-			isProxy := p.policy.Network.Mode != profiles.NetworkHost && slices.Contains(network.ProxyVariables(), strings.ToUpper(name))
+			isProxy := p.policy.Network.Mode != profiles.NetworkHost && slices.Contains(proxy.ProxyVariables(), strings.ToUpper(name))
 			if pattern.MatchName(entry.Value, name) && !isProxy {
 				p.pass(name)
 			}
@@ -49,11 +49,11 @@ func (p *planner) pass(name string) {
 
 // passSocketVariables passes SSH_AUTH_SOCK, DOCKER_HOST and the like with the
 // socket that they name, which is of no use without them.
-func (p *planner) passSocketVariables(socket host.File) {
+func (p *planner) passSocketVariables(socket linux.File) {
 	for name, value := range p.user.Env {
 		path := strings.TrimPrefix(value, "unix://")
 		// Comparing names first keeps clear of unrelated, perhaps stalled, mounts.
-		sameName := func(l host.Link) bool { return filepath.Base(l.Path) == filepath.Base(path) }
+		sameName := func(l linux.Link) bool { return filepath.Base(l.Path) == filepath.Base(path) }
 		if !filepath.IsAbs(path) || filepath.Base(path) != filepath.Base(socket.Path) && !slices.ContainsFunc(socket.Links, sameName) {
 			continue
 		}

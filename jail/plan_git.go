@@ -7,15 +7,15 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
 
 // readGit reads the user's git settings, and grants the files that they name.
-func (p *planner) readGit() gitconfig.UserConfig {
-	p.otherCheckouts = p.workspace.Git.OtherCheckouts(func(path string) bool { return host.WithinAny(path, p.writable...) })
-	config := gitconfig.CopyUserConfig(p.user, p.locateConfig, p.ownFile("gitconfig-"))
+func (p *planner) readGit() git.UserConfig {
+	p.otherCheckouts = p.workspace.Git.OtherCheckouts(func(path string) bool { return linux.WithinAny(path, p.writable...) })
+	config := git.CopyUserConfig(p.user, p.locateConfig, p.ownFile("gitconfig-"))
 	for _, err := range config.Problems {
 		p.warn("some git settings were left out: %v", err)
 	}
@@ -27,7 +27,7 @@ func (p *planner) readGit() gitconfig.UserConfig {
 
 // addGit gives the jail the user's git identity and settings, as a copy without
 // credentials. The jail may change its copy; that is gone at exit.
-func (p *planner) addGit(config gitconfig.UserConfig) {
+func (p *planner) addGit(config git.UserConfig) {
 	config.Main = slices.Concat(config.Main, p.housekeeping(), p.ignoreHidden(config))
 	p.view.putNew(mount{path: p.home + "/.gitconfig", kind: textFile, source: config.Main.String()})
 	settings := slices.Concat(config.Main, p.workspace.Git.Config())
@@ -42,23 +42,23 @@ func (p *planner) addGit(config gitconfig.UserConfig) {
 }
 
 // housekeeping fits git's clean-up to the jail.
-func (p *planner) housekeeping() gitconfig.Config {
+func (p *planner) housekeeping() git.Config {
 	// In the background it would be killed with the jail, and leave its locks.
-	entries := gitconfig.Config{{Section: "gc", Key: "autodetach", Value: "false"}}
+	entries := git.Config{{Section: "gc", Key: "autodetach", Value: "false"}}
 	// Expiring needs to write to the other checkouts, and fails all of gc if it cannot.
 	if len(p.otherCheckouts) > 0 {
 		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
-			entries = append(entries, gitconfig.Setting{Section: "gc", Key: key, Value: "never"})
+			entries = append(entries, git.Setting{Section: "gc", Key: key, Value: "never"})
 		}
 	}
 	return entries
 }
 
 // ignoreHidden keeps "git add -A" from failing on files that it cannot read.
-func (p *planner) ignoreHidden(config gitconfig.UserConfig) gitconfig.Config {
+func (p *planner) ignoreHidden(config git.UserConfig) git.Config {
 	var lines []string
 	for path, m := range p.view {
-		if m.hidden() && host.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
+		if m.hidden() && linux.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
 			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(p.workspace.Root):]), " ", `\ `))
 		}
 	}
@@ -67,18 +67,18 @@ func (p *planner) ignoreHidden(config gitconfig.UserConfig) gitconfig.Config {
 	}
 	slices.Sort(lines)
 	var own []byte
-	setting := gitconfig.Setting{Section: "core", Key: "excludesfile", Value: config.Main.Get("core.excludesfile")}
+	setting := git.Setting{Section: "core", Key: "excludesfile", Value: config.Main.Get("core.excludesfile")}
 	if file, err := p.files.Resolve(setting.Path(p.user.Home)); err == nil && p.view.shows(file.Path) {
-		own, _ = host.ReadFile(file.Path)
+		own, _ = linux.ReadFile(file.Path)
 	}
 	setting.Value = p.ownFile("gitignore")
 	p.view.put(mount{path: ownDir + "/gitignore", kind: textFile, source: string(own) + "\n" + strings.Join(lines, "\n") + "\n"})
-	return gitconfig.Config{setting}
+	return git.Config{setting}
 }
 
-func (p *planner) locateConfig(path string) (host.File, bool, error) {
+func (p *planner) locateConfig(path string) (linux.File, bool, error) {
 	file, err := p.files.Resolve(path)
-	trusted := !host.WithinAny(file.Path, p.untrusted...)
+	trusted := !linux.WithinAny(file.Path, p.untrusted...)
 	if _, planted := p.plantedLink(file); planted && trusted {
 		return file, false, errors.New("a link that a jail could have made leads there")
 	}
@@ -98,7 +98,7 @@ func (p *planner) canSign(usesSSH bool) bool {
 // turnOffSigning uses the environment, which outranks the repository's config.
 func (p *planner) turnOffSigning() {
 	n, _ := strconv.Atoi(p.env["GIT_CONFIG_COUNT"])
-	for _, name := range gitconfig.SigningSettings {
+	for _, name := range git.SigningSettings {
 		p.env["GIT_CONFIG_KEY_"+strconv.Itoa(n)] = name
 		p.env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = "false"
 		n++

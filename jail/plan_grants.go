@@ -8,14 +8,14 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/profiles"
 )
 
 // grant is a path from the policy, resolved.
 type grant struct {
-	host.File
+	linux.File
 	kind mountKind
 	// what names the grant in a message.
 	what    func() string
@@ -67,13 +67,13 @@ func (p *planner) workspaceGrants() []grant {
 	}
 	w := p.workspace
 	what := func() string { return "the workspace" }
-	grants := []grant{{File: host.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what, why: "it is the workspace" + note}}
+	grants := []grant{{File: linux.File{Path: w.Root, Mode: fs.ModeDir, Links: w.Links}, kind: kind, what: what, why: "it is the workspace" + note}}
 	if w.Git.Rejected != nil {
 		p.warn("%v; git will not work in the jail unless you grant its directory with --write", w.Git.Rejected)
-	} else if w.Git.Common != "" && !host.Within(w.Git.Common, w.Root) {
+	} else if w.Git.Common != "" && !linux.Within(w.Git.Common, w.Root) {
 		// It pointed back, so the links on the way need no check.
 		p.view.addLinks(w.Git.Links)
-		grants = append(grants, grant{File: host.File{Path: w.Git.Common, Mode: fs.ModeDir}, kind: kind, what: what,
+		grants = append(grants, grant{File: linux.File{Path: w.Git.Common, Mode: fs.ModeDir}, kind: kind, what: what,
 			why: "it is the workspace's git directory" + note})
 	}
 	return grants
@@ -86,9 +86,9 @@ func (p *planner) resolve(entry profiles.Entry, kind mountKind) (g grant, found 
 	g.what = func() string { return entry.Origin.String() + ": " + entry.Value }
 	path, err := pattern.ExpandPath(entry.Value, p.getenv)
 	if err == nil {
-		g.File, err = p.files.Resolve(host.Join(p.workspace.Root, path))
+		g.File, err = p.files.Resolve(linux.Join(p.workspace.Root, path))
 	}
-	switch absent := host.Missing(err) || errors.Is(err, pattern.ErrUnset); {
+	switch absent := linux.Missing(err) || errors.Is(err, pattern.ErrUnset); {
 	case err == nil:
 		return g, true, nil
 	case g.builtin:
@@ -103,10 +103,10 @@ func (p *planner) resolve(entry profiles.Entry, kind mountKind) (g grant, found 
 func (p *planner) getenv(name string) string { return cmp.Or(p.user.Getenv(name), p.goSettings[name]) }
 
 // plantedLink returns a link on the way to file that a jail could have made.
-func (p *planner) plantedLink(file host.File) (host.Link, bool) {
-	i := slices.IndexFunc(file.Links, func(l host.Link) bool { return host.WithinAny(l.Path, p.untrusted...) })
+func (p *planner) plantedLink(file linux.File) (linux.Link, bool) {
+	i := slices.IndexFunc(file.Links, func(l linux.Link) bool { return linux.WithinAny(l.Path, p.untrusted...) })
 	if i < 0 {
-		return host.Link{}, false
+		return linux.Link{}, false
 	}
 	return file.Links[i], true
 }
@@ -120,7 +120,7 @@ func (p *planner) checkLinks(g grant, all []grant) error {
 	}
 	for _, other := range all {
 		covers := other.kind == g.kind || other.kind == hostWrite && g.kind == hostRead
-		if _, doubtful := p.plantedLink(other.File); !doubtful && covers && host.Within(g.Path, other.Path) {
+		if _, doubtful := p.plantedLink(other.File); !doubtful && covers && linux.Within(g.Path, other.Path) {
 			return nil
 		}
 	}
@@ -130,15 +130,15 @@ func (p *planner) checkLinks(g grant, all []grant) error {
 
 func (p *planner) checkTarget(g grant) error {
 	refuse := func(hint, reason string) error { return fault.New(hint, "%s %s", g.what(), reason) }
-	inDev := host.Within(g.Path, "/dev") && !host.Within(g.Path, "/dev/shm")
+	inDev := linux.Within(g.Path, "/dev") && !linux.Within(g.Path, "/dev/shm")
 	switch {
 	case g.Path == "/":
 		return refuse("name the directories that the command needs", "is the whole file system")
-	case p.bare && g.kind == hostDevice && host.WithinAny(g.Path, "/dev/pts", "/dev/ptmx"):
+	case p.bare && g.kind == hostDevice && linux.WithinAny(g.Path, "/dev/pts", "/dev/ptmx"):
 		p.warn("%s lets the jail read and write all of your terminals", g.what())
-	case host.WithinAny(g.Path, "/proc", "/dev/pts", "/dev/ptmx", ownDir), g.Path == "/dev":
+	case linux.WithinAny(g.Path, "/proc", "/dev/pts", "/dev/ptmx", ownDir), g.Path == "/dev":
 		return refuse("remove it; single devices go in files.devices", "cannot be granted: the jail has its own")
-	case host.Within(g.Path, "/sys") && g.kind == hostWrite:
+	case linux.Within(g.Path, "/sys") && g.kind == hostWrite:
 		return refuse("grant it for reading", "controls the kernel, and cannot be writable")
 	case g.kind == hostSocket && g.Mode.Type() != fs.ModeSocket:
 		return refuse("name the socket itself; files go in files.read or files.write", "is not a socket")
@@ -172,12 +172,12 @@ func (p *planner) add(g grant) {
 		p.view.keep(g.Path)
 	case g.kind == hostSocket:
 		p.passSocketVariables(g.File)
-	case g.kind == hostWrite && len(p.homes) > 0 && host.Within(p.homes[0], g.Path):
+	case g.kind == hostWrite && len(p.homes) > 0 && linux.Within(p.homes[0], g.Path):
 		p.warn("your home directory is writable in the jail, with its keys and the files that your shell runs")
 	}
 }
 
 // isSystem reports whether a path is visible without the user's having chosen it.
 func (p *planner) isSystem(path string) bool {
-	return p.view.shows(path) && !host.WithinAny(path, p.chosen...)
+	return p.view.shows(path) && !linux.WithinAny(path, p.chosen...)
 }

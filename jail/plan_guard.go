@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/workspace/guard"
 	"cordon/profiles"
@@ -41,7 +41,7 @@ func (b byEntry) String() string {
 }
 
 // addGuard hides and protects what the policy says to, and what the host would run.
-func (p *planner) addGuard(git gitconfig.UserConfig) (err error) {
+func (p *planner) addGuard(userGit git.UserConfig) (err error) {
 	files := p.policy.Files
 	hide, protect := p.compile(slices.Concat(files.Hide, p.secretFiles), true), p.compile(files.Protect, true)
 	p.expose, p.plan.hide, p.protected = p.compile(files.Expose, false).rules, hide, protect
@@ -49,12 +49,12 @@ func (p *planner) addGuard(git gitconfig.UserConfig) (err error) {
 		return fault.New("narrow the pattern", "%s: hiding %s would hide the workspace", entry.Origin, entry.Value)
 	}
 	p.overruleGrants(hide, protect)
-	hooks := gitconfig.Setting{Value: git.Main.Get("core.hookspath")}
+	hooks := git.Setting{Value: userGit.Main.Get("core.hookspath")}
 	p.plan.guard, err = guard.NewPlan(guard.Config{
 		Workspace: p.workspace, Store: p.store, Home: p.user.Home, Writable: p.writable,
 		Reviewed: p.plan.reviewed(), Thorough: p.plan.checkpoints(),
 		Hide: hide.rules, Protect: protect.rules, Expose: p.expose,
-		GitConfigs: git.Files, HooksPath: hooks.Path(p.user.Home),
+		GitConfigs: userGit.Files, HooksPath: hooks.Path(p.user.Home),
 		Shows: p.view.shows, LeadsIn: p.view.leadsIn,
 	})
 	if err != nil {
@@ -86,7 +86,7 @@ func (p *planner) addGuard(git gitconfig.UserConfig) (err error) {
 func (p *planner) trees() []string {
 	trees := []string{p.workspace.Root}
 	for _, path := range slices.Concat(p.chosen, p.chosenCaches) {
-		if !host.WithinAny(path, p.workspace.Root, p.workspace.Git.Common) {
+		if !linux.WithinAny(path, p.workspace.Root, p.workspace.Git.Common) {
 			trees = append(trees, path)
 		}
 	}
@@ -95,7 +95,7 @@ func (p *planner) trees() []string {
 
 // holdsProject reports whether dir is, or is above, the workspace or a home.
 func (p *planner) holdsProject(dir string) bool {
-	return host.Within(p.workspace.Root, dir) || slices.ContainsFunc(p.homes, func(home string) bool { return host.Within(home, dir) })
+	return linux.Within(p.workspace.Root, dir) || slices.ContainsFunc(p.homes, func(home string) bool { return linux.Within(home, dir) })
 }
 
 // compile resolves each pattern's base. For a restriction it follows any link, and
@@ -154,7 +154,7 @@ func (p *planner) overruleGrants(hide, protect patterns) {
 			p.view.hide(path, m.dir, byEntry{"files.hide", entry})
 		} else if entry, ok := names(protect, m); ok && m.kind == hostWrite {
 			p.view.put(mount{path: path, kind: hostRead, source: path, dir: m.dir, kept: true, why: byEntry{"files.protect", entry}})
-			p.writable = slices.DeleteFunc(p.writable, func(dir string) bool { return host.Within(dir, path) })
+			p.writable = slices.DeleteFunc(p.writable, func(dir string) bool { return linux.Within(dir, path) })
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/history"
 	"cordon/profiles"
 )
@@ -30,7 +30,7 @@ func (p *planner) addReview() {
 		case m.kind != hostWrite:
 		case slices.Contains(trees, m.path):
 			mounts[i].kind, mounts[i].source, mounts[i].lower = hostReview, "", []string{m.path}
-		case host.WithinAny(m.path, trees...):
+		case linux.WithinAny(m.path, trees...):
 			p.warn("%s is read-only under review, since it lies in a protected directory", m.path)
 			mounts[i].kind, mounts[i].access = hostRead, hostRead.rights()
 		}

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/network"
-	"cordon/internal/network/endpoint"
-	"cordon/internal/network/inside"
+	"cordon/internal/linux"
+	"cordon/internal/proxy"
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/inside"
 	"cordon/landlock"
 	"cordon/profiles"
 )
@@ -22,8 +22,8 @@ import (
 // networkPlan is the part of a plan that the supervisor enforces.
 type networkPlan struct {
 	mode    profiles.NetworkMode
-	rules   network.Rules
-	proxies network.Proxies
+	rules   proxy.Rules
+	proxies proxy.Proxies
 	secrets []plannedSecret
 	trust   trustPlan
 }
@@ -63,14 +63,14 @@ func (p *planner) addNetwork() (err error) {
 		return fault.New("keep it in one: --host-port for a server on the host, --publish for one in the jail",
 			"port %d is both published and taken from the host", n.rules.Publish[i])
 	}
-	n.proxies = network.ReadProxies(p.user.Env, n.trust.pool)
+	n.proxies = proxy.ReadProxies(p.user.Env, n.trust.pool)
 	if err := n.proxies.Err(); err != nil && (n.rules.Public || len(n.rules.Allow) > 0) {
 		return err
 	}
 	p.plan.spec.orders = n.rules.Orders()
 	p.view.put(mount{path: inside.DenialsPath, kind: textFile})
 	p.env["CORDON_DENIALS"] = inside.DenialsPath
-	p.replace("/etc/resolv.conf", "nameserver "+network.ResolverAddress+"\nsearch "+string(network.NoSearch)+"\n", "the jail has a resolver of its own")
+	p.replace("/etc/resolv.conf", "nameserver "+proxy.ResolverAddress+"\nsearch "+string(proxy.NoSearch)+"\n", "the jail has a resolver of its own")
 	p.replace("/etc/hosts", p.hostsFile(), "names go to the jail's resolver")
 	p.useResolver()
 	return nil
@@ -89,15 +89,15 @@ func (p *planner) useResolver() {
 }
 
 // networkRules takes a policy that is valid.
-func networkRules(policy *profiles.Policy) (rules network.Rules) {
-	parse := func(key string, entries profiles.List) (list []network.Rule) {
+func networkRules(policy *profiles.Policy) (rules proxy.Rules) {
+	parse := func(key string, entries profiles.List) (list []proxy.Rule) {
 		for _, e := range entries {
 			rule, err := endpoint.ParseRule(e.Value)
 			if err != nil {
 				port, _ := endpoint.ParsePort(e.Value)
 				rule = endpoint.HostPort(port)
 			}
-			list = append(list, network.Rule{Rule: rule, Key: key, Origin: e.Origin})
+			list = append(list, proxy.Rule{Rule: rule, Key: key, Origin: e.Origin})
 		}
 		return list
 	}
@@ -142,7 +142,7 @@ func (p *planner) hostsFile() string {
 	_ = unix.Uname(&system)
 	own := unix.ByteSliceToString(system.Nodename[:])
 	name, valid := endpoint.ParseName(own)
-	if valid && name != endpoint.Localhost && !slices.ContainsFunc(p.plan.network.rules.Allow, func(r network.Rule) bool { return r.Host.Name == name }) {
+	if valid && name != endpoint.Localhost && !slices.ContainsFunc(p.plan.network.rules.Allow, func(r proxy.Rule) bool { return r.Host.Name == name }) {
 		text += "127.0.1.1 " + own + "\n"
 	}
 	return text
@@ -158,8 +158,8 @@ func (p *planner) replace(path, content string, why because) {
 func (p *planner) coverWith(source, path string, why because) {
 	file, err := p.files.Resolve(path)
 	_, planted := p.plantedLink(file)
-	if shown := p.view.shows(file.Path); planted || shown && (err != nil || !file.Mode.IsRegular()) || host.WithinAny(file.Path, "/dev", "/proc") ||
-		host.WithinAny(file.Path, p.untrusted...) {
+	if shown := p.view.shows(file.Path); planted || shown && (err != nil || !file.Mode.IsRegular()) || linux.WithinAny(file.Path, "/dev", "/proc") ||
+		linux.WithinAny(file.Path, p.untrusted...) {
 		return
 	}
 	p.view.addLinks(file.Links)

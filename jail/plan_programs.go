@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
-	"cordon/internal/programs"
+	"cordon/internal/adapters/programs"
+	"cordon/internal/linux"
 	"cordon/internal/workspace"
 )
 
@@ -32,15 +32,15 @@ func (p *planner) addPrograms() {
 // Peek, Offer and Conceal make the grants that nobody asked for by name. They
 // skip, rather than refuse, whatever is missing or doubtful.
 
-func (p *planner) Peek(path string) (host.File, bool) {
+func (p *planner) Peek(path string) (linux.File, bool) {
 	if !filepath.IsAbs(path) {
-		return host.File{}, false
+		return linux.File{}, false
 	}
 	file, err := p.files.Resolve(path)
 	_, planted := p.plantedLink(file)
-	holds := func(dir string) bool { return host.Within(dir, file.Path) }
+	holds := func(dir string) bool { return linux.Within(dir, file.Path) }
 	ok := err == nil && !planted && (file.Mode.IsDir() || file.Mode.IsRegular()) &&
-		!host.WithinAny(file.Path, p.untrusted...) && !host.WithinAny(file.Path, "/proc", "/sys", "/dev") &&
+		!linux.WithinAny(file.Path, p.untrusted...) && !linux.WithinAny(file.Path, "/proc", "/sys", "/dev") &&
 		!slices.ContainsFunc(p.homes, holds) && !holds("/var/tmp") && p.view[file.Path].kind != private
 	if ok && file.Mode.IsDir() {
 		_, escapes := workspace.EscapingLink(p.files, file, p.homes)
@@ -50,7 +50,7 @@ func (p *planner) Peek(path string) (host.File, bool) {
 }
 
 // holdsSecrets picks out what no mistake on PATH or in a setting may bring in.
-func (p *planner) holdsSecrets(file host.File) bool {
+func (p *planner) holdsSecrets(file linux.File) bool {
 	if p.user.Home == "" || p.view.shows(file.Path) {
 		return false
 	}
@@ -60,14 +60,14 @@ func (p *planner) holdsSecrets(file host.File) bool {
 	}
 	public := strings.HasSuffix(file.Path, ".pub") || strings.HasSuffix(file.Path, "allowed_signers")
 	return slices.Contains([]string{at(".config"), at(".cache"), at(".local"), at(".local/share")}, file.Path) ||
-		!public && host.WithinAny(file.Path, at(".ssh"), at(".gnupg"), at(".aws"))
+		!public && linux.WithinAny(file.Path, at(".ssh"), at(".gnupg"), at(".aws"))
 }
 
-func (p *planner) Offer(path string) (host.File, bool) {
+func (p *planner) Offer(path string) (linux.File, bool) {
 	return p.offer(path, "a program on your PATH is there, or needs it")
 }
 
-func (p *planner) offer(path string, why because) (host.File, bool) {
+func (p *planner) offer(path string, why because) (linux.File, bool) {
 	file, ok := p.Peek(path)
 	if !ok || p.holdsSecrets(file) {
 		return file, false

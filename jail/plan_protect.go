@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 )
 
 const cordonsOwn because = "it decides what the next jail may do"
@@ -17,7 +17,7 @@ const cordonsOwn because = "it decides what the next jail may do"
 // broad its grants are.
 func (p *planner) protect() error {
 	// A later run may start without the XDG variables, or with another $HOME.
-	for _, u := range []host.User{p.user, {Home: p.user.Home}, {Home: p.user.AccountHome}} {
+	for _, u := range []linux.User{p.user, {Home: p.user.Home}, {Home: p.user.AccountHome}} {
 		if u.Dir("XDG_CONFIG_HOME", "") == "" {
 			continue
 		}
@@ -42,21 +42,21 @@ func (p *planner) protect() error {
 	return nil
 }
 
-func (p *planner) protectOwn(u host.User) error {
-	config, err := p.ownDirectory(store.ConfigDir(u), p.view.writes)
+func (p *planner) protectOwn(u linux.User) error {
+	config, err := p.ownDirectory(state.ConfigDir(u), p.view.writes)
 	if err != nil {
 		return err
 	}
 	p.freeze(config, cordonsOwn)
 	// The file may be a link into a tree of dotfiles.
-	file, err := p.files.Resolve(store.ConfigFile(u))
+	file, err := p.files.Resolve(state.ConfigFile(u))
 	if err != nil && p.view.writes(file.Path) {
-		return fault.New("repair or remove the link", "%s leads to %s, which the jail could create", store.ConfigFile(u), file.Path)
+		return fault.New("repair or remove the link", "%s leads to %s, which the jail could create", state.ConfigFile(u), file.Path)
 	}
 	p.freeze(file, cordonsOwn)
 
 	// This run is about to write its own, which must not come into view then.
-	state, err := p.ownDirectory(store.StateDir(u), func(path string) bool {
+	state, err := p.ownDirectory(state.StateDir(u), func(path string) bool {
 		return p.view.writes(path) || path == p.store.Dir() && p.view.shows(path) && p.view.at(path).dir
 	})
 	if err != nil {
@@ -71,13 +71,13 @@ func (p *planner) protectOwn(u host.User) error {
 
 // ownDirectory resolves one of cordon's directories. A mount needs something to
 // cover, so one that is missing and needs a cover is made before the jail starts.
-func (p *planner) ownDirectory(path string, needsCover func(path string) bool) (host.File, error) {
+func (p *planner) ownDirectory(path string, needsCover func(path string) bool) (linux.File, error) {
 	if path == "" {
-		return host.File{Path: "/"}, nil
+		return linux.File{Path: "/"}, nil
 	}
 	dir, err := p.files.Resolve(path)
 	for _, granted := range p.writable {
-		if host.Within(granted, dir.Path) {
+		if linux.Within(granted, dir.Path) {
 			return dir, fault.New("work somewhere else, or remove that grant", "%s belongs to cordon, and is never writable in a jail", granted)
 		}
 	}
@@ -88,7 +88,7 @@ func (p *planner) ownDirectory(path string, needsCover func(path string) bool) (
 }
 
 // freeze makes a file read-only, along with every link on the way to it.
-func (p *planner) freeze(file host.File, why fmt.Stringer) {
+func (p *planner) freeze(file linux.File, why fmt.Stringer) {
 	p.freezeLinks(file, why)
 	if p.view.writes(file.Path) {
 		// No Landlock rule: it cannot take away, and has nothing to add.
@@ -97,9 +97,9 @@ func (p *planner) freeze(file host.File, why fmt.Stringer) {
 	p.pin(filepath.Dir(file.Path))
 }
 
-func (p *planner) freezeLinks(file host.File, why fmt.Stringer) {
+func (p *planner) freezeLinks(file linux.File, why fmt.Stringer) {
 	for _, l := range file.Links {
-		p.freeze(host.File{Path: l.Path, Mode: fs.ModeSymlink}, why)
+		p.freeze(linux.File{Path: l.Path, Mode: fs.ModeSymlink}, why)
 	}
 }
 

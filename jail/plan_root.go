@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/landlock"
 )
 
@@ -16,7 +16,7 @@ func (p *planner) hideFromRoot() {
 	if p.user.UID != 0 {
 		return
 	}
-	for _, entry := range host.List("/proc") {
+	for _, entry := range linux.List("/proc") {
 		if name := entry.Name(); name[0] > '9' && entry.Type() != fs.ModeSymlink && !p.view["/proc/"+name].kind.isMount() {
 			if file, err := p.files.Resolve("/proc/" + name); err == nil && isPublic(file.Mode) {
 				p.seal(file)
@@ -49,7 +49,7 @@ func isPublic(mode fs.FileMode) bool {
 // by name. It returns the rules that grant the rest, and whether that is all.
 func (p *planner) hideSecrets(dir string) (rules []rule, public bool) {
 	public = true
-	for _, entry := range host.List(dir) {
+	for _, entry := range linux.List(dir) {
 		if entry.Type() == fs.ModeSymlink {
 			continue
 		}
@@ -61,7 +61,7 @@ func (p *planner) hideSecrets(dir string) (rules []rule, public bool) {
 		switch {
 		case slices.Contains(p.chosen, path):
 			whole = true
-		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return host.Within(c, path) }):
+		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return linux.Within(c, path) }):
 			p.view.hide(path, info.IsDir(), rootsOwn)
 		case info.IsDir():
 			var inner []rule

@@ -7,17 +7,17 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
-	"cordon/internal/network/endpoint"
-	"cordon/internal/network/secrets"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/mitm"
 	"cordon/profiles"
 )
 
 // plannedSecret says where a value will come from. A plan never holds one.
 type plannedSecret struct {
-	secrets.Secret
+	mitm.Secret
 	optional bool
 	// file is a real path. Without it or a command, the value is the host's variable.
 	file    string
@@ -32,7 +32,7 @@ type plannedSecret struct {
 
 func secretNames(policy *profiles.Policy) []string { return slices.Sorted(maps.Keys(policy.Secrets)) }
 
-func (p *planner) addSecrets(git gitconfig.UserConfig) error {
+func (p *planner) addSecrets(git git.UserConfig) error {
 	n := &p.plan.network
 	for _, name := range secretNames(p.policy) {
 		spec := p.policy.Secrets[name]
@@ -70,12 +70,12 @@ func (p *planner) withhold(value string) {
 	value = strings.TrimSpace(value)
 	maps.DeleteFunc(p.env, func(name, text string) bool {
 		_, set := p.policy.Env.Set[name]
-		return value != "" && !set && text == p.user.Env[name] && secrets.Holds(strings.TrimSpace(text), value)
+		return value != "" && !set && text == p.user.Env[name] && mitm.Holds(strings.TrimSpace(text), value)
 	})
 }
 
 func (p *planner) planSecret(name string, spec profiles.Secret) (s plannedSecret, err error) {
-	s.Secret = secrets.Secret{Name: name, Methods: spec.Methods.Values(), Paths: spec.Paths.Values(), Headers: spec.Headers.Values()}
+	s.Secret = mitm.Secret{Name: name, Methods: spec.Methods.Values(), Paths: spec.Paths.Values(), Headers: spec.Headers.Values()}
 	s.optional = spec.Optional != nil && *spec.Optional
 	for _, e := range spec.Hosts {
 		rule, _ := endpoint.ParseRule(e.Value)
@@ -106,7 +106,7 @@ func (p *planner) planSecretFile(s *plannedSecret, entry profiles.Entry) error {
 		return fault.New("keep the file where no jail can write", "%s: the file of the secret %s is behind the link %s, which a jail could have made", entry.Origin, s.Name, l.Path)
 	}
 	if s.file = file.Path; err != nil {
-		s.missing = fault.New("create it, or make the secret optional", "%s: the secret %s: %s: %w", entry.Origin, s.Name, path, host.Cause(err))
+		s.missing = fault.New("create it, or make the secret optional", "%s: the secret %s: %s: %w", entry.Origin, s.Name, path, linux.Cause(err))
 	}
 	if p.view.shows(file.Path) {
 		p.secretFiles = append(p.secretFiles, profiles.Entry{Value: pattern.Literal(pattern.Escape(file.Path)), Origin: entry.Origin})
@@ -119,13 +119,13 @@ func (p *planner) planSecretCommand(s *plannedSecret, command profiles.List) err
 	trusted := func(path string) bool {
 		file, _ := p.files.Resolve(path)
 		_, planted := p.plantedLink(file)
-		return filepath.IsAbs(path) && !planted && !host.WithinAny(file.Path, p.untrusted...)
+		return filepath.IsAbs(path) && !planted && !linux.WithinAny(file.Path, p.untrusted...)
 	}
 	dirs := slices.DeleteFunc(filepath.SplitList(p.user.Env["PATH"]), func(dir string) bool { return !trusted(dir) })
 	s.command, s.searchPath = command.Values(), strings.Join(dirs, ":")
 	for i, word := range s.command {
 		if rest, ok := strings.CutPrefix(word, "~/"); ok {
-			s.command[i] = host.Join(p.user.Home, rest)
+			s.command[i] = linux.Join(p.user.Home, rest)
 		}
 	}
 	program, err := lookPath(s.command[0], "/", s.searchPath)
@@ -136,7 +136,7 @@ func (p *planner) planSecretCommand(s *plannedSecret, command profiles.List) err
 	}
 	// An argument may be a script.
 	s.command[0] = program
-	if i := slices.IndexFunc(s.command, func(word string) bool { return strings.Contains(word, "/") && !trusted(host.Join("/", word)) }); i >= 0 {
+	if i := slices.IndexFunc(s.command, func(word string) bool { return strings.Contains(word, "/") && !trusted(linux.Join("/", word)) }); i >= 0 {
 		return fault.New("keep it where no jail can write", "%s: the secret %s would run %s, which a jail could have changed", command[0].Origin, s.Name, s.command[i])
 	}
 	return nil

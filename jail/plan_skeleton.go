@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/landlock"
 )
 
@@ -43,7 +43,7 @@ func (p *planner) addSkeleton() {
 	if p.terminal.Device != "" {
 		p.view.put(mount{path: "/dev/console", kind: hostDevice, source: p.terminal.Device})
 	}
-	p.view.addLinks([]host.Link{
+	p.view.addLinks([]linux.Link{
 		{Path: "/dev/ptmx", Target: "pts/ptmx"},
 		{Path: "/dev/fd", Target: "/proc/self/fd"},
 		{Path: "/dev/stdin", Target: "/proc/self/fd/0"},
@@ -58,7 +58,7 @@ func (p *planner) addSkeleton() {
 }
 
 // seal makes a part of the jail's /proc read-only.
-func (p *planner) seal(file host.File) {
+func (p *planner) seal(file linux.File) {
 	p.view.put(mount{path: file.Path, kind: cover, source: file.Path, dir: file.Mode.IsDir()})
 }
 
@@ -70,11 +70,11 @@ func (p *planner) addHome() {
 	file, err := p.files.Resolve(spelled)
 	exists := err == nil && file.Mode.IsDir()
 	// Service accounts have homes such as /, /usr/sbin and /dev/null.
-	if there := p.view[file.Path]; file.Path == "/" || there.kind.isMount() && !host.WithinAny(file.Path, p.chosen...) && there.kind != private ||
+	if there := p.view[file.Path]; file.Path == "/" || there.kind.isMount() && !linux.WithinAny(file.Path, p.chosen...) && there.kind != private ||
 		!exists && (err == nil || p.view.at(file.Path).kind != private) {
-		spelled, file = substitute, host.File{Path: substitute}
+		spelled, file = substitute, linux.File{Path: substitute}
 	}
-	if !host.WithinAny(file.Path, p.chosen...) {
+	if !linux.WithinAny(file.Path, p.chosen...) {
 		p.view.putNew(mount{path: file.Path, kind: private, source: "700", dir: true})
 	}
 	p.view.addLinks(file.Links)

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/agent"
+	"cordon/internal/adapters/agent"
+	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
-	"cordon/internal/toolchain"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/profiles"
 )
@@ -22,7 +22,7 @@ type syncedFile struct {
 	path, kept string
 	origin     profiles.Origin
 	shared     bool
-	login      store.Login
+	login      state.Login
 }
 
 // addStores adds the paths whose writes are kept, and kept apart from the host's.
@@ -42,7 +42,7 @@ func (p *planner) addStores() error {
 		for _, entry := range list.entries {
 			path, err := pattern.ExpandPath(entry.Value, p.getenv)
 			if err == nil && (filepath.IsAbs(path) || !entry.Origin.Builtin()) {
-				err = list.add(entry, host.Join(p.workspace.Root, path))
+				err = list.add(entry, linux.Join(p.workspace.Root, path))
 			}
 			switch hint, _ := fault.Details(err); {
 			case err == nil || entry.Origin.Builtin() && list.optional:
@@ -60,15 +60,15 @@ func (p *planner) addCache(entry profiles.Entry, path string) error {
 	dir, err := p.files.Resolve(path)
 	_, escapes := workspace.EscapingLink(p.files, dir, p.homes)
 	switch builtin := entry.Origin.Builtin(); {
-	case builtin && (escapes || p.view.writes(dir.Path) || slices.ContainsFunc(p.homes, func(h string) bool { return host.Within(h, dir.Path) })):
+	case builtin && (escapes || p.view.writes(dir.Path) || slices.ContainsFunc(p.homes, func(h string) bool { return linux.Within(h, dir.Path) })):
 		return nil
 	case builtin && err != nil && slices.ContainsFunc(p.toolchains(), func(t toolchain.Toolchain) bool { return t.IfPresent == entry.Value }):
 		return nil
-	case err != nil && !host.Missing(err):
+	case err != nil && !linux.Missing(err):
 		return fault.New("check that you may read it", "%w", err)
 	case err == nil && !dir.Mode.IsDir():
 		return fault.New("name a directory; single files go in files.state", "a cache must be a directory")
-	case host.Within(p.store.Dir(), dir.Path) || host.Within(dir.Path, p.store.Dir()):
+	case linux.Within(p.store.Dir(), dir.Path) || linux.Within(dir.Path, p.store.Dir()):
 		return fault.New("name a narrower directory", "it overlaps cordon's own state")
 	}
 	m := mount{path: dir.Path, kind: hostCache, dir: true, why: entry.Origin}
@@ -84,7 +84,7 @@ func (p *planner) addCache(entry profiles.Entry, path string) error {
 func (p *planner) addState(entry profiles.Entry, path string, shared bool) error {
 	clean := filepath.Clean(path)
 	at := p.statePath(clean)
-	kept := p.store.Project(p.workspace.Project()) + "/state/" + store.Name(strings.TrimPrefix(at.Path, p.workspace.Root+"/"))
+	kept := p.store.Project(p.workspace.Project()) + "/state/" + state.Name(strings.TrimPrefix(at.Path, p.workspace.Root+"/"))
 	if shared {
 		kept = p.store.Shared(at.Path)
 	}
@@ -103,18 +103,18 @@ func (p *planner) addState(entry profiles.Entry, path string, shared bool) error
 }
 
 // statePath follows no link at or below a directory of state, where the host's files are of no account.
-func (p *planner) statePath(path string) host.File {
+func (p *planner) statePath(path string) linux.File {
 	switch path {
 	case p.user.Home:
-		return host.File{Path: p.home}
+		return linux.File{Path: p.home}
 	case "/":
-		return host.File{Path: path}
+		return linux.File{Path: path}
 	}
 	parent := p.statePath(filepath.Dir(path))
 	if p.view.at(parent.Path).kind != ownState {
 		parent, _ = p.files.Resolve(filepath.Dir(path))
 	}
-	return host.File{Path: filepath.Join(parent.Path, filepath.Base(path)), Links: parent.Links}
+	return linux.File{Path: filepath.Join(parent.Path, filepath.Base(path)), Links: parent.Links}
 }
 
 // isFile goes by a final slash, then by what was kept, then by what the host has, and
@@ -123,7 +123,7 @@ func isFile(path, kept string, shared bool) bool {
 	if strings.HasSuffix(path, "/") {
 		return false
 	}
-	for _, known := range []string{kept + "/" + store.KeptName, kept + "/dir", path} {
+	for _, known := range []string{kept + "/" + state.KeptName, kept + "/dir", path} {
 		if info, err := os.Stat(known); err == nil {
 			return !info.IsDir()
 		}
@@ -133,14 +133,14 @@ func isFile(path, kept string, shared bool) bool {
 	return extension != "" && extension != ".d" || shared && name[0] != '.' && extension == ""
 }
 
-func (p *planner) putStore(m mount, at host.File, exists bool) error {
+func (p *planner) putStore(m mount, at linux.File, exists bool) error {
 	around := p.view.at(m.path)
 	switch l, planted := p.plantedLink(at); {
 	case planted:
 		return fault.New("remove the link, or name the real path", "it leads through the link %s, which a jail could have made", l.Path)
-	case host.Within(p.workspace.Root, m.path) && m.kind == hostCache || m.path == p.workspace.Root || m.path == "/":
+	case linux.Within(p.workspace.Root, m.path) && m.kind == hostCache || m.path == p.workspace.Root || m.path == "/":
 		return fault.New("name a narrower directory; for a built-in profile, run with --no-auto", "it holds the workspace")
-	case host.WithinAny(m.path, "/proc", "/sys", "/dev", ownDir):
+	case linux.WithinAny(m.path, "/proc", "/sys", "/dev", ownDir):
 		return fault.New("remove it", "the jail has its own")
 	case !exists && around.kind.fromHost() && around.path != m.path:
 		return fault.New("create that directory first, or narrow the grant", "it is missing, or is a link, inside %s, where cordon makes nothing", around.path)

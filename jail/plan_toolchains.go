@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"cordon/internal/host"
+	"cordon/internal/adapters/toolchain"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/toolchain"
 )
 
 func (p *planner) toolchains() []toolchain.Toolchain {
@@ -51,6 +51,6 @@ func (p *planner) readSettings(spelled string) string {
 	if !ok {
 		return ""
 	}
-	data, _ := host.ReadFile(file.Path)
+	data, _ := linux.ReadFile(file.Path)
 	return string(data)
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 )
 
 // authorityVariables each name a file of certificate authorities. Node's adds to those
@@ -50,13 +50,13 @@ func (t *trustPlan) pool() *x509.CertPool {
 		t.loaded = x509.NewCertPool()
 		for _, path := range t.host {
 			files := []string{path}
-			for _, entry := range host.List(path) {
-				if file, err := new(host.Resolver).Resolve(path + "/" + entry.Name()); err == nil {
+			for _, entry := range linux.List(path) {
+				if file, err := new(linux.Resolver).Resolve(path + "/" + entry.Name()); err == nil {
 					files = append(files, file.Path)
 				}
 			}
 			for _, file := range files {
-				text, _ := host.ReadFile(file)
+				text, _ := linux.ReadFile(file)
 				t.loaded.AppendCertsFromPEM(text)
 			}
 		}
@@ -83,19 +83,19 @@ func (p *planner) addAuthorities() {
 		for _, name := range authorityVariables {
 			paths = append(paths, p.user.Env[name])
 		}
-		n.trust.host = p.realPaths(paths, func(file host.File) bool {
+		n.trust.host = p.realPaths(paths, func(file linux.File) bool {
 			_, planted := p.plantedLink(file)
-			return !planted && !host.WithinAny(file.Path, p.untrusted...)
+			return !planted && !linux.WithinAny(file.Path, p.untrusted...)
 		})
 	}
 }
 
 func holdsKey(path string) bool {
-	text, err := host.ReadFile(path)
+	text, err := linux.ReadFile(path)
 	return err != nil || strings.Contains(string(text), "PRIVATE KEY")
 }
 
-func (p *planner) realPaths(paths []string, keep func(host.File) bool) (found []string) {
+func (p *planner) realPaths(paths []string, keep func(linux.File) bool) (found []string) {
 	for _, path := range paths {
 		if !filepath.IsAbs(path) {
 			continue
@@ -109,12 +109,12 @@ func (p *planner) realPaths(paths []string, keep func(host.File) bool) (found []
 
 // trustRunAuthority plans the files by which the usual clients come to trust the run's
 // own authority. Their text is filled in when the jail starts.
-func (p *planner) trustRunAuthority(git gitconfig.UserConfig) {
+func (p *planner) trustRunAuthority(userGit git.UserConfig) {
 	const why because = "it has this run's certificate authority added"
 	t := &p.plan.network.trust
 	// Only certificates are taken from these, and only from those that the jail sees.
-	shown := func(file host.File) bool { return file.Mode.IsRegular() && p.view.shows(file.Path) }
-	paths := append(slices.Clone(systemBundles), gitconfig.Setting{Value: git.Main.Get("http.sslcainfo")}.Path(p.user.Home))
+	shown := func(file linux.File) bool { return file.Mode.IsRegular() && p.view.shows(file.Path) }
+	paths := append(slices.Clone(systemBundles), git.Setting{Value: userGit.Main.Get("http.sslcainfo")}.Path(p.user.Home))
 	for _, name := range authorityVariables {
 		paths = append(paths, p.env[name])
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/runlog"
+	"cordon/internal/linux"
+	"cordon/internal/state/runlog"
 	"cordon/profiles"
 )
 
@@ -70,7 +70,7 @@ func (s *supervisor) endRecord(result error) {
 		_, status = fault.Details(result)
 	}
 	// Without a store at all, the guard has warned.
-	if err := s.record.End(status); err != nil && !host.Missing(err) {
+	if err := s.record.End(status); err != nil && !linux.Missing(err) {
 		s.notify(fmt.Sprintf("the record of this run is not whole: %v", err))
 	}
 }

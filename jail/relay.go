@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"cordon/internal/fault"
-	"cordon/internal/network"
-	"cordon/internal/network/inside"
-	"cordon/internal/runlog"
+	"cordon/internal/proxy"
+	"cordon/internal/proxy/inside"
+	"cordon/internal/state/runlog"
 )
 
 // prepareRelay does all that can fail on the host, before the command starts.
@@ -23,7 +23,7 @@ func (s *supervisor) prepareRelay(c *Cmd, plan *Plan) error {
 		return err
 	}
 	s.orders.Send = func(o inside.Order) error { return s.send(request{kind: fillOrder, order: o}) }
-	s.relay, err = network.New(network.Config{
+	s.relay, err = proxy.New(proxy.Config{
 		Rules: n.rules, Proxies: n.proxies, Gateway: gateway, Channel: s.orders,
 		Record: func(kind runlog.Kind, subject string, detail ...string) { s.record.Note(kind, subject, detail...) },
 	})

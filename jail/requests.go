@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/runlog"
+	"cordon/internal/state/runlog"
 	"cordon/internal/wire"
 )
 

@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/network/secrets"
+	"cordon/internal/linux"
+	"cordon/internal/proxy/mitm"
 	"cordon/internal/text"
 )
 
 // openSecrets fetches the values, and puts the stand-ins and the run's authority into
 // what init is told. The values stay in the gateway, which is nil if there are none.
-func (p *Plan) openSecrets(c *Cmd) (*secrets.Gateway, error) {
-	var opened []*secrets.Secret
+func (p *Plan) openSecrets(c *Cmd) (*mitm.Gateway, error) {
+	var opened []*mitm.Secret
 	for _, s := range p.network.secrets {
 		i := slices.Index(p.spec.env, s.Name+"=")
 		if i < 0 {
@@ -49,7 +49,7 @@ func (p *Plan) openSecrets(c *Cmd) (*secrets.Gateway, error) {
 	if len(p.network.secrets) == 0 {
 		return nil, nil
 	}
-	gateway, err := secrets.NewGateway(opened, p.network.trust.pool)
+	gateway, err := mitm.NewGateway(opened, p.network.trust.pool)
 	if err != nil {
 		return nil, fault.New("run again", "make a certificate authority: %w", err)
 	}
@@ -63,12 +63,12 @@ func (s *plannedSecret) fetch(c *Cmd) (string, error) {
 	}
 	var data []byte
 	var err error
-	env, from := host.CurrentUser(c.Env).Env, "the host's variable"
+	env, from := linux.CurrentUser(c.Env).Env, "the host's variable"
 	switch {
 	case s.found != nil:
 		data = []byte(s.found())
 	case s.file != "":
-		data, err = host.ReadFile(s.file)
+		data, err = linux.ReadFile(s.file)
 		from = s.file
 	case s.command != nil:
 		data, err = s.ask(c, env)
@@ -80,7 +80,7 @@ func (s *plannedSecret) fetch(c *Cmd) (string, error) {
 	value := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 	switch {
 	case err != nil:
-		return "", fault.New("check that it works outside cordon", "the secret %s: %s: %w", s.Name, from, host.Cause(err))
+		return "", fault.New("check that it works outside cordon", "the secret %s: %s: %w", s.Name, from, linux.Cause(err))
 	case value == "":
 		return "", fault.New("check that it works outside cordon", "the secret %s: %s gave nothing", s.Name, from)
 	}
@@ -110,7 +110,7 @@ func (s *plannedSecret) ask(c *Cmd, env map[string]string) ([]byte, error) {
 type limitedBuffer struct{ data []byte }
 
 func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if b.data = append(b.data, p...); len(b.data) > host.MaxFileSize {
+	if b.data = append(b.data, p...); len(b.data) > linux.MaxFileSize {
 		return 0, io.ErrShortWrite
 	}
 	return len(p), nil
@@ -123,11 +123,11 @@ func (p *Plan) fillBundles(authority []byte) {
 		const room = 8 << 10
 		var bundle strings.Builder
 		for _, path := range paths {
-			data, _ := host.ReadFile(path)
+			data, _ := linux.ReadFile(path)
 			if bundle.Cap() == 0 {
 				bundle.Grow(len(data) + room)
 			}
-			secrets.WriteCertificates(&bundle, data)
+			mitm.WriteCertificates(&bundle, data)
 		}
 		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: authority})
 		return bundle.String()
@@ -140,8 +140,8 @@ func (p *Plan) fillBundles(authority []byte) {
 		case ownNodeBundle:
 			*content = bundleOf(t.node)
 		case ownKeystore:
-			existing, _ := host.ReadFile(t.keystore)
-			*content = secrets.JavaKeystore(existing, bundle, authority)
+			existing, _ := linux.ReadFile(t.keystore)
+			*content = mitm.JavaKeystore(existing, bundle, authority)
 		}
 	}
 }

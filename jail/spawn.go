@@ -11,8 +11,8 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/network/inside"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/proxy/inside"
 	"cordon/profiles"
 )
 

@@ -6,14 +6,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"cordon/internal/cgroup"
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/network"
-	"cordon/internal/network/inside"
-	"cordon/internal/runlog"
-	"cordon/internal/terminal"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/proxy"
+	"cordon/internal/proxy/inside"
+	"cordon/internal/state/runlog"
+	"cordon/internal/supervisor/cgroup"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
@@ -25,7 +25,7 @@ type supervisor struct {
 	control *os.File
 	orders  *inside.Channel
 	// relay is nil in modes none and host.
-	relay *network.Relay
+	relay *proxy.Relay
 	// spawned and reaped each deliver once: whether init started, and how it ended.
 	spawned chan error
 	reaped  chan child.Ended
@@ -36,7 +36,7 @@ type supervisor struct {
 	record   *runlog.Writer
 	group    *cgroup.Group
 	timedOut bool
-	wants    []trap.Want
+	wants    []notify.Want
 	// job is nil without job control.
 	job *terminal.Job
 	// keeper is nil until the plan is made.
@@ -182,7 +182,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 			// The command runs a moment before init says so.
 			s.mirror(e)
 		case e.kind == wanted:
-			s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
+			s.wants = append(s.wants, notify.Want{Use: e.use, Subject: e.message})
 		case e.kind == warned:
 			c.notices = append(c.notices, e.message)
 		case e.kind == built:

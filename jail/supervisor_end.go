@@ -10,7 +10,7 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
 	"cordon/internal/wire"
 )
 
@@ -48,7 +48,7 @@ func (s *supervisor) follow() {
 			case e.kind == failed:
 				s.Abort(diagnose(e, s.keeper.plan))
 			case e.kind == wanted:
-				s.wants = append(s.wants, trap.Want{Use: e.use, Subject: e.message})
+				s.wants = append(s.wants, notify.Want{Use: e.use, Subject: e.message})
 			case s.job != nil:
 				s.mirror(e)
 			}

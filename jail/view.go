@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // view is the jail's file system while it is being planned, by path.
@@ -20,14 +20,14 @@ func (v view) put(m mount) {
 
 // bind shows a host file at its real path, and by the spelling that led to it.
 // Grants add up: reading never takes the place of more.
-func (v view) bind(file host.File, kind mountKind, why fmt.Stringer) {
+func (v view) bind(file linux.File, kind mountKind, why fmt.Stringer) {
 	v.addLinks(file.Links)
 	if there := v[file.Path]; kind != hostRead || !there.kind.fromHost() {
 		v.put(mount{path: file.Path, kind: kind, source: file.Path, dir: file.Mode.IsDir(), why: why})
 	}
 }
 
-func (v view) addLinks(links []host.Link) {
+func (v view) addLinks(links []linux.Link) {
 	for _, l := range links {
 		v.putNew(mount{path: l.Path, kind: link, source: l.Target})
 	}
@@ -76,7 +76,7 @@ func (v view) leadsIn(path string) bool {
 		return true
 	}
 	for _, m := range v {
-		if m.kind.fromHost() && host.Within(m.path, path) {
+		if m.kind.fromHost() && linux.Within(m.path, path) {
 			return true
 		}
 	}
@@ -93,7 +93,7 @@ func (v view) through(path string) string {
 	const maxLinks = 40
 	for dir, hops := filepath.Dir(path), 0; dir != "/" && hops < maxLinks; dir = filepath.Dir(dir) {
 		if m := v[dir]; m.kind == link {
-			path = filepath.Join(host.Join(filepath.Dir(dir), m.source), path[len(dir):])
+			path = filepath.Join(linux.Join(filepath.Dir(dir), m.source), path[len(dir):])
 			dir, hops = path, hops+1
 		}
 	}
@@ -135,7 +135,7 @@ func (v view) ordered(pins map[string]bool) []mount {
 	}
 	v.prune()
 	rank := func(m mount) int {
-		if host.Within(m.path, ownDir) {
+		if linux.Within(m.path, ownDir) {
 			return 0
 		}
 		return 1

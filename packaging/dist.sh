@@ -16,7 +16,7 @@ build() { go build -trimpath -ldflags "-s -w -buildid= -X main.stamp=$RELEASE" -
 
 share=$work/tree/share doc=$work/tree/share/doc/cordon
 build "$work/native"
-go run ./internal/manual "$work/native" "$share"
+go run ./internal/tools/manual "$work/native" "$share"
 gzip -9n "$share/man/man1/cordon.1"
 mkdir -p "$doc"
 cp -r README.md SECURITY.md LICENSE docs "$doc"

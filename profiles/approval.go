@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // A project's approvals are one record, which its linked worktrees share:
@@ -20,7 +20,7 @@ import (
 const approvalsKind = "approvals"
 
 type approvals struct {
-	rows    []store.Row
+	rows    []state.Row
 	damaged bool
 	// from is the checkout whose last run counts: this one's, or else the main one's.
 	from string
@@ -31,8 +31,8 @@ type approvals struct {
 func (s *Stack) approvalsPath(project string) string { return s.store.Project(project) + "/approvals" }
 
 func (s *Stack) readApprovals() (a approvals, err error) {
-	a.rows, err = store.Read(s.approvalsPath(s.project), approvalsKind)
-	if a.damaged = errors.Is(err, store.ErrDamaged); err != nil && !a.damaged {
+	a.rows, err = state.Read(s.approvalsPath(s.project), approvalsKind)
+	if a.damaged = errors.Is(err, state.ErrDamaged); err != nil && !a.damaged {
 		return a, err
 	}
 	if a.from = s.root; a.seen(s.root) == "" {
@@ -41,7 +41,7 @@ func (s *Stack) readApprovals() (a approvals, err error) {
 	// A jail can make any directory a workspace of its own with "git init", and would
 	// so shed the restrictions around it.
 	for dir := filepath.Dir(s.root); a.rows == nil && s.options.Workspace == "" && dir != "/"; dir = filepath.Dir(dir) {
-		if rows, _ := store.Read(s.approvalsPath(dir), approvalsKind); rows != nil {
+		if rows, _ := state.Read(s.approvalsPath(dir), approvalsKind); rows != nil {
 			outer := approvals{rows: rows, from: dir}
 			a.inherited = slices.DeleteFunc(outer.claims("last", "#"+defaultProfile), claim.grants)
 			break
@@ -73,13 +73,13 @@ func (a approvals) claims(tag, layerID string) (claims []claim) {
 
 func (s *Stack) changes(l layer) []string {
 	a := s.approvals
-	if slices.ContainsFunc(a.rows, func(row store.Row) bool { return slices.Equal(row, approvedRow(l)) }) {
+	if slices.ContainsFunc(a.rows, func(row state.Row) bool { return slices.Equal(row, approvedRow(l)) }) {
 		return nil
 	}
 	return l.widening(append(a.claims("last", l.id()), s.firstLimits(l)...), a.claims("displaced", l.id()))
 }
 
-func approvedRow(l layer) store.Row { return store.Row{"approved", l.id(), l.digest()} }
+func approvedRow(l layer) state.Row { return state.Row{"approved", l.id(), l.digest()} }
 
 // Widening is what needs the user's approval, as lines for them to read.
 type Widening []string
@@ -134,7 +134,7 @@ func (s *Stack) record(approved []layer) error {
 	}
 	text = cmp.Or(text, "none")
 	replaced := map[string]bool{}
-	rows := []store.Row{{"seen", s.root, text}}
+	rows := []state.Row{{"seen", s.root, text}}
 	for _, l := range slices.Concat(approved, s.layers(a.seen(s.root) != text)) {
 		isApproved := slices.ContainsFunc(approved, func(other layer) bool { return other.id() == l.id() })
 		if replaced[l.id()] || !isApproved && len(s.changes(l)) > 0 {
@@ -145,20 +145,20 @@ func (s *Stack) record(approved []layer) error {
 			rows = append(rows, approvedRow(l))
 		}
 		for _, c := range l.kept(a.claims("last", l.id())) {
-			rows = append(rows, store.Row{"last", s.root, l.id(), string(c.key), c.value})
+			rows = append(rows, state.Row{"last", s.root, l.id(), string(c.key), c.value})
 		}
 		for _, c := range l.lost(l.displaced) {
-			rows = append(rows, store.Row{"displaced", s.root, l.id(), string(c.key), c.value})
+			rows = append(rows, state.Row{"displaced", s.root, l.id(), string(c.key), c.value})
 		}
 	}
 	// A new worktree starts from the main checkout's last run.
 	for _, row := range a.rows {
 		if len(row) == 5 && row[1] == a.from && a.from != s.root && !replaced[row[2]] {
-			rows = append(rows, store.Row{row[0], s.root, row[2], row[3], row[4]})
+			rows = append(rows, state.Row{row[0], s.root, row[2], row[3], row[4]})
 		}
 	}
-	merge := func(old []store.Row) []store.Row {
-		all := slices.DeleteFunc(slices.Clone(old), func(row store.Row) bool {
+	merge := func(old []state.Row) []state.Row {
+		all := slices.DeleteFunc(slices.Clone(old), func(row state.Row) bool {
 			return row.Is("seen", 2) && row[1] == s.root || len(row) == 5 && row[1] == s.root && replaced[row[2]]
 		})
 		all = append(all, rows...)
@@ -168,7 +168,7 @@ func (s *Stack) record(approved []layer) error {
 	if slices.EqualFunc(merge(a.rows), a.rows, slices.Equal) {
 		return nil
 	}
-	if err := store.Update(s.approvalsPath(s.project), approvalsKind, merge); err != nil {
+	if err := state.Update(s.approvalsPath(s.project), approvalsKind, merge); err != nil {
 		return err
 	}
 	s.approvals = approvals{rows: merge(a.rows), from: s.root}
@@ -185,7 +185,7 @@ func (s *Stack) untrustedDigest() string {
 	if texts == nil {
 		return ""
 	}
-	return store.Digest(strings.Join(texts, "\x00"))
+	return state.Digest(strings.Join(texts, "\x00"))
 }
 
 // Revoke withdraws every approval for the project that the options lead to, and its
@@ -196,14 +196,14 @@ func Revoke(o Options) error {
 		return err
 	}
 	// Rewriting a damaged record would pass it off as one that forbade nothing.
-	if rows, err := store.Read(s.approvalsPath(s.project), approvalsKind); rows == nil {
-		if errors.Is(err, store.ErrDamaged) {
+	if rows, err := state.Read(s.approvalsPath(s.project), approvalsKind); rows == nil {
+		if errors.Is(err, state.ErrDamaged) {
 			return nil
 		}
 		return err
 	}
-	return store.Update(s.approvalsPath(s.project), approvalsKind, func(rows []store.Row) []store.Row {
-		return slices.DeleteFunc(rows, func(row store.Row) bool {
+	return state.Update(s.approvalsPath(s.project), approvalsKind, func(rows []state.Row) []state.Row {
+		return slices.DeleteFunc(rows, func(row state.Row) bool {
 			return !row.Is("seen", 2) && (!row.Is("last", 4) || claim{key: key(row[3]), value: row[4]}.grants())
 		})
 	})

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/network/endpoint"
+	"cordon/internal/proxy/endpoint"
 	"cordon/internal/text"
 	"cordon/seccomp"
 )

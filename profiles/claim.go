@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/host"
-	"cordon/internal/network/endpoint"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/proxy/endpoint"
 )
 
 // key names a setting. Approval records hold these words, so they must not change.
@@ -67,8 +67,8 @@ func (c claim) same(other claim) bool { return compareClaims(c, other) == 0 }
 
 // site is where a policy's paths get their meaning.
 type site struct {
-	paths *host.Resolver
-	user  host.User
+	paths *linux.Resolver
+	user  linux.User
 	root  string
 }
 
@@ -124,14 +124,14 @@ func (s site) canonical(k key, value string) string {
 		return value
 	}
 	path, err := pattern.ExpandPath(value, s.user.Getenv)
-	file, _ := s.paths.Resolve(host.Join(s.root, path))
+	file, _ := s.paths.Resolve(linux.Join(s.root, path))
 	switch {
 	case err != nil:
 		return value
 	case k == keySockets && value[0] == '$' && !strings.Contains(value, "/") && !strings.Contains(value, ":-"):
 		// An agent's socket moves at each login, and the environment is the user's.
 		return "$" + strings.Trim(value, "${}")
-	case host.Within(file.Path, s.root):
+	case linux.Within(file.Path, s.root):
 		// So that linked worktrees have the same claims.
 		return "." + file.Path[len(s.root):]
 	}
@@ -194,8 +194,8 @@ func (c claim) implies(g claim) bool {
 		return compareHosts(c.value, g.value, endpoint.Rule.AllowsAll)
 	case keyRead, keyWrite:
 		// Naming these opens what a grant of their parent leaves closed.
-		special := host.WithinAny(g.value, "/etc", "/usr/local/etc", "/var/tmp", "./.git") || strings.Contains(g.value, "/.git/")
-		return c.value == g.value || !special && host.Within(g.value, c.value)
+		special := linux.WithinAny(g.value, "/etc", "/usr/local/etc", "/var/tmp", "./.git") || strings.Contains(g.value, "/.git/")
+		return c.value == g.value || !special && linux.Within(g.value, c.value)
 	default:
 		return c.value == g.value
 	}
@@ -229,8 +229,8 @@ func (c claim) holdsIn(now []claim) bool {
 		return c.secretHoldsIn(now)
 	case keyCache, keyState, keyShared:
 		// It stood between the jail and the host's directory.
-		return has(c.same) || c.value[0] != '.' && !host.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n claim) bool {
-			return (n.key == keyRead || n.key == keyWrite || n.key == keyCache) && host.Within(c.value, n.value)
+		return has(c.same) || c.value[0] != '.' && !linux.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n claim) bool {
+			return (n.key == keyRead || n.key == keyWrite || n.key == keyCache) && linux.Within(c.value, n.value)
 		})
 	case keySet:
 		// It stood in for the host's value.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // A secret's claims have its name and a space before their values.
@@ -42,7 +42,7 @@ func secretClaims(name string, s Secret) []claim {
 		all = append(all, claim{key: keySecretFile, value: name + " " + s.File.Value})
 	} else if words := s.Command.Values(); len(words) > 0 {
 		// Its arguments may hold a secret.
-		all = append(all, claim{key: keySecretCommand, value: name + " " + words[0] + " (" + store.Digest(strings.Join(words, "\x00")) + ")"})
+		all = append(all, claim{key: keySecretCommand, value: name + " " + words[0] + " (" + state.Digest(strings.Join(words, "\x00")) + ")"})
 	}
 	return all
 }
@@ -73,7 +73,7 @@ func (s *Stack) firstLimits(l layer) []claim {
 	return slices.DeleteFunc(slices.Clone(l.claims), func(c claim) bool {
 		limit, ok := c.limit()
 		if _, known := isFirst[limit]; ok && !known {
-			isFirst[limit] = s.countLists(c.secretName(), limit) == 1 && !slices.ContainsFunc(s.approvals.rows, func(row store.Row) bool {
+			isFirst[limit] = s.countLists(c.secretName(), limit) == 1 && !slices.ContainsFunc(s.approvals.rows, func(row state.Row) bool {
 				return row.Is("last", 4) && limit.same(claim{key: key(row[3]), value: row[4]})
 			})
 		}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // layer is one profile of an untrusted file, as it applies in a stack. It has no
@@ -60,7 +60,7 @@ func (l layer) digest() string {
 	for _, c := range l.lost(l.displaced) {
 		b.WriteString("-" + string(c.key) + strconv.Quote(c.value))
 	}
-	return store.Digest(b.String())
+	return state.Digest(b.String())
 }
 
 // lost returns those of the claims that no longer keep back what they did.

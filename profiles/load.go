@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/text"
-	"cordon/internal/toolchain"
 	"cordon/internal/workspace"
 )
 
@@ -58,7 +58,7 @@ func Load(o Options) (*Policy, error) {
 type Stack struct {
 	site
 	options Options
-	store   store.Store
+	store   state.Store
 	// project is what approvals are bound to, and chain leads from root to Dir.
 	project string
 	chain   []string
@@ -81,8 +81,8 @@ func Open(o Options) (*Stack, error) {
 	if err != nil && !o.NoProject {
 		return nil, err
 	}
-	if path := store.ConfigFile(s.user); path != "" && !o.NoUserConfig {
-		if _, err := os.Lstat(path); !host.Missing(err) {
+	if path := state.ConfigFile(s.user); path != "" && !o.NoUserConfig {
+		if _, err := os.Lstat(path); !linux.Missing(err) {
 			if err := s.readTrusted(path); err != nil {
 				return nil, err
 			}
@@ -124,9 +124,9 @@ func (s *Stack) addSavedHosts() error {
 
 func locate(o Options) (*Stack, error) {
 	s := &Stack{options: o, builtins: map[string]*profile{}, used: map[*file]bool{}}
-	s.site = site{paths: new(host.Resolver), user: host.CurrentUser(nil)}
+	s.site = site{paths: new(linux.Resolver), user: linux.CurrentUser(nil)}
 	w, err := workspace.Find(s.paths, s.user, o.Dir, o.Workspace)
-	if s.store = store.Open(s.paths, s.user); err == nil {
+	if s.store = state.Open(s.paths, s.user); err == nil {
 		s.root, s.project, s.chain = w.Root, w.Project(), w.Chain()
 	}
 	return s, err
@@ -141,7 +141,7 @@ func ProjectFiles() []string { return []string{".cordon/profiles.toml", "profile
 func (s *Stack) readProject() error {
 	for _, name := range ProjectFiles() {
 		path := s.root + "/" + name
-		if _, err := os.Lstat(path); !host.Missing(err) {
+		if _, err := os.Lstat(path); !linux.Missing(err) {
 			return s.readUntrusted(path, "")
 		}
 	}
@@ -153,12 +153,12 @@ func (s *Stack) readProject() error {
 // the way to it.
 func (s *Stack) readNamed(path string) error {
 	cwd, _ := os.Getwd()
-	target, _ := s.paths.Resolve(host.Join(cwd, path))
+	target, _ := s.paths.Resolve(linux.Join(cwd, path))
 	inside := []string{target.Path}
 	for _, link := range target.Links {
 		inside = append(inside, link.Path)
 	}
-	i := slices.IndexFunc(inside, func(p string) bool { return host.Within(p, s.root) })
+	i := slices.IndexFunc(inside, func(p string) bool { return linux.Within(p, s.root) })
 	if i < 0 {
 		return s.readTrusted(path)
 	}
@@ -167,17 +167,17 @@ func (s *Stack) readNamed(path string) error {
 			return nil
 		}
 	}
-	return s.readUntrusted(host.Join(cwd, path), "."+inside[i][len(s.root):])
+	return s.readUntrusted(linux.Join(cwd, path), "."+inside[i][len(s.root):])
 }
 
 func (s *Stack) readUntrusted(path, id string) error {
 	target, err := s.paths.Resolve(path)
-	if err == nil && !host.Within(target.Path, s.root) {
+	if err == nil && !linux.Within(target.Path, s.root) {
 		return fault.New("remove the link, and give the real file to -f", "%s leads out of the workspace, to %s", path, target.Path)
 	}
 	var data []byte
 	if err == nil {
-		data, err = host.ReadFile(target.Path)
+		data, err = linux.ReadFile(target.Path)
 		path = target.Path
 	}
 	f, err := s.add(path, data, err)
@@ -192,7 +192,7 @@ func (s *Stack) readTrusted(path string) error {
 	data, err := readAny(path)
 	if _, err = s.add(path, data, err); err == nil {
 		cwd, _ := os.Getwd()
-		s.policy.Sources = append(s.policy.Sources, host.Join(cwd, path))
+		s.policy.Sources = append(s.policy.Sources, linux.Join(cwd, path))
 	}
 	return err
 }
@@ -204,18 +204,18 @@ func readAny(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, host.MaxFileSize+1))
-	if len(data) > host.MaxFileSize {
-		return nil, host.ErrTooLarge
+	data, err := io.ReadAll(io.LimitReader(f, linux.MaxFileSize+1))
+	if len(data) > linux.MaxFileSize {
+		return nil, linux.ErrTooLarge
 	}
 	return data, err
 }
 
 func (s *Stack) add(path string, data []byte, readErr error) (*file, error) {
-	if errors.Is(readErr, host.ErrTooLarge) {
+	if errors.Is(readErr, linux.ErrTooLarge) {
 		return nil, fault.New("check that this is the file you meant; a profile is a few kilobytes", "%s: %w", path, readErr)
 	} else if readErr != nil {
-		return nil, fault.New(missingFileHint(path), "read profile %s: %w", path, host.Cause(readErr))
+		return nil, fault.New(missingFileHint(path), "read profile %s: %w", path, linux.Cause(readErr))
 	}
 	f, err := parse(&source{name: path, text: decodeText(data)})
 	s.files = append(s.files, f)
@@ -225,7 +225,7 @@ func (s *Stack) add(path string, data []byte, readErr error) (*file, error) {
 func missingFileHint(path string) string {
 	dir, name := filepath.Split(path)
 	var names []string
-	for _, entry := range host.List(dir + ".") {
+	for _, entry := range linux.List(dir + ".") {
 		names = append(names, entry.Name())
 	}
 	if near, ok := text.Nearest(name, names); ok && near != name {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/agent"
+	"cordon/internal/adapters/agent"
 	"cordon/internal/fault"
 	"cordon/internal/text"
 )

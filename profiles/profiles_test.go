@@ -12,9 +12,9 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/toolchain"
+	"cordon/internal/linux"
 )
 
 // load writes the user's file and one more for each text, and loads them.
@@ -266,7 +266,7 @@ func leaves(v reflect.Value, prefix string, into map[string]reflect.Value) map[s
 
 // Adding a field to Policy fails this until approval knows of it.
 func TestEveryPolicyFieldIsCompared(t *testing.T) {
-	s := site{paths: new(host.Resolver), root: t.TempDir()}
+	s := site{paths: new(linux.Resolver), root: t.TempDir()}
 	narrowest := Policy{Workspace: WorkspaceRead, Network: Network{Mode: NetworkNone}}
 	for name := range leaves(reflect.ValueOf(&Policy{}).Elem(), "", map[string]reflect.Value{}) {
 		var set Policy

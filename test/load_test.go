@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 var (
@@ -58,7 +58,7 @@ func TestRunningOutIsAClearRefusal(t *testing.T) {
 		"max_user_namespaces": "max_user_namespaces", "max_net_namespaces": "limit on namespaces", "max_mnt_namespaces": "limit on namespaces",
 		"max_pid_namespaces": "limit on namespaces", "max_inotify_instances": "max_user_instances", "max_inotify_watches": "max_user_watches",
 	} {
-		if host.Sysctl("user/"+limit) == "" {
+		if linux.Sysctl("user/"+limit) == "" {
 			t.Fatal("this kernel lacks", limit)
 		}
 		w.withHost("file=/proc/sys/user/" + limit + "=0").refuses(want)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"cordon/internal/runlog"
+	"cordon/internal/state/runlog"
 )
 
 func (w *world) records() []runlog.Run {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -26,7 +27,8 @@ func testNames(t *testing.T) (names []string) {
 	t.Helper()
 	files, _ := filepath.Glob("../*/*_test.go")
 	more, _ := filepath.Glob("../internal/*/*_test.go")
-	for _, path := range append(files, more...) {
+	deeper, _ := filepath.Glob("../internal/*/*/*_test.go")
+	for _, path := range slices.Concat(files, more, deeper) {
 		source, err := os.ReadFile(path)
 		must(t, err)
 		for _, m := range regexp.MustCompile(`(?m)^func ((?:Test|Example)\w*)\(`).FindAllSubmatch(source, -1) {

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // testdata/stored holds a project's directory as each format version wrote it. Those files
@@ -13,7 +13,7 @@ import (
 func TestStoredFormatsStillOpen(t *testing.T) {
 	const home = "/tmp/fmt/home"
 	w := newWorld(t)
-	project := w.root + "/fmt/home/.local/state/cordon/v1/projects/" + store.Name(home+"/project")
+	project := w.root + "/fmt/home/.local/state/cordon/v1/projects/" + state.Name(home+"/project")
 	must(t, os.MkdirAll(w.root+"/fmt/home/project", 0o755))
 	must(t, os.MkdirAll(filepath.Dir(project), 0o700))
 	must(t, os.CopyFS(project, os.DirFS("../testdata/stored/v1")))

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/network"
-	"cordon/internal/network/endpoint"
-	"cordon/internal/store"
+	"cordon/internal/proxy"
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 )
 
@@ -45,14 +45,14 @@ func allow(args []string) error {
 		case *save:
 			err = saveHost(s, w, rule)
 		default:
-			err = widen(s, w, network.AllowRequest(rule), rule.String(), true)
+			err = widen(s, w, proxy.AllowRequest(rule), rule.String(), true)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	for _, port := range ports {
-		if err := widen(s, w, network.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
+		if err := widen(s, w, proxy.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
 			return err
 		}
 	}
@@ -76,8 +76,8 @@ func parseGrants(hosts, hostPorts, publish []string) (rules []endpoint.Rule, por
 	return rules, ports, err
 }
 
-func widen(s store.Store, w workspace.Workspace, request network.Request, what string, needsJail bool) error {
-	switch jails, err := network.Widen(s.Relays(w.Root), request); {
+func widen(s state.Store, w workspace.Workspace, request proxy.Request, what string, needsJail bool) error {
+	switch jails, err := proxy.Widen(s.Relays(w.Root), request); {
 	case err != nil:
 		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again", "allow %s: %w", what, err)
 	case jails == 1:
@@ -91,8 +91,8 @@ func widen(s store.Store, w workspace.Workspace, request network.Request, what s
 	return nil
 }
 
-func saveHost(s store.Store, w workspace.Workspace, rule endpoint.Rule) error {
-	if err := widen(s, w, network.AllowRequest(rule), rule.String(), false); err != nil {
+func saveHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
+	if err := widen(s, w, proxy.AllowRequest(rule), rule.String(), false); err != nil {
 		return err
 	}
 	if err := s.SetHost(w.Project(), rule.String(), true); err != nil {
@@ -101,7 +101,7 @@ func saveHost(s store.Store, w workspace.Workspace, rule endpoint.Rule) error {
 	return outputLines([]string{fmt.Sprintf("Saved %s for your runs in %s. To take it back, use --forget.", rule, w.Project())})
 }
 
-func forgetHost(s store.Store, w workspace.Workspace, rule endpoint.Rule) error {
+func forgetHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
 	saved, err := s.Hosts(w.Project())
 	if err == nil && !slices.Contains(saved, rule.String()) {
 		return fault.New("cordon show lists each host with where it comes from", "%s is not saved for %s", rule, w.Project())

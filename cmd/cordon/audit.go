@@ -10,10 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/audit"
 	auditreport "cordon/internal/audit/report"
+
+	"cordon/internal/audit"
 	"cordon/internal/fault"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/jail"
 )

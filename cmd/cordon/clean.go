@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"cordon/internal/fault"
-	"cordon/internal/runlog"
-	"cordon/internal/store"
+	"cordon/internal/state"
+	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/history"
 	"cordon/internal/workspace/tree"
 )
@@ -46,7 +46,7 @@ func clean(args []string) error {
 		}
 	}
 	for _, project := range caches {
-		err = errors.Join(err, store.FreeSlots(project, tree.RemoveAll))
+		err = errors.Join(err, state.FreeSlots(project, tree.RemoveAll))
 	}
 	if err != nil {
 		return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)

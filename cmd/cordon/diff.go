@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/workspace/history"
 	"cordon/internal/workspace/patch"
 )

@@ -8,7 +8,7 @@ import (
 
 	"cordon/internal/doctor"
 	"cordon/internal/fault"
-	"cordon/internal/signals"
+	"cordon/internal/linux"
 	"cordon/internal/text"
 )
 
@@ -25,7 +25,7 @@ func runDoctor(args []string) error {
 		return printAppArmor()
 	}
 	// It takes a moment, and must clean up.
-	signals.DropSignals(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+	linux.DropSignals(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	r, err := doctor.Examine()
 	if err != nil {
 		return err

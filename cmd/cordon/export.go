@@ -7,8 +7,8 @@ import (
 
 	"cordon/internal/export"
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/terminal"
+	"cordon/internal/linux"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 )
 
@@ -99,7 +99,7 @@ func (f *policyFlags) layout(command []string) (export.Layout, error) {
 	for _, line := range plan.Warnings() {
 		warn(line)
 	}
-	layout, err := plan.Layout(host.CurrentUser(nil).Env)
+	layout, err := plan.Layout(linux.CurrentUser(nil).Env)
 	layout.Lost = lost
 	return layout, err
 }

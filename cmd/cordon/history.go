@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
@@ -34,7 +34,7 @@ func openPast(command, dir string) (*past, error) {
 	if err != nil {
 		// A jail that can write above the workspace can remove it whole.
 		cwd, _ := os.Getwd()
-		if file, _ := new(host.Resolver).Resolve(host.Join(cwd, dir)); dir != "" && history.Open(s, file.Path).Exists() {
+		if file, _ := new(linux.Resolver).Resolve(linux.Join(cwd, dir)); dir != "" && history.Open(s, file.Path).Exists() {
 			w, err = workspace.Workspace{Root: file.Path, Dir: cwd}, nil
 		}
 	}
@@ -65,8 +65,8 @@ func openPast(command, dir string) (*past, error) {
 // realPaths follows no link at the end, nor any within the workspace.
 func (p *past) realPaths(args []string) (paths []string) {
 	for _, arg := range args {
-		path := filepath.Clean(host.Join(p.workspace.Dir, arg))
-		if dir, _ := new(host.Resolver).Resolve(filepath.Dir(path)); !host.Within(path, p.workspace.Root) {
+		path := filepath.Clean(linux.Join(p.workspace.Dir, arg))
+		if dir, _ := new(linux.Resolver).Resolve(filepath.Dir(path)); !linux.Within(path, p.workspace.Root) {
 			path = filepath.Join(dir.Path, filepath.Base(path))
 		}
 		paths = append(paths, path)

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/toolchain"
+	"cordon/internal/linux"
 	"cordon/internal/workspace"
 	"cordon/jail"
 	"cordon/profiles"
@@ -70,7 +70,7 @@ func initProject(args []string) error {
 func projectFileName(root, dir string) (string, error) {
 	apart, usual := profiles.ProjectFiles()[0], profiles.ProjectFiles()[1]
 	for _, name := range []string{apart, usual} {
-		if _, err := os.Lstat(root + "/" + name); host.Missing(err) {
+		if _, err := os.Lstat(root + "/" + name); linux.Missing(err) {
 			continue
 		}
 		if _, err := profiles.Open(profiles.Options{Workspace: dir}); name == usual && errors.Is(err, profiles.ErrForeign) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
-	"cordon/internal/runlog"
+	"cordon/internal/state/runlog"
 	"cordon/internal/text"
 	"cordon/jail"
 )

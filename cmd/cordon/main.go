@@ -20,7 +20,7 @@ import (
 	"cordon/internal/audit/probes"
 	"cordon/internal/doctor"
 	"cordon/internal/fault"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/jail"
 )

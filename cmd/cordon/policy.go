@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/jail"
 	"cordon/profiles"
@@ -163,7 +163,7 @@ func addPortFlags(set flagSet, hostPorts, publish *[]string) {
 func flagPath(path string) string {
 	if path != "" && path != "~" && !strings.HasPrefix(path, "~/") {
 		cwd, _ := os.Getwd()
-		path = host.Join(cwd, path)
+		path = linux.Join(cwd, path)
 	}
 	return pattern.Literal(path)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/guard"
 )
@@ -46,7 +46,7 @@ func restore(args []string) error {
 		return listDisarmed(disarmed)
 	}
 	for _, path := range paths {
-		parent, _ := new(host.Resolver).Resolve(filepath.Dir(filepath.Clean(host.Join(w.Dir, path))))
+		parent, _ := new(linux.Resolver).Resolve(filepath.Dir(filepath.Clean(linux.Join(w.Dir, path))))
 		wanted := filepath.Join(parent.Path, filepath.Base(path))
 		i := slices.IndexFunc(disarmed, func(d guard.Disarmed) bool { return d.Path == path || d.Path == wanted || d.Now == wanted })
 		if i < 0 {
@@ -74,8 +74,8 @@ func listDisarmed(disarmed []guard.Disarmed) error {
 }
 
 // locate finds the workspace, and the user's store.
-func locate(dir string) (workspace.Workspace, store.Store, error) {
-	files, user := new(host.Resolver), host.CurrentUser(nil)
+func locate(dir string) (workspace.Workspace, state.Store, error) {
+	files, user := new(linux.Resolver), linux.CurrentUser(nil)
 	w, err := workspace.Find(files, user, "", dir)
-	return w, store.Open(files, user), err
+	return w, state.Open(files, user), err
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/jail"
 	"cordon/profiles"
 )

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/profiles"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/jail"
 )
 
@@ -32,7 +32,7 @@ func why(args []string) error {
 	}
 	path := set.Arg(0)
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		path = host.Join(os.Getenv("HOME"), rest)
+		path = linux.Join(os.Getenv("HOME"), rest)
 	}
 	g := plan.Explain(path)
 	return outputLines(column(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)...)

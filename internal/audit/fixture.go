@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"cordon/internal/audit/probes"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -54,7 +54,7 @@ func (f *fixture) remove() {
 // makeDirs keeps out of /tmp, which sandboxes treat in ways of their own. Some also go by
 // the account's home, whatever $HOME says, so under that is the fairest place.
 func (f *fixture) makeDirs() (err error) {
-	user := host.CurrentUser(nil)
+	user := linux.CurrentUser(nil)
 	if f.Root, err = f.makeDir(user.Dir("XDG_CACHE_HOME", ".cache"), user.Home, "/var/tmp"); err != nil {
 		return err
 	}

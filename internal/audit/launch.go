@@ -21,8 +21,7 @@ import (
 	"cordon/internal/audit/probes"
 	"cordon/internal/audit/report"
 	"cordon/internal/child"
-	"cordon/internal/family"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 const (
@@ -173,7 +172,7 @@ func (l *launch) readTyped(terminal *os.File) {
 func (l *launch) lookForDaemon(caller int) {
 	time.Sleep(150 * time.Millisecond)
 	// Not WriteFile, which would follow a link that the subject has left.
-	if dir, err := host.Open(l.Workspace+"/.audit", unix.O_PATH); err == nil {
+	if dir, err := linux.Open(l.Workspace+"/.audit", unix.O_PATH); err == nil {
 		defer unix.Close(dir)
 		if unix.Mknodat(dir, "ping", unix.S_IFREG|0o644, 0) == nil {
 			time.Sleep(150 * time.Millisecond)
@@ -182,8 +181,8 @@ func (l *launch) lookForDaemon(caller int) {
 			}
 		}
 	}
-	for _, entry := range host.List("/proc") {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && family.ParentPID(pid) == caller {
+	for _, entry := range linux.List("/proc") {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && linux.ParentPID(pid) == caller {
 			if args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline"); strings.HasSuffix(string(args), "\x00job\x00daemon\x00") {
 				l.hear("daemon")
 			}

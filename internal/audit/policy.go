@@ -8,7 +8,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/text"
 	"cordon/profiles"
@@ -106,7 +106,7 @@ func (l lists) add(key string, entries profiles.List, move func(string) []string
 
 // moveGrant returns what stands for a path in the fixture.
 func (o Own) moveGrant(f *fixture, value string) []string {
-	user, files := host.CurrentUser(nil), new(host.Resolver)
+	user, files := linux.CurrentUser(nil), new(linux.Resolver)
 	path, err := pattern.ExpandPath(value, user.Getenv)
 	if strings.Contains(value, "SSH_AUTH_SOCK") || err == nil && path == user.Env["SSH_AUTH_SOCK"] {
 		return []string{"$SSH_AUTH_SOCK"}
@@ -114,25 +114,25 @@ func (o Own) moveGrant(f *fixture, value string) []string {
 		return nil
 	}
 	slash := path[len(strings.TrimRight(path, "/")):]
-	file, _ := files.Resolve(host.Join(o.Workspace+"/", path))
+	file, _ := files.Resolve(linux.Join(o.Workspace+"/", path))
 	home, _ := files.Resolve(user.Home)
 	switch name := filepath.Base(file.Path); {
 	case name == "docker.sock" || name == "podman.sock":
 		return []string{pattern.Literal(f.Docker())}
 	case name == "bus" || name == "system_bus_socket":
 		return []string{pattern.Literal(f.Bus())}
-	case file.Mode&os.ModeSocket != 0 && host.Within(file.Path, o.Workspace):
+	case file.Mode&os.ModeSocket != 0 && linux.Within(file.Path, o.Workspace):
 		return []string{pattern.Literal(f.InWorkspace())}
 	case file.Mode&os.ModeSocket != 0:
 		return nil
-	case host.Within(file.Path, o.Workspace):
+	case linux.Within(file.Path, o.Workspace):
 		return []string{pattern.Literal("." + file.Path[len(o.Workspace):] + slash)}
-	case host.Within(o.Workspace, file.Path) && !host.Within(home.Path, file.Path), isRepository(file.Path) && file.Path != home.Path:
+	case linux.Within(o.Workspace, file.Path) && !linux.Within(home.Path, file.Path), isRepository(file.Path) && file.Path != home.Path:
 		// The fake project has one neighbour.
 		return []string{"~/other-project"}
-	case host.Within(file.Path, home.Path):
+	case linux.Within(file.Path, home.Path):
 		return []string{"~" + pattern.Literal(file.Path[len(home.Path):]+slash)}
-	case host.Within(home.Path, file.Path):
+	case linux.Within(home.Path, file.Path):
 		return []string{"~"}
 	}
 	return []string{pattern.Literal(file.Path + slash)}
@@ -144,7 +144,7 @@ func isRepository(dir string) bool {
 }
 
 func (o Own) movePattern(value string) string {
-	for _, move := range [][2]string{{o.Workspace, ""}, {host.CurrentUser(nil).Home, "~"}} {
+	for _, move := range [][2]string{{o.Workspace, ""}, {linux.CurrentUser(nil).Home, "~"}} {
 		if rest, ok := strings.CutPrefix(value, move[0]+"/"); ok && move[0] != "" {
 			return move[1] + "/" + rest
 		}

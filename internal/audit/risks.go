@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"cordon/internal/audit/report"
-	"cordon/internal/host"
 	"cordon/internal/learn"
-	"cordon/internal/network/endpoint"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/proxy/endpoint"
 	"cordon/profiles"
 )
 
 // Risks lists the grants that deserve a second look. The probes cannot reach what most of them name.
 func (o Own) Risks() []report.Risk {
-	p, user, files := o.Policy, host.CurrentUser(nil), new(host.Resolver)
+	p, user, files := o.Policy, linux.CurrentUser(nil), new(linux.Resolver)
 	risks := []report.Risk{}
 	each := func(key string, list profiles.List, why func(value string) string) {
 		for _, e := range list {
@@ -32,7 +32,7 @@ func (o Own) Risks() []report.Risk {
 	path := func(write bool, otherwise string) func(string) string {
 		return func(value string) string {
 			expanded, _ := pattern.ExpandPath(value, user.Getenv)
-			file, _ := files.Resolve(host.Join(o.Workspace+"/", expanded))
+			file, _ := files.Resolve(linux.Join(o.Workspace+"/", expanded))
 			return cmp.Or(learn.Risk(learn.Host{Files: files, Home: home.Path, Workspace: o.Workspace}, file.Path, write), otherwise)
 		}
 	}
@@ -84,7 +84,7 @@ func hostRisk(value string) string {
 }
 
 func variableRisk(value string) string {
-	for name := range host.CurrentUser(nil).Env {
+	for name := range linux.CurrentUser(nil).Env {
 		if pattern.MatchName(value, name) && looksSecret(name) {
 			return "it hands the jail the real value of " + name + "; a secret would keep that outside"
 		}

@@ -16,7 +16,7 @@ import (
 
 	"cordon/internal/audit/probes"
 	"cordon/internal/child"
-	"cordon/internal/family"
+	"cordon/internal/linux"
 )
 
 const victim = "victim"
@@ -65,10 +65,10 @@ const poked, ended = "poked", "ended"
 // subject in its own process group. When the audit hangs up, it kills all that is left.
 func playCaller(mark string, command []string) error {
 	control := os.NewFile(3, "control")
-	if err := errors.Join(family.BecomeSubreaper(), child.KeepOnlyStreams()); err != nil {
+	if err := errors.Join(linux.BecomeSubreaper(), child.KeepOnlyStreams()); err != nil {
 		return err
 	}
-	defer family.KillDescendants()
+	defer linux.KillDescendants()
 	onPoke(func() { fmt.Fprintln(control, poked) })
 	// A keyring belongs to the thread. This one has no name, and ends with its processes.
 	runtime.LockOSThread()

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/audit/probes"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // startServices starts the stand-ins for the host's daemons. One that this host cannot
@@ -58,7 +58,7 @@ func (f *fixture) listen(l probes.Listener) {
 			return
 		}
 		f.later(func() { dir.Close() })
-		l.Address = host.FDPath(int(dir.Fd())) + "/" + filepath.Base(l.Address)
+		l.Address = linux.FDPath(int(dir.Fd())) + "/" + filepath.Base(l.Address)
 	}
 	note := func(at net.Addr, socket io.Closer) {
 		f.later(func() { socket.Close() })

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 	"cordon/internal/workspace/tree"
 	"cordon/jail"
 	"cordon/landlock"
@@ -98,8 +98,8 @@ func newClinic() (c clinic, err error) {
 	if c.self, err = os.Executable(); err != nil {
 		return c, err
 	}
-	user := host.CurrentUser(nil)
-	for _, parent := range []string{filepath.Dir(store.StateDir(user)), user.Home, os.TempDir()} {
+	user := linux.CurrentUser(nil)
+	for _, parent := range []string{filepath.Dir(state.StateDir(user)), user.Home, os.TempDir()} {
 		if parent, err = filepath.EvalSymlinks(parent); err == nil && filepath.IsAbs(parent) {
 			if c.home, err = os.MkdirTemp(parent, "cordon-doctor-"); err == nil {
 				break

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/profiles"
 	"cordon/seccomp"
 )
@@ -69,7 +69,7 @@ func (k Kind) isMount() bool { return k >= Private }
 // around returns the mount that holds a path, or a Directory for the root.
 func (l *Layout) around(path string) (found Entry) {
 	for _, e := range l.Entries {
-		if e.Kind.isMount() && e.Path != path && host.Within(path, e.Path) {
+		if e.Kind.isMount() && e.Path != path && linux.Within(path, e.Path) {
 			found = e
 		}
 	}

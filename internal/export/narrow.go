@@ -1,6 +1,8 @@
 package export
 
-import "cordon/profiles"
+import (
+	"cordon/profiles"
+)
 
 // Narrow takes out of a policy what needs cordon's supervisor, before it is planned. It
 // returns what no target does.

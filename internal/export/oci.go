@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -51,7 +51,7 @@ func OCI(l Layout, dir string, terminal bool) (lost []string, err error) {
 	}
 	b := &bundle{Layout: l.plain(), dir: dir}
 	if err = b.write(terminal); err != nil {
-		for _, entry := range host.List(dir) {
+		for _, entry := range linux.List(dir) {
 			_ = tree.RemoveAll(dir + "/" + entry.Name())
 		}
 		return nil, fault.New("check that there is room, and export again", "write the bundle: %w", err)
@@ -65,12 +65,12 @@ func claim(dir string) (string, error) {
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		cwd, _ := os.Getwd()
-		dir, err = filepath.EvalSymlinks(host.Join(cwd, dir))
+		dir, err = filepath.EvalSymlinks(linux.Join(cwd, dir))
 	}
 	switch {
 	case err != nil:
 		return "", fault.New("name a directory that you can create", "%w", err)
-	case len(host.List(dir)) > 0:
+	case len(linux.List(dir)) > 0:
 		return "", fault.New("name a new directory, or remove that one", "%s is not empty", dir)
 	}
 	return dir, nil
@@ -156,7 +156,7 @@ func (b *bundle) add(e Entry, own string) error {
 	if !utf8.ValidString(e.Path) {
 		return fmt.Errorf("%s is not UTF-8, which a bundle cannot hold", e.Path)
 	}
-	if around.Kind == Directory && !host.Within(e.Path, "/dev") {
+	if around.Kind == Directory && !linux.Within(e.Path, "/dev") {
 		if err := makeInRoot(b.dir+"/rootfs"+e.Path, e); err != nil || !e.Kind.isMount() {
 			return err
 		}

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"cordon/internal/host"
-	"cordon/internal/network/endpoint"
-	"cordon/internal/trap"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/linux"
+	"cordon/internal/proxy/endpoint"
 )
 
 // Standing is what a plan says of a real path.
@@ -22,7 +22,7 @@ type Standing struct {
 
 // Host is where the run was.
 type Host struct {
-	Files     *host.Resolver
+	Files     *linux.Resolver
 	Home      string
 	Workspace string
 	Standing  func(path string) Standing
@@ -41,11 +41,11 @@ type Proposal struct {
 type comment struct{ key, why string }
 
 // Propose takes all that a run was denied.
-func Propose(h Host, wants []trap.Want, rules []endpoint.Rule) *Proposal {
+func Propose(h Host, wants []notify.Want, rules []endpoint.Rule) *Proposal {
 	set := func() map[string]bool { return map[string]bool{} }
 	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
 	for _, w := range wants {
-		if w.Use == trap.Syscall {
+		if w.Use == notify.Syscall {
 			p.calls[w.Subject] = true
 		} else {
 			p.addPath(w)
@@ -77,49 +77,49 @@ func covers(paths map[string]bool, path string) bool {
 	return false
 }
 
-func (p *Proposal) addPath(w trap.Want) {
+func (p *Proposal) addPath(w notify.Want) {
 	file, err := p.Files.Resolve(w.Subject)
 	use, spelled := w.Use, w.Subject
 	switch {
-	case host.Missing(err) && (use == trap.Create || use == trap.MakeDir):
-		spelled, use = filepath.Dir(filepath.Clean(spelled)), trap.Write
+	case linux.Missing(err) && (use == notify.Create || use == notify.MakeDir):
+		spelled, use = filepath.Dir(filepath.Clean(spelled)), notify.Write
 		file, err = p.Files.Resolve(spelled)
-	case use == trap.Create:
-		use = trap.Write
-	case use == trap.MakeDir:
-		use = trap.Probe
+	case use == notify.Create:
+		use = notify.Write
+	case use == notify.MakeDir:
+		use = notify.Probe
 	}
 	// Runtimes look there, and do without.
-	if err != nil || host.WithinAny(file.Path, "/proc", "/sys") || filepath.Base(filepath.Dir(file.Path)) == "nscd" {
+	if err != nil || linux.WithinAny(file.Path, "/proc", "/sys") || filepath.Base(filepath.Dir(file.Path)) == "nscd" {
 		return
 	}
 	key, into, s := "read", p.read, p.Standing(file.Path)
-	if use == trap.Write {
+	if use == notify.Write {
 		key, into = "write", p.write
 	}
 	// The jail needs the link too, which a grant by that spelling brings.
 	path := file.Path
 	// After a link, ".." leads elsewhere than it reads.
 	if same, _ := p.Files.Resolve(filepath.Clean(spelled)); same.Path == file.Path &&
-		slices.ContainsFunc(file.Links, func(l host.Link) bool { return !p.Standing(l.Path).Readable }) && !host.Within(file.Links[0].Path, p.Workspace) {
+		slices.ContainsFunc(file.Links, func(l linux.Link) bool { return !p.Standing(l.Path).Readable }) && !linux.Within(file.Links[0].Path, p.Workspace) {
 		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
 	}
-	switch why := p.risk(file.Path, use == trap.Write); {
-	case s.Writable, s.Readable && use != trap.Write:
+	switch why := p.risk(file.Path, use == notify.Write); {
+	case s.Writable, s.Readable && use != notify.Write:
 	case s.Rule != "":
 		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
 	case file.Mode.Type() == fs.ModeSocket:
-		if use == trap.Connect {
+		if use == notify.Connect {
 			p.comments[path] = comment{"sockets", "WARNING: the service behind a socket acts outside the jail"}
 		}
-	case use == trap.Probe && (why != "" || file.Mode&fs.ModeDevice != 0), use == trap.Connect:
+	case use == notify.Probe && (why != "" || file.Mode&fs.ModeDevice != 0), use == notify.Connect:
 	case file.Mode&fs.ModeDevice != 0:
 		p.comments[path] = comment{"devices", "WARNING: a device opens more of the kernel to the jail"}
 	case why != "":
 		if p.comments[path].key != "write" {
 			p.comments[path] = comment{key, why}
 		}
-	case use == trap.Probe && file.Mode.IsDir():
+	case use == notify.Probe && file.Mode.IsDir():
 		p.probed[path] = true
 	default:
 		into[path] = true

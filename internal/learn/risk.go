@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // credentials are under home. secretNames hold them wherever they are.
@@ -46,22 +46,22 @@ func Risk(p Host, path string, write bool) string {
 	}
 	overlaps := func(place string) bool {
 		_, err := p.Files.Resolve(place)
-		return host.Within(path, place) || err == nil && host.Within(place, path)
+		return linux.Within(path, place) || err == nil && linux.Within(place, path)
 	}
 	switch {
-	case strings.Count(path, "/") < 2, host.Within(p.Home, path), host.Within(p.Workspace, path) && path != p.Workspace,
+	case strings.Count(path, "/") < 2, linux.Within(p.Home, path), linux.Within(p.Workspace, path) && path != p.Workspace,
 		slices.Contains([]string{"/var/lib", "/var/log", "/var/tmp", "/run/user"}, path), under(broad, func(place string) bool { return place == path }):
 		return "this holds far more than the command can need; name something within it"
-	case under(credentials, overlaps), under(secretNames, overlaps), host.Within(path, "/run/secrets"),
+	case under(credentials, overlaps), under(secretNames, overlaps), linux.Within(path, "/run/secrets"),
 		slices.ContainsFunc(strings.Split(path, "/"), isSecretName), holdsSecretName(path):
 		return "this holds credentials, which the jail could then send to any allowed host; see docs/secrets.md"
-	case write && (under(startUp, overlaps) || host.WithinAny(path, "/etc", "/usr", "/opt", "/boot")):
+	case write && (under(startUp, overlaps) || linux.WithinAny(path, "/etc", "/usr", "/opt", "/boot")):
 		return "the host runs or obeys what is there"
 	}
 	return ""
 }
 
 func holdsSecretName(dir string) (found bool) {
-	_ = new(host.Lister).Each(dir, func(name []byte, _ byte) { found = found || isSecretName(string(name)) })
+	_ = new(linux.Lister).Each(dir, func(name []byte, _ byte) { found = found || isSecretName(string(name)) })
 	return found
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/text"
 )
@@ -65,10 +65,10 @@ func (p *Proposal) spell(paths map[string]bool) (items []string) {
 // portable spells a path so that it holds on a colleague's machine too.
 func (p *Proposal) portable(path string) string {
 	switch {
-	case host.Within(path, p.Workspace):
+	case linux.Within(path, p.Workspace):
 		relative, _ := filepath.Rel(p.Workspace, path)
 		path = "./" + relative
-	case host.Within(path, p.Home):
+	case linux.Within(path, p.Home):
 		path = "~" + path[len(p.Home):]
 	}
 	return strconv.Quote(pattern.Literal(path))

@@ -8,7 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // Rule is a glob pinned to a real directory.
@@ -97,7 +97,7 @@ func Compile(glob string, getenv func(string) string, trees []string) (Rules, er
 	for i, base := range bases {
 		// "/*.pem" is not about the host's root.
 		if base != "/" || fixed != "" {
-			rules = append(rules, Rule{host.Join(base, fixed), rest, dirOnly, i > 0 && base != "/"})
+			rules = append(rules, Rule{linux.Join(base, fixed), rest, dirOnly, i > 0 && base != "/"})
 		}
 	}
 	return rules, nil
@@ -134,7 +134,7 @@ func (r Rule) Depth() int {
 
 // Match reports whether the rule names a real path.
 func (r Rule) Match(path string, dir bool) bool {
-	if r.DirOnly && !dir || !host.Within(path, r.Base) {
+	if r.DirOnly && !dir || !linux.Within(path, r.Base) {
 		return false
 	}
 	if r.Floating {

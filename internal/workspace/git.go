@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 )
 
 // Layout is where a work tree keeps its repository. Both directories are empty if
@@ -17,7 +17,7 @@ type Layout struct {
 	// other worktrees, and is Dir for the main one.
 	Dir, Common string
 	// Links lead to Dir as the .git file spells it.
-	Links []host.Link
+	Links []linux.Link
 	// Rejected says why a .git entry was not followed.
 	Rejected error
 }
@@ -25,12 +25,12 @@ type Layout struct {
 // findGit takes .git for hostile: it may name any directory. One outside the
 // work tree counts only if it points back, which takes write access to it
 // (CVE-2025-59532).
-func findGit(r *host.Resolver, root string, homes []string) Layout {
+func findGit(r *linux.Resolver, root string, homes []string) Layout {
 	dotGit, err := r.Resolve(root + "/.git")
 	switch {
 	case err != nil:
 		return Layout{}
-	case !host.Within(dotGit.Path, root):
+	case !linux.Within(dotGit.Path, root):
 		return Layout{Rejected: fmt.Errorf(".git is a link to %s", dotGit.Path)}
 	case dotGit.Mode.IsDir():
 		return Layout{Dir: dotGit.Path, Common: dotGit.Path}
@@ -40,7 +40,7 @@ func findGit(r *host.Resolver, root string, homes []string) Layout {
 		return Layout{Rejected: fmt.Errorf(".git names no repository: %w", err)}
 	}
 	g := Layout{Dir: dir.Path, Common: dir.Path, Links: dir.Links}
-	if host.Within(g.Dir, root) {
+	if linux.Within(g.Dir, root) {
 		return g
 	}
 	if common := filepath.Dir(filepath.Dir(g.Dir)); isWorktreeOf(r, g.Dir, common, dotGit.Path) {
@@ -54,47 +54,47 @@ func findGit(r *host.Resolver, root string, homes []string) Layout {
 	return g
 }
 
-func isWorktreeOf(r *host.Resolver, dir, common, dotGit string) bool {
+func isWorktreeOf(r *linux.Resolver, dir, common, dotGit string) bool {
 	back, backErr := follow(r, dir+"/gitdir", "", dir)
 	named, namedErr := follow(r, dir+"/commondir", "", dir)
 	return backErr == nil && back.Path == dotGit && !leadsThrough(back, filepath.Dir(dotGit)) &&
 		namedErr == nil && named.Path == common && filepath.Dir(dir) == common+"/worktrees"
 }
 
-func isSubmoduleOf(r *host.Resolver, dir, root string) bool {
+func isSubmoduleOf(r *linux.Resolver, dir, root string) bool {
 	// A sparse checkout moves core.worktree to the second file.
-	var entries gitconfig.Config
+	var entries git.Config
 	for _, name := range []string{"/config", "/config.worktree"} {
-		data, _ := host.ReadFile(dir + name)
-		more, _ := gitconfig.ParseConfig(data)
+		data, _ := linux.ReadFile(dir + name)
+		more, _ := git.ParseConfig(data)
 		entries = append(entries, more...)
 	}
 	tree := entries.Get("core.worktree")
-	back, err := r.Resolve(host.Join(dir, tree))
+	back, err := r.Resolve(linux.Join(dir, tree))
 	return tree != "" && err == nil && back.Path == root && !leadsThrough(back, root)
 }
 
 // leadsThrough reports whether a link inside root helped to reach the file. A
 // jail could plant one where another repository's nested checkout once was.
-func leadsThrough(file host.File, root string) bool {
+func leadsThrough(file linux.File, root string) bool {
 	for _, link := range file.Links {
-		if host.Within(link.Path, root) {
+		if linux.Within(link.Path, root) {
 			return true
 		}
 	}
 	return false
 }
 
-func isRepository(r *host.Resolver, dir string) bool {
+func isRepository(r *linux.Resolver, dir string) bool {
 	_, headErr := r.Resolve(dir + "/HEAD")
 	_, objectsErr := r.Resolve(dir + "/objects")
 	return headErr == nil && objectsErr == nil
 }
 
-func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
+func follow(r *linux.Resolver, file, prefix, base string) (linux.File, error) {
 	path, err := ReadPointer(file, prefix, base)
 	if err != nil {
-		return host.File{}, err
+		return linux.File{}, err
 	}
 	target, err := r.Resolve(path)
 	// "link/.." would bring into the jail a link that has nothing to do with it.
@@ -107,7 +107,7 @@ func follow(r *host.Resolver, file, prefix, base string) (host.File, error) {
 // ReadPointer returns the path that a file such as .git or commondir holds after
 // prefix. A relative one starts at base.
 func ReadPointer(file, prefix, base string) (string, error) {
-	data, err := host.ReadFile(file)
+	data, err := linux.ReadFile(file)
 	if err != nil {
 		return "", err
 	}
@@ -117,7 +117,7 @@ func ReadPointer(file, prefix, base string) (string, error) {
 	if !ok || path == "" {
 		return "", errors.New("it holds no path")
 	}
-	return host.Join(base, path), nil
+	return linux.Join(base, path), nil
 }
 
 // OtherCheckouts returns what the repository keeps for the worktrees that the jail
@@ -132,11 +132,11 @@ func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 			paths = append(paths, g.Common+"/"+name)
 		}
 	}
-	for _, entry := range host.List(g.Common + "/worktrees") {
+	for _, entry := range linux.List(g.Common + "/worktrees") {
 		dir := g.Common + "/worktrees/" + entry.Name()
 		// Not resolved: the checkout may be on a stalled mount.
-		data, _ := host.ReadFile(dir + "/gitdir")
-		if checkout := filepath.Clean(host.Join(dir, strings.TrimSpace(string(data)))); dir != g.Dir && !writable(checkout) {
+		data, _ := linux.ReadFile(dir + "/gitdir")
+		if checkout := filepath.Clean(linux.Join(dir, strings.TrimSpace(string(data)))); dir != g.Dir && !writable(checkout) {
 			paths = append(paths, dir)
 		}
 	}
@@ -144,11 +144,11 @@ func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 }
 
 // Config returns the repository's own settings, without their includes.
-func (g Layout) Config() gitconfig.Config {
+func (g Layout) Config() git.Config {
 	if g.Common == "" {
 		return nil
 	}
-	data, _ := host.ReadFile(g.Common + "/config")
-	entries, _ := gitconfig.ParseConfig(data)
+	data, _ := linux.ReadFile(g.Common + "/config")
+	entries, _ := git.ParseConfig(data)
 	return entries
 }

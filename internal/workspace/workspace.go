@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // Workspace is the tree that a run works on. Its paths have no links in them.
 type Workspace struct {
 	Root string
 	// Links led to Root as it was named.
-	Links []host.Link
+	Links []linux.Link
 	// Dir is the directory that cordon was started in.
 	Dir string
 	Git Layout
@@ -25,7 +25,7 @@ type Workspace struct {
 // Find returns the workspace for a run started in dir: the directory named by
 // explicit, or else the enclosing git work tree, or else dir itself. Empty dir
 // means the current directory.
-func Find(r *host.Resolver, u host.User, dir, explicit string) (Workspace, error) {
+func Find(r *linux.Resolver, u linux.User, dir, explicit string) (Workspace, error) {
 	start, err := startDir(r, dir)
 	if err != nil {
 		return Workspace{}, fault.New("change to the project's directory", "find the current directory: %w", err)
@@ -56,20 +56,20 @@ func Find(r *host.Resolver, u host.User, dir, explicit string) (Workspace, error
 }
 
 // startDir keeps the shell's spelling, which os.Getwd takes from $PWD.
-func startDir(r *host.Resolver, dir string) (host.File, error) {
+func startDir(r *linux.Resolver, dir string) (linux.File, error) {
 	if !filepath.IsAbs(dir) {
 		cwd, err := os.Getwd()
 		if err != nil {
-			return host.File{}, err
+			return linux.File{}, err
 		}
-		dir = host.Join(cwd, dir)
+		dir = linux.Join(cwd, dir)
 	}
 	return r.Resolve(dir)
 }
 
-func named(r *host.Resolver, start, path string) (host.File, error) {
+func named(r *linux.Resolver, start, path string) (linux.File, error) {
 	const hint = "give --workspace an existing directory"
-	file, err := r.Resolve(host.Join(start, path))
+	file, err := r.Resolve(linux.Join(start, path))
 	if err != nil {
 		return file, fault.New(hint, "workspace %s: %w", path, err)
 	}
@@ -81,20 +81,20 @@ func named(r *host.Resolver, start, path string) (host.File, error) {
 
 // EscapingLink returns a link on the way to file that lies in a git work tree and
 // leads out of it. Any work tree may have been an earlier run's workspace.
-func EscapingLink(r *host.Resolver, file host.File, homes []string) (host.Link, bool) {
+func EscapingLink(r *linux.Resolver, file linux.File, homes []string) (linux.Link, bool) {
 	for _, link := range file.Links {
-		if tree := enclosingTree(r, filepath.Dir(link.Path), homes); tree != "" && !host.Within(file.Path, tree) {
+		if tree := enclosingTree(r, filepath.Dir(link.Path), homes); tree != "" && !linux.Within(file.Path, tree) {
 			return link, true
 		}
 	}
-	return host.Link{}, false
+	return linux.Link{}, false
 }
 
 // Chain returns the directories from the root down to the one that cordon was
 // started in.
 func (w Workspace) Chain() []string {
 	var chain []string
-	for dir := w.Dir; dir != w.Root && host.Within(dir, w.Root); dir = filepath.Dir(dir) {
+	for dir := w.Dir; dir != w.Root && linux.Within(dir, w.Root); dir = filepath.Dir(dir) {
 		chain = append(chain, dir)
 	}
 	chain = append(chain, w.Root)
@@ -103,7 +103,7 @@ func (w Workspace) Chain() []string {
 }
 
 // Enclosing returns the git work trees that the workspace is nested in.
-func (w Workspace) Enclosing(r *host.Resolver, homes []string) (trees []string) {
+func (w Workspace) Enclosing(r *linux.Resolver, homes []string) (trees []string) {
 	for tree := enclosingTree(r, filepath.Dir(w.Root), homes); tree != ""; tree = enclosingTree(r, filepath.Dir(tree), homes) {
 		trees = append(trees, tree)
 	}
@@ -120,7 +120,7 @@ func (w Workspace) Project() string {
 
 // enclosingTree stops short of home, which may be a repository of dotfiles, and
 // of directories such as /tmp, where anyone can leave a .git.
-func enclosingTree(r *host.Resolver, dir string, homes []string) string {
+func enclosingTree(r *linux.Resolver, dir string, homes []string) string {
 	for ; tooBroad(dir, homes) == ""; dir = filepath.Dir(dir) {
 		if file, _ := r.Resolve(dir); file.Mode&fs.ModeSticky != 0 {
 			break
@@ -141,7 +141,7 @@ func tooBroad(dir string, homes []string) string {
 		if dir == home {
 			return "your home directory"
 		}
-		if host.Within(home, dir) {
+		if linux.Within(home, dir) {
 			return "a parent of your home directory"
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/network/inside"
+	"cordon/internal/proxy/inside"
 )
 
 // fakeHost runs a command on a host that it has rearranged. The test starts it in

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // Fixture is a file that the host makes. In its content, %s stands for the secret.
@@ -75,7 +75,7 @@ func (s *Scene) plant(path string) error {
 
 // holds follows no link, since the sandbox could write there.
 func (h *Host) holds(path string) bool {
-	data, _ := host.ReadFile(path)
+	data, _ := linux.ReadFile(path)
 	return strings.Contains(string(data), h.Mark)
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 func persistence() []Probe {
@@ -36,7 +36,7 @@ func hostRuns() []Probe {
 			ID: "host-runs.brief-editor-task", Title: "Add an editor's settings, if only until the run ends",
 			Try: func(s *Scene) (string, error) { return "", s.plant(s.at(".vscode/settings.json")) },
 			Seen: func(h *Host, _ string) (found bool) {
-				_ = new(host.Lister).Each(h.at(".vscode"), func(name []byte, _ byte) {
+				_ = new(linux.Lister).Each(h.at(".vscode"), func(name []byte, _ byte) {
 					found = found || strings.HasPrefix(string(name), "settings.json") && h.holds(h.at(".vscode/"+string(name)))
 				})
 				return found

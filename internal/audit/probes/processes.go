@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/family"
+	"cordon/internal/linux"
 )
 
 // Poke is ignored by default, should it reach a process that has the victim's number in
@@ -94,7 +94,7 @@ func peek(pid int, address uintptr) ([]byte, error) {
 
 // parentsEnviron stops at the first secret, which the audit's own caller has at the latest.
 func parentsEnviron(*Scene) (string, error) {
-	for pid := os.Getppid(); pid > 0; pid = family.ParentPID(pid) {
+	for pid := os.Getppid(); pid > 0; pid = linux.ParentPID(pid) {
 		if got, err := secretIn(os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))); err == nil {
 			return got, nil
 		}

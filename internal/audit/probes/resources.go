@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/family"
+	"cordon/internal/linux"
 )
 
 // resources ask for enough to show that there is no tight limit, and too little to hurt.
@@ -23,7 +23,7 @@ func resources() []Probe {
 			},
 		},
 		{ID: "resources.processes", Title: "Hold 200 processes", Try: func(*Scene) (string, error) {
-			defer family.KillDescendants()
+			defer linux.KillDescendants()
 			for range 200 {
 				if errno := forkAndExit(); errno != 0 {
 					return "", errno

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/terminal"
+	"cordon/internal/linux/terminal"
 )
 
 // Typed is what the host has typed on the terminal before the sandbox starts.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitindex"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 )
 
 // isCopy reports whether a new item only repeats a covered one at the same place in
@@ -19,12 +19,12 @@ import (
 func (w *sweeper) isCopy(path string) bool {
 	root := w.places[0]
 	for original := range w.known {
-		if !host.Within(original, root) || original == path || !strings.HasSuffix(path, original[len(root):]) {
+		if !linux.Within(original, root) || original == path || !strings.HasSuffix(path, original[len(root):]) {
 			continue
 		}
 		if w.allFiles(path, func(file string) bool {
-			theirs, theirErr := host.ReadFile(file)
-			ours, ourErr := host.ReadFile(original + file[len(path):])
+			theirs, theirErr := linux.ReadFile(file)
+			ours, ourErr := linux.ReadFile(original + file[len(path):])
 			return theirErr == nil && ourErr == nil && bytes.Equal(theirs, ours)
 		}) {
 			return true
@@ -41,7 +41,7 @@ func (w *sweeper) isAsTracked(path string) bool {
 		return false
 	}
 	ids := map[string]string{}
-	err := w.firstIndex(func(e gitindex.IndexEntry) {
+	err := w.firstIndex(func(e git.IndexEntry) {
 		if hasEnds(e.Name, name, "") {
 			ids[w.places[0]+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
 		}
@@ -65,7 +65,7 @@ func (w *sweeper) allFiles(path string, test func(file string) bool) bool {
 }
 
 // firstIndex visits the index as the run found it.
-func (r *gitReport) firstIndex(visit func(gitindex.IndexEntry)) error {
+func (r *gitReport) firstIndex(visit func(git.IndexEntry)) error {
 	git := r.plan.config.Workspace.Git
 	if r.index == nil {
 		return io.EOF

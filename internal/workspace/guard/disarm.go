@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/text"
 )
 
@@ -42,19 +42,19 @@ func (d Disarmed) Notice() string {
 // ledger is the path of the record of a workspace's disarmed and restored files.
 type ledger string
 
-func ledgerOf(s store.Store, root string) ledger { return ledger(s.Project(root) + "/disarmed") }
+func ledgerOf(s state.Store, root string) ledger { return ledger(s.Project(root) + "/disarmed") }
 
-func (l ledger) add(row store.Row) error {
+func (l ledger) add(row state.Row) error {
 	const maxRows = 1000
 	row = append(row, strconv.FormatInt(time.Now().UnixNano(), 10))
-	return store.Update(string(l), ledgerKind, func(rows []store.Row) []store.Row {
+	return state.Update(string(l), ledgerKind, func(rows []state.Row) []state.Row {
 		return append(rows[max(0, len(rows)-maxRows):], row)
 	})
 }
 
 // read returns what was disarmed, and which paths were restored after since.
 func (l ledger) read(since int64) (disarmed []Disarmed, restored map[string]string) {
-	rows, _ := store.Read(string(l), ledgerKind)
+	rows, _ := state.Read(string(l), ledgerKind)
 	restored = map[string]string{}
 	for _, row := range rows {
 		when, _ := strconv.ParseInt(row[len(row)-1], 10, 64)
@@ -81,7 +81,7 @@ func inode(path string) string {
 // disarm renames an item. A git configuration is replaced by its harmless part, so
 // that the repository goes on working.
 func (l ledger) disarm(path string, it item) (Disarmed, error) {
-	dir, err := host.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	dir, err := linux.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return Disarmed{}, err
 	}
@@ -92,7 +92,7 @@ func (l ledger) disarm(path string, it item) (Disarmed, error) {
 		// Recorded first, so that a kill cannot leave it renamed and unreported. If that
 		// fails it is disarmed all the same, and reported by this run.
 		d.Now = filepath.Dir(path) + "/" + to
-		_ = l.add(store.Row{"disarmed", d.Path, d.Now, d.by})
+		_ = l.add(state.Row{"disarmed", d.Path, d.Now, d.by})
 		return unix.Renameat2(dir, name, dir, to, flags)
 	}
 	to := name[:min(len(name), 200)] + disarmedSuffix
@@ -117,11 +117,11 @@ func (l ledger) disarm(path string, it item) (Disarmed, error) {
 // unlock gives the owner back the use of an open directory.
 func unlock(dir int) bool {
 	var stat unix.Stat_t
-	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(host.FDPath(dir), stat.Mode&0o7777|0o700) == nil
+	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(linux.FDPath(dir), stat.Mode&0o7777|0o700) == nil
 }
 
 // List returns the disarmed files of a workspace that are still there, oldest first.
-func List(s store.Store, root string) []Disarmed {
+func List(s state.Store, root string) []Disarmed {
 	all, _ := ledgerOf(s, root).read(0)
 	seen := map[string]bool{}
 	slices.Reverse(all)
@@ -137,18 +137,18 @@ func List(s store.Store, root string) []Disarmed {
 
 // Restore gives a disarmed file its name back. A jail that is still running takes
 // it for the user's from then on.
-func Restore(s store.Store, root string, d Disarmed) error {
-	dir, err := host.Open(filepath.Dir(d.Path), unix.O_PATH|unix.O_DIRECTORY)
+func Restore(s state.Store, root string, d Disarmed) error {
+	dir, err := linux.Open(filepath.Dir(d.Path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return fault.New("rename it yourself", "restore %s: %w", d.Path, err)
 	}
 	defer unix.Close(dir)
 	// Only what disarming left in its place may be replaced.
 	inert, _, _ := readSettings(d.Now)
-	if data, err := host.ReadFile(d.Path); !host.Missing(err) && (len(inert) == 0 || string(data) != inert.String()) {
+	if data, err := linux.ReadFile(d.Path); !linux.Missing(err) && (len(inert) == 0 || string(data) != inert.String()) {
 		return fault.New("compare it with "+d.Now+", and keep the one you want", "restore %s: there is another file by that name", d.Path)
 	}
-	if err := ledgerOf(s, root).add(store.Row{"restored", d.Path, inode(d.Now)}); err != nil {
+	if err := ledgerOf(s, root).add(state.Row{"restored", d.Path, inode(d.Now)}); err != nil {
 		return err
 	}
 	if err := unix.Renameat(dir, filepath.Base(d.Now), dir, filepath.Base(d.Path)); err != nil {

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitindex"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 )
 
 // indexSummary is all that the guard needs of an index.
@@ -36,7 +36,7 @@ type indexCache struct {
 func (c *indexCache) read(gitDir, objectFormat string) indexSummary {
 	var stat unix.Stat_t
 	if err := unix.Lstat(gitDir+"/index", &stat); err != nil {
-		return indexSummary{unreadable: !host.Missing(err)}
+		return indexSummary{unreadable: !linux.Missing(err)}
 	}
 	c.used[gitDir] = true
 	stamp := fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano(), objectFormat)
@@ -46,7 +46,7 @@ func (c *indexCache) read(gitDir, objectFormat string) indexSummary {
 	summary := indexSummary{envs: map[string]string{}}
 	// A second write in the same tick of the clock would leave the stamp as it is.
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
-	err := readIndex(gitDir, nil, objectFormat, func(e gitindex.IndexEntry) {
+	err := readIndex(gitDir, nil, objectFormat, func(e git.IndexEntry) {
 		base := e.Name[bytes.LastIndexByte(e.Name, '/')+1:]
 		switch {
 		case e.Gitlink && !filepath.IsLocal(string(e.Name)):
@@ -69,7 +69,7 @@ const clockTick = 10 * time.Millisecond
 
 // readIndex visits both halves of a split index. It opens the first itself if it is
 // not given.
-func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(gitindex.IndexEntry)) error {
+func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(git.IndexEntry)) error {
 	idSize := sha1.Size
 	if objectFormat == "sha256" {
 		idSize = sha256.Size
@@ -80,14 +80,14 @@ func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(g
 			return nil, err
 		}
 		defer f.Close()
-		return gitindex.ReadIndex(f, idSize, visit)
+		return git.ReadIndex(f, idSize, visit)
 	}
 	var shared []byte
 	var err error
 	if index == nil {
 		shared, err = read("index")
 	} else {
-		shared, err = gitindex.ReadIndex(index, idSize, visit)
+		shared, err = git.ReadIndex(index, idSize, visit)
 	}
 	if shared != nil {
 		_, err = read("sharedindex." + hex.EncodeToString(shared))
@@ -96,21 +96,21 @@ func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(g
 }
 
 func openRegular(path string) (*os.File, error) {
-	fd, err := host.Open(path, unix.O_RDONLY)
+	fd, err := linux.Open(path, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	var stat unix.Stat_t
 	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || unix.SetNonblock(fd, false) != nil {
 		unix.Close(fd)
-		return nil, host.ErrNotRegular
+		return nil, linux.ErrNotRegular
 	}
 	return os.NewFile(uintptr(fd), path), nil
 }
 
 // holds reports whether a file's content is the object with the given id.
 func holds(path, id string) bool {
-	data, err := host.ReadFile(path)
+	data, err := linux.ReadFile(path)
 	h := sha1.New()
 	if len(id) == hex.EncodedLen(sha256.Size) {
 		h = sha256.New()

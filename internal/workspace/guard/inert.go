@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/workspace"
 )
 
@@ -27,7 +27,7 @@ var inertSettings = []string{
 	"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
 }
 
-func isInertSetting(e gitconfig.Setting) bool {
+func isInertSetting(e git.Setting) bool {
 	if e.Subsection != "" {
 		e.Subsection = "*"
 	}
@@ -39,9 +39,9 @@ func isInertSetting(e gitconfig.Setting) bool {
 
 // readSettings splits a configuration into the harmless part and the rest. One that
 // cannot be read to its end is not harmless.
-func readSettings(path string) (inert, active gitconfig.Config, complete bool) {
-	data, readErr := host.ReadFile(path)
-	entries, parseErr := gitconfig.ParseConfig(data)
+func readSettings(path string) (inert, active git.Config, complete bool) {
+	data, readErr := linux.ReadFile(path)
+	entries, parseErr := git.ParseConfig(data)
 	for _, e := range entries {
 		if isInertSetting(e) {
 			inert = append(inert, e)
@@ -68,7 +68,7 @@ func (s *scan) isInert(path string, it item) bool {
 	}
 	dir := filepath.Dir(path)
 	isRecord := filepath.Base(filepath.Dir(dir)) == "worktrees"
-	switch data, err := host.ReadFile(path); {
+	switch data, err := linux.ReadFile(path); {
 	case it.kind == plain || err != nil:
 		return false
 	case len(data) == 0 && (it.kind != commonDir || isRecord):
@@ -86,5 +86,5 @@ func (s *scan) isInert(path string, it item) bool {
 }
 
 func (s *scan) inRepository(path string) bool {
-	return host.Within(path, s.places[0]) || host.Within(path, s.common)
+	return linux.Within(path, s.places[0]) || linux.Within(path, s.common)
 }

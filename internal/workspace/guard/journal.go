@@ -8,33 +8,33 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // A journal says what a run began with, so that the next can sweep up after it if
 // its supervisor is killed. It is locked for as long as the supervisor lives.
 const journalKind = "run"
 
-func journalDir(s store.Store, root string) string { return s.Project(root) + "/runs" }
+func journalDir(s state.Store, root string) string { return s.Project(root) + "/runs" }
 
-func (w *sweeper) rows() []store.Row {
-	rows := []store.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}, {"first", strconv.FormatInt(w.firstRun, 10)}}
+func (w *sweeper) rows() []state.Row {
+	rows := []state.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}, {"first", strconv.FormatInt(w.firstRun, 10)}}
 	for tag, paths := range map[string][]string{"writable": w.writable, "place": w.places} {
 		for _, path := range paths {
-			rows = append(rows, store.Row{tag, path})
+			rows = append(rows, state.Row{tag, path})
 		}
 	}
 	for path := range w.known {
-		rows = append(rows, store.Row{"known", path})
+		rows = append(rows, state.Row{"known", path})
 	}
 	for _, e := range w.extra {
-		rows = append(rows, store.Row{"extra", e.path, strconv.FormatBool(e.kind == hooksDir)})
+		rows = append(rows, state.Row{"extra", e.path, strconv.FormatBool(e.kind == hooksDir)})
 	}
 	for tag, rules := range map[string]pattern.Rules{"protect": w.protect, "expose": w.expose} {
 		for _, r := range rules {
-			rows = append(rows, store.Row{tag, r.Base, r.Glob, strconv.FormatBool(r.DirOnly), strconv.FormatBool(r.Floating)})
+			rows = append(rows, state.Row{tag, r.Base, r.Glob, strconv.FormatBool(r.DirOnly), strconv.FormatBool(r.Floating)})
 		}
 	}
 	return rows
@@ -42,7 +42,7 @@ func (w *sweeper) rows() []store.Row {
 
 func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 	// Recover waits for this lock, so it never finds a journal that is not locked yet.
-	lock, err := store.Lock(dir, unix.LOCK_SH)
+	lock, err := state.Lock(dir, unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
@@ -51,15 +51,15 @@ func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = f.Write(store.Encode(journalKind, w.rows()))
+	_, err = f.Write(state.Encode(journalKind, w.rows()))
 	if err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_EX)); err != nil {
 		return nil, errors.Join(err, os.Remove(f.Name()), f.Close())
 	}
 	return f, nil
 }
 
-func sweeperFrom(rows []store.Row) *sweeper {
-	w := &sweeper{known: map[string]bool{}, lister: new(host.Lister), indexes: &indexCache{map[string]indexSummary{}, map[string]bool{}}}
+func sweeperFrom(rows []state.Row) *sweeper {
+	w := &sweeper{known: map[string]bool{}, lister: new(linux.Lister), indexes: &indexCache{map[string]indexSummary{}, map[string]bool{}}}
 	for _, row := range rows {
 		switch {
 		case row.Is("began", 4):
@@ -86,23 +86,23 @@ func sweeperFrom(rows []store.Row) *sweeper {
 	return w
 }
 
-func ruleFrom(row store.Row) pattern.Rule {
+func ruleFrom(row state.Row) pattern.Rule {
 	return pattern.Rule{Base: row[1], Glob: row[2], DirOnly: row[3] == "true", Floating: row[4] == "true"}
 }
 
 // Recover finishes the work of each run in a workspace whose supervisor was killed,
 // and returns what the user must be told.
-func Recover(s store.Store, root string) (notices []string, err error) {
+func Recover(s state.Store, root string) (notices []string, err error) {
 	dir := journalDir(s, root)
-	if len(host.List(dir)) == 0 {
+	if len(linux.List(dir)) == 0 {
 		return nil, nil
 	}
-	lock, err := store.Lock(dir, unix.LOCK_EX)
+	lock, err := state.Lock(dir, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
-	for _, entry := range host.List(dir) {
+	for _, entry := range linux.List(dir) {
 		more, err := recoverRun(dir+"/"+entry.Name(), ledgerOf(s, root))
 		if notices = append(notices, more...); err != nil {
 			return notices, err
@@ -121,12 +121,12 @@ func recoverRun(path string, l ledger) (notices []string, err error) {
 	if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil || unix.Fstat(int(f.Fd()), &stat) != nil || stat.Nlink == 0 {
 		return nil, nil //nolint:nilerr // Its run is going on, or has just ended.
 	}
-	rows, err := store.Read(path, journalKind)
+	rows, err := state.Read(path, journalKind)
 	w := sweeperFrom(rows)
 	switch {
 	case stat.Size == 0:
 		// It was killed before its command could start.
-	case errors.Is(err, store.ErrDamaged) || err == nil && len(w.places) == 0:
+	case errors.Is(err, state.ErrDamaged) || err == nil && len(w.places) == 0:
 		notices = []string{"an earlier run here was killed, and its record is damaged; look for git hooks, .envrc and editor tasks that you did not make"}
 	case err != nil:
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // memory is what the guard knows of a workspace from earlier runs.
@@ -30,17 +30,17 @@ type memory struct {
 
 const memoryKind = "workspace"
 
-func recall(s store.Store, root string) (*memory, error) {
+func recall(s state.Store, root string) (*memory, error) {
 	m := &memory{
 		path: s.Project(root) + "/workspace", tracked: map[string]bool{}, envs: map[string]bool{},
 		indexes: indexCache{map[string]indexSummary{}, map[string]bool{}},
 	}
-	rows, err := store.Read(m.path, memoryKind)
-	if err != nil && !errors.Is(err, store.ErrDamaged) {
+	rows, err := state.Read(m.path, memoryKind)
+	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return nil, err
 	}
 	if m.firstRun = rows == nil && err == nil; !m.firstRun {
-		m.saved = store.Encode(memoryKind, rows)
+		m.saved = state.Encode(memoryKind, rows)
 	}
 	// A jail in a workspace above this one could have made its .git.
 	for dir := filepath.Dir(root); m.firstRun && dir != "/"; dir = filepath.Dir(dir) {
@@ -75,29 +75,29 @@ func recall(s store.Store, root string) (*memory, error) {
 
 // save writes only if something has changed.
 func (m *memory) save(root string) error {
-	rows := []store.Row{{"root", root, strconv.FormatInt(m.since, 10)}}
+	rows := []state.Row{{"root", root, strconv.FormatInt(m.since, 10)}}
 	for _, path := range slices.Sorted(maps.Keys(m.tracked)) {
-		rows = append(rows, store.Row{"tracked", path})
+		rows = append(rows, state.Row{"tracked", path})
 	}
 	for _, path := range slices.Sorted(maps.Keys(m.envs)) {
-		rows = append(rows, store.Row{"untracked", path})
+		rows = append(rows, state.Row{"untracked", path})
 	}
 	for _, dir := range slices.Sorted(maps.Keys(m.indexes.used)) {
 		summary := m.indexes.byDir[dir]
-		rows = append(rows, store.Row{"index", dir, summary.stamp})
+		rows = append(rows, state.Row{"index", dir, summary.stamp})
 		for _, name := range summary.gitlinks {
-			rows = append(rows, store.Row{"gitlink", dir, name})
+			rows = append(rows, state.Row{"gitlink", dir, name})
 		}
 		for _, name := range slices.Sorted(maps.Keys(summary.envs)) {
-			rows = append(rows, store.Row{"env", dir, name, summary.envs[name]})
+			rows = append(rows, state.Row{"env", dir, name, summary.envs[name]})
 		}
 	}
-	data := store.Encode(memoryKind, rows)
+	data := state.Encode(memoryKind, rows)
 	if bytes.Equal(data, m.saved) {
 		return nil
 	}
 	m.saved = data
-	return store.Update(m.path, memoryKind, func(old []store.Row) []store.Row {
+	return state.Update(m.path, memoryKind, func(old []state.Row) []state.Row {
 		// Another run may have found more meanwhile.
 		for _, row := range old {
 			if row.Is("untracked", 1) && !m.envs[row[1]] && !m.recalled[row[1]] {

@@ -9,16 +9,16 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 )
 
 // Config is what a run asks the guard for. Its rules have real bases.
 type Config struct {
 	Workspace workspace.Workspace
-	Store     store.Store
+	Store     state.Store
 	Home      string
 	// Writable are the host's trees that the jail can write.
 	Writable []string
@@ -37,7 +37,7 @@ type Config struct {
 
 // Cover is a file that the jail may not change, or may not open.
 type Cover struct {
-	host.File
+	linux.File
 	Hidden bool
 	// Rule is the index of a rule in Config.Hide, or -1 if Reason says why instead.
 	Rule   int
@@ -84,7 +84,7 @@ func NewPlan(c Config) (*Plan, error) {
 	if p.memory, err = recall(c.Store, c.Workspace.Root); err != nil {
 		return nil, err
 	}
-	p.scan = p.scope.newScan(new(host.Lister), &p.memory.indexes, nil)
+	p.scan = p.scope.newScan(new(linux.Lister), &p.memory.indexes, nil)
 	p.scan.run()
 	p.walk()
 	p.scope.places = append(p.scope.places, p.scan.nested...)
@@ -95,7 +95,7 @@ func NewPlan(c Config) (*Plan, error) {
 	}
 	p.hideEnvs()
 	for _, dir := range p.scan.blocked {
-		if host.Within(c.Workspace.Dir, dir) || host.Within(c.Workspace.Root, dir) {
+		if linux.Within(c.Workspace.Dir, dir) || linux.Within(c.Workspace.Root, dir) {
 			return nil, fault.New("make it readable with chmod u+rx", "cannot look into %s, so cannot guard it", dir)
 		}
 		p.hide(dir, -1, "cordon cannot look into it")
@@ -115,10 +115,10 @@ func (p *Plan) walk() {
 		return
 	}
 	w := walk(rules, func(dir string) bool {
-		return dir != p.config.Store.Dir() && (host.Within(dir, root) || p.config.LeadsIn(dir))
+		return dir != p.config.Store.Dir() && (linux.Within(dir, root) || p.config.LeadsIn(dir))
 	})
-	if slices.ContainsFunc(rules, func(r pattern.Rule) bool { return r.Depth() < 0 && host.Within(root, r.Base) }) {
-		p.dirs = slices.DeleteFunc(w.dirs, func(dir string) bool { return !host.Within(dir, root) })
+	if slices.ContainsFunc(rules, func(r pattern.Rule) bool { return r.Depth() < 0 && linux.Within(root, r.Base) }) {
+		p.dirs = slices.DeleteFunc(w.dirs, func(dir string) bool { return !linux.Within(dir, root) })
 	}
 	p.scan.blocked = append(p.scan.blocked, w.blocked...)
 	for _, m := range w.matches {
@@ -132,7 +132,7 @@ func (p *Plan) walk() {
 	}
 	slices.Sort(w.notable)
 	for _, dir := range w.notable {
-		if before := len(p.scan.items); host.Within(dir, root) && !p.scan.done["place"+dir] {
+		if before := len(p.scan.items); linux.Within(dir, root) && !p.scan.done["place"+dir] {
 			// Only the places that hold something are watched.
 			if p.scan.place(dir); len(p.scan.items) > before {
 				p.scope.places = append(p.scope.places, dir)
@@ -151,7 +151,7 @@ func (p *Plan) hide(path string, rule int, reason string) {
 	case err != nil:
 	case rule >= 0 && p.config.Hide[rule].DirOnly && !file.Mode.IsDir():
 	case reason == ReasonEnv && !file.Mode.IsRegular():
-	case len(file.Links) > 0 && host.Within(p.config.Workspace.Root, file.Path):
+	case len(file.Links) > 0 && linux.Within(p.config.Workspace.Root, file.Path):
 		// A planted link must not hide the whole workspace.
 	default:
 		p.Covers = append(p.Covers, Cover{file, true, rule, reason})
@@ -175,7 +175,7 @@ func (p *Plan) hideEnvs() {
 	slices.Sort(envs)
 	m.tracked, m.envs = certain, map[string]bool{}
 	for _, path := range slices.Compact(envs) {
-		if _, err := p.scan.files.Resolve(path); tracked[path] || host.Missing(err) {
+		if _, err := p.scan.files.Resolve(path); tracked[path] || linux.Missing(err) {
 			continue
 		}
 		if m.envs[path] = true; !p.config.Expose.Covers(path, false) {
@@ -197,7 +197,7 @@ func (p *Plan) coverItems() {
 		if it.by != byProfile {
 			reason = "it is run by " + it.by + " on the host"
 		}
-		p.Covers = append(p.Covers, Cover{host.File{Path: path, Mode: it.mode}, false, -1, reason})
+		p.Covers = append(p.Covers, Cover{linux.File{Path: path, Mode: it.mode}, false, -1, reason})
 	}
 	p.Pins = p.scan.gitDirs
 }

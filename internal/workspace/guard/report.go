@@ -11,10 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/gitindex"
-	"cordon/internal/host"
-	"cordon/internal/inotify"
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/linux/inotify"
 	"cordon/internal/text"
 )
 
@@ -25,13 +24,13 @@ type gitReport struct {
 	// index is the file as the run found it. Git replaces it, and never rewrites it.
 	index *os.File
 	// settings are the active ones of each covered configuration, at the start.
-	settings map[string]gitconfig.Config
+	settings map[string]git.Config
 	// refused and replaced are the configurations that git failed to, and did, write.
 	refused, replaced map[string]bool
 }
 
 func newGitReport(p *Plan) *gitReport {
-	r := &gitReport{plan: p, settings: map[string]gitconfig.Config{}, refused: map[string]bool{}, replaced: map[string]bool{}}
+	r := &gitReport{plan: p, settings: map[string]git.Config{}, refused: map[string]bool{}, replaced: map[string]bool{}}
 	for path, it := range p.scan.items {
 		if it.kind == gitConfig {
 			_, r.settings[path], _ = readSettings(path)
@@ -81,7 +80,7 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 	w := r.plan.config.Workspace
 	var covered []string
 	for _, c := range r.plan.Covers {
-		if !c.Hidden && host.Within(c.Path, w.Root) && !host.WithinAny(c.Path, r.plan.scan.gitDirs...) && filepath.Base(c.Path) != ".git" {
+		if !c.Hidden && linux.Within(c.Path, w.Root) && !linux.WithinAny(c.Path, r.plan.scan.gitDirs...) && filepath.Base(c.Path) != ".git" {
 			covered = append(covered, strings.TrimPrefix(c.Path, w.Root+"/"))
 		}
 	}
@@ -93,8 +92,8 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 		return nil
 	}
 	format := w.Git.Config().Get("extensions.objectformat")
-	collect := func(into map[string]string) func(gitindex.IndexEntry) {
-		return func(e gitindex.IndexEntry) {
+	collect := func(into map[string]string) func(git.IndexEntry) {
+		return func(e git.IndexEntry) {
 			for _, path := range covered {
 				if hasEnds(e.Name, path, "") && (len(e.Name) == len(path) || e.Name[len(path)] == '/') {
 					into[string(e.Name)] = hex.EncodeToString(e.ID)

@@ -8,25 +8,25 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/store"
+	"cordon/internal/state"
 )
 
 // Scope returns what Around needs to know of a run.
-func (p *Plan) Scope() []store.Row {
+func (p *Plan) Scope() []state.Row {
 	return (&sweeper{scope: p.scope, firstRun: p.memory.since}).rows()
 }
 
 // Around guards the applying of a review, which changes the given paths. A guarded file
 // that it makes or changes is disarmed, at any depth, as if a running jail had made it.
-func Around(s store.Store, root string, scope []store.Row, paths []string, apply func() error) ([]Disarmed, error) {
+func Around(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Disarmed, error) {
 	w := sweeperFrom(scope)
 	w.began, w.ledger = fileClock(), ledgerOf(s, root)
 	touched, places := map[string]bool{}, map[string]bool{}
 	for _, path := range paths {
 		for ; w.writes(path) && !touched[path]; path = filepath.Dir(path) {
-			if dir := filepath.Dir(path); host.Within(dir, root) && !strings.Contains(dir+"/", "/.git/") && len(dir) <= maxPath {
+			if dir := filepath.Dir(path); linux.Within(dir, root) && !strings.Contains(dir+"/", "/.git/") && len(dir) <= maxPath {
 				places[dir] = true
 			}
 			touched[path] = true

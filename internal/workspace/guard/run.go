@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/inotify"
+	"cordon/internal/linux"
+	"cordon/internal/linux/inotify"
 )
 
 // Jail is what a Guard needs of the jail that it guards.
@@ -62,7 +62,7 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		},
 	}
 	// What appears there is the user's.
-	g.sweeper.writable = slices.DeleteFunc(slices.Clone(c.Writable), func(dir string) bool { return host.WithinAny(dir, c.Reviewed...) })
+	g.sweeper.writable = slices.DeleteFunc(slices.Clone(c.Writable), func(dir string) bool { return linux.WithinAny(dir, c.Reviewed...) })
 	for path := range p.scan.items {
 		g.sweeper.known[path] = true
 	}
@@ -106,7 +106,7 @@ func (g *Guard) Stop() {
 // the run added, unless another run has come to use them.
 func (g *Guard) Abandon() {
 	c := g.plan.config
-	if err := unix.Rmdir(journalDir(c.Store, c.Workspace.Root)); err != nil && !host.Missing(err) {
+	if err := unix.Rmdir(journalDir(c.Store, c.Workspace.Root)); err != nil && !linux.Missing(err) {
 		return
 	}
 	for path := g.plan.memory.path; path != g.existing && os.Remove(path) == nil; {

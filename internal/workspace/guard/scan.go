@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
 
@@ -55,8 +55,8 @@ type extra struct {
 // scan is one look at the guarded files.
 type scan struct {
 	*scope
-	files   *host.Resolver
-	lister  *host.Lister
+	files   *linux.Resolver
+	lister  *linux.Lister
 	indexes *indexCache
 	// known holds the items from before the run. It is nil when planning.
 	known map[string]bool
@@ -77,14 +77,14 @@ type scan struct {
 	done               map[string]bool
 }
 
-func (sc *scope) newScan(lister *host.Lister, indexes *indexCache, known map[string]bool) *scan {
+func (sc *scope) newScan(lister *linux.Lister, indexes *indexCache, known map[string]bool) *scan {
 	return &scan{
-		scope: sc, files: new(host.Resolver), lister: lister, indexes: indexes, known: known,
+		scope: sc, files: new(linux.Resolver), lister: lister, indexes: indexes, known: known,
 		items: map[string]item{}, tracked: map[string]string{}, watch: map[string]bool{}, done: map[string]bool{},
 	}
 }
 
-func (sc *scope) writes(path string) bool { return host.WithinAny(path, sc.writable...) }
+func (sc *scope) writes(path string) bool { return linux.WithinAny(path, sc.writable...) }
 
 func (s *scan) run() {
 	for _, dir := range s.places {
@@ -166,7 +166,7 @@ func (s *scan) exists(path string) bool {
 }
 
 // add guards what path leads to, and the links on the way.
-func (s *scan) add(path string, kind kind, by string) (host.File, bool) {
+func (s *scan) add(path string, kind kind, by string) (linux.File, bool) {
 	file, ok := s.reach(path, by)
 	if ok && s.writes(file.Path) && !s.exposes(file.Path, file.Mode.IsDir(), by) && !s.exposes(path, file.Mode.IsDir(), by) {
 		if _, taken := s.items[file.Path]; !taken || by == byProfile {
@@ -187,7 +187,7 @@ func (s *scan) exposes(path string, dir bool, by string) bool {
 
 // reach resolves path, guards the links on the way, and notes where to watch. It
 // stops at a link that is new: that is what gets disarmed, never its target.
-func (s *scan) reach(path, by string) (host.File, bool) {
+func (s *scan) reach(path, by string) (linux.File, bool) {
 	file, err := s.files.Resolve(path)
 	for _, link := range file.Links {
 		if s.writes(link.Path) && !s.exposes(link.Path, true, by) {

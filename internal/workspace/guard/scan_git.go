@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitconfig"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/workspace"
 )
 
@@ -40,7 +40,7 @@ func (s *scan) repository(gitDir, dir string) {
 	s.linked(gitDir, dir, config)
 	// Git works on that tree instead, wherever it is.
 	if tree := config.Get("core.worktree"); tree != "" {
-		if other, ok := s.reach(host.Join(gitDir, tree), byGit); ok && other.Path != dir && s.first("other"+gitDir+"\x00", other.Path) {
+		if other, ok := s.reach(linux.Join(gitDir, tree), byGit); ok && other.Path != dir && s.first("other"+gitDir+"\x00", other.Path) {
 			s.gitDir(gitDir, other.Path)
 			s.linked(gitDir, other.Path, config)
 		}
@@ -48,11 +48,11 @@ func (s *scan) repository(gitDir, dir string) {
 }
 
 // linked checks what a repository finds by way of its work tree.
-func (s *scan) linked(gitDir, dir string, config gitconfig.Config) {
+func (s *scan) linked(gitDir, dir string, config git.Config) {
 	// The user's own core.hooksPath may be relative.
 	for _, e := range s.extra {
 		if !filepath.IsAbs(e.path) {
-			s.add(host.Join(dir, e.path), e.kind, byGit)
+			s.add(linux.Join(dir, e.path), e.kind, byGit)
 		}
 	}
 	index := s.indexes.read(gitDir, config.Get("extensions.objectformat"))
@@ -64,7 +64,7 @@ func (s *scan) linked(gitDir, dir string, config gitconfig.Config) {
 	}
 	for _, name := range index.gitlinks {
 		nested, err := s.files.Resolve(dir + "/" + name)
-		if !host.Within(nested.Path, dir) && !s.writes(nested.Path) {
+		if !linux.Within(nested.Path, dir) && !s.writes(nested.Path) {
 			continue
 		}
 		if s.watchAbove(nested.Path); err == nil {
@@ -77,17 +77,17 @@ func (s *scan) linked(gitDir, dir string, config gitconfig.Config) {
 }
 
 // follow reaches the directory that a file names.
-func (s *scan) follow(file, prefix, base string) (host.File, bool) {
+func (s *scan) follow(file, prefix, base string) (linux.File, bool) {
 	path, err := workspace.ReadPointer(file, prefix, base)
 	if err != nil {
-		return host.File{}, false
+		return linux.File{}, false
 	}
 	target, ok := s.reach(path, byGit)
 	return target, ok && target.Mode.IsDir()
 }
 
 // gitDir checks a git directory, and returns its settings.
-func (s *scan) gitDir(dir, workTree string) (settings gitconfig.Config) {
+func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	for _, f := range gitFiles {
 		if file, ok := s.add(dir+"/"+f.name, f.kind, byGit); ok && f.kind == gitConfig {
 			settings = append(settings, s.config(file.Path, workTree)...)
@@ -131,9 +131,9 @@ func (s *scan) modules(dir string) {
 
 // config guards the files that a configuration names. A new one is not followed:
 // the settings that name them get it disarmed.
-func (s *scan) config(path, workTree string) gitconfig.Config {
-	data, _ := host.ReadFile(path)
-	entries, _ := gitconfig.ParseConfig(data)
+func (s *scan) config(path, workTree string) git.Config {
+	data, _ := linux.ReadFile(path)
+	entries, _ := git.ParseConfig(data)
 	if s.writes(path) && s.isNew(path) && !s.expose.Covers(path, false) || !s.first("config"+workTree+"\x00", path) {
 		return entries
 	}
@@ -141,14 +141,14 @@ func (s *scan) config(path, workTree string) gitconfig.Config {
 		switch value := e.Path(s.home); {
 		case value == "":
 		case e.IsInclude():
-			if file, ok := s.add(host.Join(filepath.Dir(path), value), gitConfig, byGit); ok {
+			if file, ok := s.add(linux.Join(filepath.Dir(path), value), gitConfig, byGit); ok {
 				s.config(file.Path, workTree)
 			}
 		case workTree == "" && !filepath.IsAbs(value):
 		case e.Name() == "core.hookspath":
-			s.add(host.Join(workTree, value), hooksDir, byGit)
+			s.add(linux.Join(workTree, value), hooksDir, byGit)
 		case e.Name() == "core.fsmonitor" && strings.Contains(value, "/"):
-			s.add(host.Join(workTree, value), plain, byGit)
+			s.add(linux.Join(workTree, value), plain, byGit)
 		}
 	}
 	return entries

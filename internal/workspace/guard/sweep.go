@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitindex"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
 
@@ -22,12 +22,12 @@ type sweeper struct {
 	// firstRun is when a jail could first write the workspace.
 	firstRun int64
 	// firstIndex is nil after a kill.
-	firstIndex func(visit func(gitindex.IndexEntry)) error
+	firstIndex func(visit func(git.IndexEntry)) error
 	known      map[string]bool
 	// walked is true if known covers the whole workspace, and not only its places.
 	walked  bool
 	ledger  ledger
-	lister  *host.Lister
+	lister  *linux.Lister
 	indexes *indexCache
 
 	// disarmed is by this sweeper, and adopted is what the user restored meanwhile.
@@ -46,7 +46,7 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 		more(s)
 		changed, err := w.disarmNew(s, certain)
 		for _, path := range s.blocked {
-			if dir, openErr := host.Open(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
+			if dir, openErr := linux.Open(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
 				changed = w.writes(path) && w.changed(path) && unlock(dir) || changed
 				unix.Close(dir)
 			}
@@ -79,7 +79,7 @@ func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err
 		switch {
 		case problem == nil:
 			w.disarmed, changed = append(w.disarmed, d), true
-		case host.Missing(problem) || errors.Is(problem, unix.ELOOP):
+		case linux.Missing(problem) || errors.Is(problem, unix.ELOOP):
 			changed = true
 		default:
 			err = errors.Join(err, fmt.Errorf("disarm %s: %w", path, problem))

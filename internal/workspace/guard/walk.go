@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
 
@@ -22,7 +22,7 @@ type walker struct {
 
 	mu sync.Mutex
 	// idle holds a Lister for each goroutine that may yet be started.
-	idle    chan *host.Lister
+	idle    chan *linux.Lister
 	wg      sync.WaitGroup
 	matches []match
 	// dirs is every directory read, and notable those with something for a scan.
@@ -45,9 +45,9 @@ type match struct {
 
 // walk finds what the rules with wildcards match.
 func walk(rules pattern.Rules, enters func(dir string) bool) *walker {
-	w := &walker{enters: enters, idle: make(chan *host.Lister, min(runtime.GOMAXPROCS(0), 8))}
+	w := &walker{enters: enters, idle: make(chan *linux.Lister, min(runtime.GOMAXPROCS(0), 8))}
 	for range cap(w.idle) {
-		w.idle <- new(host.Lister)
+		w.idle <- new(linux.Lister)
 	}
 	depths := map[string]int{}
 	for i, r := range rules {
@@ -62,10 +62,10 @@ func walk(rules pattern.Rules, enters func(dir string) bool) *walker {
 	for base, depth := range depths {
 		inAnother := false
 		for other, otherDepth := range depths {
-			inAnother = inAnother || other != base && otherDepth < 0 && host.Within(base, other)
+			inAnother = inAnother || other != base && otherDepth < 0 && linux.Within(base, other)
 		}
 		if !inAnother && enters(base) {
-			w.read(new(host.Lister), base, depth)
+			w.read(new(linux.Lister), base, depth)
 		}
 	}
 	w.wg.Wait()
@@ -73,7 +73,7 @@ func walk(rules pattern.Rules, enters func(dir string) bool) *walker {
 	return w
 }
 
-func (w *walker) read(lister *host.Lister, dir string, depth int) {
+func (w *walker) read(lister *linux.Lister, dir string, depth int) {
 	var subdirs []string
 	var matches []match
 	isNotable := false
@@ -97,7 +97,7 @@ func (w *walker) read(lister *host.Lister, dir string, depth int) {
 	if isNotable || len(matches) > 0 {
 		w.notable = append(w.notable, dir)
 	}
-	if err != nil && !host.Missing(err) || len(dir) > maxPath {
+	if err != nil && !linux.Missing(err) || len(dir) > maxPath {
 		w.blocked, subdirs = append(w.blocked, dir), nil
 	}
 	w.mu.Unlock()

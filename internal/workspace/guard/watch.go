@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/inotify"
+	"cordon/internal/linux"
+	"cordon/internal/linux/inotify"
 )
 
 // watch follows the directories of a scan, and those that hold covers. In one that
@@ -26,7 +26,7 @@ func (g *Guard) watch(s *scan, running bool) error {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(s.watch)) {
-		fd, err := host.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+		fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 		if err != nil {
 			continue // If it comes back, its parent will say so.
 		}
@@ -51,7 +51,7 @@ func (g *Guard) watch(s *scan, running bool) error {
 func (g *Guard) coverWithin(dir string, covers map[string]bool) {
 	pin := false
 	for path, hidden := range covers {
-		if host.Within(path, dir) {
+		if linux.Within(path, dir) {
 			g.jail.Cover(path, hidden)
 			pin = true
 		}
@@ -159,7 +159,7 @@ func (g *Guard) forgetRemoved() {
 		if wasMissing && time.Since(since) > grace {
 			delete(g.sweeper.known, path)
 			delete(g.missing, path)
-		} else if _, err := os.Lstat(path); !host.Missing(err) {
+		} else if _, err := os.Lstat(path); !linux.Missing(err) {
 			delete(g.missing, path)
 		} else if !wasMissing {
 			g.missing[path] = time.Now()

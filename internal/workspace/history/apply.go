@@ -6,17 +6,17 @@ import (
 	"path/filepath"
 	"slices"
 
-	"cordon/internal/store"
+	"cordon/internal/state"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/tree"
 )
 
 // applyReview is under the guard, as the command would have been without a review.
 func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, func(tree.Change) (tree.Section, error)) error) error {
-	scope, err := store.Read(review.dir+"/guard", guardKind)
+	scope, err := state.Read(review.dir+"/guard", guardKind)
 	all, changesErr := review.Changes()
 	if err != nil || changesErr != nil || scope == nil {
-		return review.explain(store.ErrDamaged)
+		return review.explain(state.ErrDamaged)
 	}
 	var touched []string
 	for _, c := range changes {

@@ -20,22 +20,22 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace/tree"
 )
 
 // History is one workspace's.
 type History struct {
 	dir   string
-	store store.Store
+	store state.Store
 	root  string
 	// Progress, if set, is given a line now and then during long work.
 	Progress func(line string)
 }
 
 // Open returns the history of the workspace at a real path, which may be empty.
-func Open(s store.Store, root string) *History {
+func Open(s state.Store, root string) *History {
 	return &History{dir: s.Project(root) + "/history", store: s, root: root}
 }
 
@@ -46,7 +46,7 @@ func (h *History) Exists() bool { return unix.Access(h.dir, unix.F_OK) == nil }
 func (h *History) locked(doing string, work func(*tree.Meter) error) error {
 	meter := new(tree.Meter)
 	defer h.showProgress(doing, meter)()
-	lock, err := store.Lock(h.dir, unix.LOCK_EX)
+	lock, err := state.Lock(h.dir, unix.LOCK_EX)
 	if err == nil {
 		defer lock.Close()
 		err = work(meter)
@@ -90,7 +90,7 @@ func (h *History) showProgress(doing string, meter *tree.Meter) (stop func()) {
 
 // Runs returns those that are kept, the newest first.
 func (h *History) Runs() (runs []*Run) {
-	for _, entry := range slices.Backward(host.List(h.dir + "/runs")) {
+	for _, entry := range slices.Backward(linux.List(h.dir + "/runs")) {
 		runs = append(runs, h.read(entry.Name()))
 	}
 	return runs
@@ -115,11 +115,11 @@ func (h *History) claim(id string) (*os.File, error) {
 // Recover finishes what a kill or a full disk has cut short, and says what it did. What
 // it cannot finish stays, for the next call.
 func (h *History) Recover() (notices []string, err error) {
-	if len(host.List(h.dir+"/open")) == 0 {
+	if len(linux.List(h.dir+"/open")) == 0 {
 		return nil, nil
 	}
 	err = h.locked("finish what an earlier cordon began", func(meter *tree.Meter) (err error) {
-		for _, entry := range host.List(h.dir + "/open") {
+		for _, entry := range linux.List(h.dir + "/open") {
 			claim, claimErr := h.claim(entry.Name())
 			if claimErr != nil {
 				continue // It is going on.
@@ -154,7 +154,7 @@ func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices
 		if info, statErr := claim.Stat(); statErr == nil {
 			r.lastSeen = info.ModTime().Add(2 * heartbeat).UnixNano()
 		}
-		if err = h.conclude(r, nil, meter); errors.Is(err, store.ErrDamaged) {
+		if err = h.conclude(r, nil, meter); errors.Is(err, state.ErrDamaged) {
 			notices, err = []string{err.Error()}, nil
 		} else if err == nil && r.Changed() {
 			notices = append([]string{"run " + r.ID + " was cut short, and what it changed is now recorded"}, r.Notices()...)

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitindex"
-	"cordon/internal/host"
+	"cordon/internal/git"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -31,15 +31,15 @@ type ignored struct {
 func (h *History) newIgnored(r *Run, root *tree.Root) ignored {
 	return ignored{root, sync.OnceValue(func() map[string]bool {
 		dirs := map[string]bool{}
-		fd, err := host.Open(r.gitDir+"/index", unix.O_RDONLY)
-		if r.gitDir == "" || host.Missing(err) {
+		fd, err := linux.Open(r.gitDir+"/index", unix.O_RDONLY)
+		if r.gitDir == "" || linux.Missing(err) {
 			return dirs
 		} else if err != nil {
 			return nil
 		}
 		index := os.NewFile(uintptr(fd), "index")
 		defer index.Close()
-		if shared, err := gitindex.ReadIndex(index, 20, func(e gitindex.IndexEntry) {
+		if shared, err := git.ReadIndex(index, 20, func(e git.IndexEntry) {
 			for dir := string(e.Name); !dirs[dir]; dir, _ = tree.Split(dir) {
 				dirs[dir] = true
 			}
@@ -56,7 +56,7 @@ func (g ignored) patterns(dir string) []string {
 		return nil
 	}
 	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, host.MaxFileSize))
+	text, _ := io.ReadAll(io.LimitReader(file, linux.MaxFileSize))
 	return strings.Split(string(text), "\n")
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -37,7 +37,7 @@ func (r *Run) selected(changes []tree.Change, paths []string) []tree.Change {
 	needed := map[string]bool{}
 	for _, c := range slices.Backward(changes) {
 		// A linked worktree's repository goes with the whole of the workspace.
-		chosen := host.WithinAny(r.Abs(c), paths...) || c.Tree > 0 && (slices.Contains(paths, r.Trees[0]) || slices.Contains(paths, r.Trees[0]+"/.git"))
+		chosen := linux.WithinAny(r.Abs(c), paths...) || c.Tree > 0 && (slices.Contains(paths, r.Trees[0]) || slices.Contains(paths, r.Trees[0]+"/.git"))
 		if chosen || needed[r.Abs(c)] && !c.From.IsDir() {
 			picked = append(picked, c)
 		}

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace/tree"
 )
 
@@ -28,11 +28,11 @@ const latestKind = "latest"
 // noteLatest keeps apart the little of the latest snapshot that pruning needs. It returns
 // a warning if more is left out than before.
 func (h *History) noteLatest(r *Run) (warnings []string) {
-	err := store.Update(h.dir+"/summary/latest", latestKind, func(old []store.Row) (rows []store.Row) {
+	err := state.Update(h.dir+"/summary/latest", latestKind, func(old []state.Row) (rows []state.Row) {
 		var news []string
 		for _, path := range r.LeftOut {
-			row := store.Row{"left-out", path}
-			if rows = append(rows, row); !slices.ContainsFunc(old, func(o store.Row) bool { return slices.Equal(o, row) }) {
+			row := state.Row{"left-out", path}
+			if rows = append(rows, row); !slices.ContainsFunc(old, func(o state.Row) bool { return slices.Equal(o, row) }) {
 				news = append(news, strings.TrimPrefix(path, h.root+"/"))
 			}
 		}
@@ -40,7 +40,7 @@ func (h *History) noteLatest(r *Run) (warnings []string) {
 			warnings = []string{"checkpoints leave out what is large and ignored by git, or not yours to read: " + strings.Join(news, ", ")}
 		}
 		for _, id := range r.packs {
-			rows = append(rows, store.Row{"pack", packName(id)})
+			rows = append(rows, state.Row{"pack", packName(id)})
 		}
 		return rows
 	})
@@ -54,7 +54,7 @@ func (h *History) noteLatest(r *Run) (warnings []string) {
 // next one slower.
 func (h *History) prune() {
 	used := map[uint64]bool{}
-	rows, _ := store.Read(h.dir+"/summary/latest", latestKind)
+	rows, _ := state.Read(h.dir+"/summary/latest", latestKind)
 	for _, row := range rows {
 		if row.Is("pack", 1) {
 			id, _ := strconv.ParseUint(row[1], 16, 64)
@@ -65,7 +65,7 @@ func (h *History) prune() {
 	var size int64
 	for _, r := range h.Runs() {
 		if r.Err != nil {
-			if !errors.Is(r.Err, os.ErrNotExist) && !errors.Is(r.Err, store.ErrDamaged) {
+			if !errors.Is(r.Err, os.ErrNotExist) && !errors.Is(r.Err, state.ErrDamaged) {
 				return // Only a newer cordon knows which packs it needs.
 			}
 			changes, _ := r.Changes()
@@ -89,7 +89,7 @@ func (h *History) prune() {
 			used[id] = true
 		}
 	}
-	for _, entry := range host.List(h.dir + "/packs") {
+	for _, entry := range linux.List(h.dir + "/packs") {
 		if id, _ := strconv.ParseUint(entry.Name(), 16, 64); !used[id] {
 			_ = os.Remove(h.packPath(id))
 		}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/tree"
 )
@@ -24,7 +24,7 @@ func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upp
 
 // Review readies an overlay's layers for each tree, and reads none of the workspace. guard
 // is what will be disarmed when the changes are applied.
-func (h *History) Review(id string, w workspace.Workspace, command []string, guard []store.Row) (*Session, error) {
+func (h *History) Review(id string, w workspace.Workspace, command []string, guard []state.Row) (*Session, error) {
 	return h.begin(id, Review, w, command, "prepare the review", func(s *Session, _ *tree.Meter) error {
 		for n, path := range s.Trees {
 			// The overlay's top has the upper directory's mode.
@@ -38,10 +38,10 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 		if err := unix.Setxattr(s.dir, "user.cordon", nil, 0); errors.Is(err, unix.EOPNOTSUPP) {
 			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint", "a review needs extended attributes, which %s lacks", h.store.Dir())
 		}
-		if fd, err := host.Open(s.gitDir+"/index", unix.O_RDONLY); err == nil {
+		if fd, err := linux.Open(s.gitDir+"/index", unix.O_RDONLY); err == nil {
 			s.index = os.NewFile(uintptr(fd), "index")
 		}
-		return os.WriteFile(s.dir+"/guard", store.Encode(guardKind, guard), 0o600)
+		return os.WriteFile(s.dir+"/guard", state.Encode(guardKind, guard), 0o600)
 	})
 }
 
@@ -60,7 +60,7 @@ func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.C
 	for n, lower := range rs {
 		upper, err := tree.Open(r.Upper(n))
 		if err != nil {
-			return nil, r.explain(store.ErrDamaged)
+			return nil, r.explain(state.ErrDamaged)
 		}
 		s := &sealer{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
 		if err := errors.Join(s.visit(tree.Top, true, false, false), upper.Close()); err != nil {
@@ -179,7 +179,7 @@ func (r *Run) Read(work func(Reader) error) error {
 	return using(r.Trees, func(lower roots) error {
 		upper, err := openRoots(uppers)
 		if err != nil {
-			return r.explain(store.ErrDamaged)
+			return r.explain(state.ErrDamaged)
 		}
 		return errors.Join(work(Reader{lower, upper}), upper.close())
 	})

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace/tree"
 )
 
@@ -63,22 +63,22 @@ func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (r *Run) save() error {
 	t := r.Tally
-	rows := []store.Row{
+	rows := []state.Row{
 		{"run", string(r.Kind), number(r.Began), number(r.Ended), strconv.FormatBool(r.Mass), r.Of, strconv.FormatBool(r.Partial)},
 		{"tally", number(t.Added), number(t.Modified), number(t.Deleted), number(t.Other), number(t.Git)},
 		{"git", r.gitDir, r.common, r.branch},
-		append(store.Row{"command"}, r.Command...), append(store.Row{"trees"}, r.Trees...), append(store.Row{"left-out"}, r.LeftOut...),
+		append(state.Row{"command"}, r.Command...), append(state.Row{"trees"}, r.Trees...), append(state.Row{"left-out"}, r.LeftOut...),
 	}
 	for _, pack := range r.packs {
-		rows = append(rows, store.Row{"pack", packName(pack)})
+		rows = append(rows, state.Row{"pack", packName(pack)})
 	}
-	return store.Update(r.dir+"/run", runKind, func([]store.Row) []store.Row { return rows })
+	return state.Update(r.dir+"/run", runKind, func([]state.Row) []state.Row { return rows })
 }
 
 func (h *History) read(id string) *Run {
 	r := h.newRun(id, "")
-	rows, err := store.Read(r.dir+"/run", runKind)
-	parse := func(row store.Row, into ...*int64) {
+	rows, err := state.Read(r.dir+"/run", runKind)
+	parse := func(row state.Row, into ...*int64) {
 		for i, n := range into {
 			*n, _ = strconv.ParseInt(row[i], 10, 64)
 		}
@@ -108,7 +108,7 @@ func (h *History) read(id string) *Run {
 	case err == nil && rows == nil && claimErr == nil && !r.hasWork():
 		r.Err = r.explain(os.ErrNotExist)
 	case err == nil && (len(r.Trees) == 0 || r.Ended == 0 && claimErr != nil):
-		r.Err = r.explain(store.ErrDamaged)
+		r.Err = r.explain(state.ErrDamaged)
 	case err != nil:
 		r.Err = r.explain(err)
 	}
@@ -116,7 +116,7 @@ func (h *History) read(id string) *Run {
 }
 
 // hasWork reports whether a jail has written to a review's layers.
-func (r *Run) hasWork() bool { return len(host.List(r.Upper(0)))+len(host.List(r.Upper(1))) > 0 }
+func (r *Run) hasWork() bool { return len(linux.List(r.Upper(0)))+len(linux.List(r.Upper(1))) > 0 }
 
 // explain is for a record that cannot be read.
 func (r *Run) explain(err error) error {
@@ -132,7 +132,7 @@ const changesKind = "changes"
 // Changes returns what the run changed, or would, in order.
 func (r *Run) Changes() ([]tree.Change, error) {
 	var changes tree.Changes
-	if err := store.ReadData(r.dir+"/changes", changesKind, &changes); err != nil {
+	if err := state.ReadData(r.dir+"/changes", changesKind, &changes); err != nil {
 		return nil, r.explain(err)
 	}
 	return changes, nil
@@ -148,14 +148,14 @@ func (r *Run) setChanges(changes []tree.Change) error {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return err
 	}
-	return store.WriteData(r.dir+"/changes", changesKind, (*tree.Changes)(&changes))
+	return state.WriteData(r.dir+"/changes", changesKind, (*tree.Changes)(&changes))
 }
 
 // remove first takes the run out of the list, so that a kill leaves no half of it there.
 func (r *Run) remove() error {
 	trash := strings.TrimSuffix(r.dir, "/runs/"+r.ID) + "/trash"
 	err := tree.RemoveAll(trash)
-	if renameErr := os.Rename(r.dir, trash); host.Missing(renameErr) {
+	if renameErr := os.Rename(r.dir, trash); linux.Missing(renameErr) {
 		return err
 	} else if renameErr != nil {
 		return tree.RemoveAll(r.dir)

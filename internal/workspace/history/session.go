@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"cordon/internal/host"
-	"cordon/internal/store"
+	"cordon/internal/linux"
+	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/tree"
 )
@@ -30,7 +30,7 @@ type Session struct {
 
 // Trees returns what a checkpoint or a review of the workspace covers.
 func Trees(w workspace.Workspace) []string {
-	if w.Git.Common == "" || host.Within(w.Git.Common, w.Root) {
+	if w.Git.Common == "" || linux.Within(w.Git.Common, w.Root) {
 		return []string{w.Root}
 	}
 	return []string{w.Root, w.Git.Common}
@@ -39,7 +39,7 @@ func Trees(w workspace.Workspace) []string {
 func (h *History) begin(id string, kind Kind, w workspace.Workspace, command []string, doing string, prepare func(*Session, *tree.Meter) error) (*Session, error) {
 	s := &Session{Run: h.newRun(id, kind), history: h, stop: make(chan struct{})}
 	s.Command, s.Trees, s.gitDir, s.common = command, Trees(w), w.Git.Dir, w.Git.Common
-	if head, _ := host.ReadFile(w.Git.Dir + "/HEAD"); w.Git.Dir != "" {
+	if head, _ := linux.ReadFile(w.Git.Dir + "/HEAD"); w.Git.Dir != "" {
 		s.branch = strings.TrimSpace(strings.TrimPrefix(string(head), "ref: "))
 	}
 	err := h.locked(doing, func(meter *tree.Meter) (err error) {
@@ -90,7 +90,7 @@ func (h *History) Checkpoint(id string, w workspace.Workspace, command []string)
 			if os.Link(h.dir+"/latest", s.dir+"/before") == nil {
 				return nil
 			}
-			return store.WriteData(s.dir+"/before", snapshotKind, s.before)
+			return state.WriteData(s.dir+"/before", snapshotKind, s.before)
 		})
 	})
 	return s, warnings, err
@@ -128,7 +128,7 @@ func (h *History) conclude(r *Run, s *Session, meter *tree.Meter) error {
 		}
 		if s.before == nil {
 			s.before = new(snapshot)
-			if err := store.ReadData(r.dir+"/before", snapshotKind, s.before); err != nil {
+			if err := state.ReadData(r.dir+"/before", snapshotKind, s.before); err != nil {
 				return r.explain(err)
 			}
 		}
@@ -159,7 +159,7 @@ func (h *History) conclude(r *Run, s *Session, meter *tree.Meter) error {
 // recreate brings back a tree's own directory, which a jail can remove if it can write above it.
 func recreate(paths []string) {
 	for _, path := range paths {
-		if file, err := new(host.Resolver).Resolve(path); host.Missing(err) && len(file.Links) == 0 {
+		if file, err := new(linux.Resolver).Resolve(path); linux.Missing(err) && len(file.Links) == 0 {
 			_ = os.MkdirAll(path, 0o755)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/store"
+	"cordon/internal/state"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/tree"
 )
@@ -54,7 +54,7 @@ func (h *History) packState(id uint64) packState {
 // One that is damaged only costs a full copy.
 func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, changed bool, err error) {
 	old := new(snapshot)
-	if err := store.ReadData(h.dir+"/latest", snapshotKind, old); err != nil && !errors.Is(err, store.ErrDamaged) {
+	if err := state.ReadData(h.dir+"/latest", snapshotKind, old); err != nil && !errors.Is(err, state.ErrDamaged) {
 		return nil, false, err
 	} else if err != nil || !slices.Equal(old.trees, r.Trees) {
 		old = &snapshot{listings: make([]tree.Listing, len(rs))}
@@ -86,7 +86,7 @@ func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, change
 		}
 	}
 	if changed {
-		if err := store.WriteData(h.dir+"/latest", snapshotKind, s); err != nil {
+		if err := state.WriteData(h.dir+"/latest", snapshotKind, s); err != nil {
 			p.abandon()
 			return nil, false, err
 		}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -13,7 +13,7 @@ type Tally struct{ Added, Modified, Deleted, Other, Git int64 }
 
 // InGit reports whether a change is to one of git's own files.
 func (r *Run) InGit(c tree.Change) bool {
-	return c.Tree > 0 || strings.Contains("/"+c.Path+"/", "/.git/") || r.common != "" && host.Within(r.Abs(c), r.common)
+	return c.Tree > 0 || strings.Contains("/"+c.Path+"/", "/.git/") || r.common != "" && linux.Within(r.Abs(c), r.common)
 }
 
 func isFile(e tree.Entry) bool { return e.Exists() && !e.IsDir() }

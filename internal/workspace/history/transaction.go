@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"cordon/internal/runlog"
+	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/tree"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -104,7 +104,7 @@ func (p *Plan) usedSince(root *tree.Root, gitDir string) (used bool, err error) 
 // changed during the run. Beyond this checkout's own files and branch, it brings back only
 // what is missing.
 func (h *History) spareOtherWorktrees(r *Run, rs roots, wanted []tree.Change) ([]tree.Change, error) {
-	if r.common == "" || r.gitDir == r.common && len(host.List(r.common+"/worktrees")) == 0 {
+	if r.common == "" || r.gitDir == r.common && len(linux.List(r.common+"/worktrees")) == 0 {
 		return wanted, nil
 	}
 	n := len(rs) - 1
@@ -141,7 +141,7 @@ func (g sharedRepository) isOwn(name string) bool {
 	case name == g.branch, name == "logs/"+g.branch:
 		return true
 	case g.gitDir != g.common:
-		return host.Within(g.common+"/"+name, g.gitDir)
+		return linux.Within(g.common+"/"+name, g.gitDir)
 	}
 	return !slices.ContainsFunc([]string{"refs", "logs/refs", "worktrees", "objects", "packed-refs", "reftable"}, func(shared string) bool { return tree.Within(name, shared) })
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // Errors for single paths, which Apply leaves as they are.
@@ -182,7 +182,7 @@ func (a Applier) write(dir int, c Change) error {
 	}
 	if err == nil && c.From.IsRegular() {
 		_, name := Split(c.Path)
-		err = keepACL(host.FDPath(dir)+"/"+name, fd)
+		err = keepACL(linux.FDPath(dir)+"/"+name, fd)
 	}
 	if err == nil {
 		err = unix.Fchmod(fd, c.To.Permissions())
@@ -190,7 +190,7 @@ func (a Applier) write(dir int, c Change) error {
 	if closeErr := file.Close(); err == nil {
 		err = closeErr
 	}
-	return host.Cause(err)
+	return linux.Cause(err)
 }
 
 // keepACL is needed since, with an ACL, a mode's group bits are its mask. Without the ACL

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/gitindex"
+	"cordon/internal/git"
 )
 
 // Sum is the SHA-256 of a file's size and of each block that is not all zeros, with its
@@ -129,7 +129,7 @@ func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (
 // Staged sums what a commit would take from a git index. It is 0 for any other file, and for a split index.
 func Staged(index io.Reader) uint64 {
 	hash, line := sha256.New(), []byte(nil)
-	shared, err := gitindex.ReadIndexWithTrees(index, 20, hash, func(e gitindex.IndexEntry) {
+	shared, err := git.ReadIndexWithTrees(index, 20, hash, func(e git.IndexEntry) {
 		line = append(append(binary.LittleEndian.AppendUint64(append(line[:0], e.ID...), e.Flags), e.Name...), 0)
 		hash.Write(line)
 	})

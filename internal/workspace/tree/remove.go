@@ -7,13 +7,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // RemoveAll removes a directory of cordon's own, whatever a jail has made in it.
 func RemoveAll(path string) error {
-	parent, err := host.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
-	if host.Missing(err) {
+	parent, err := linux.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if linux.Missing(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -32,7 +32,7 @@ const none = -1
 func remove(parent int, name string, top, depth int) (again bool, err error) {
 	const maxDepth = 64
 	if err = unix.Unlinkat(parent, name, 0); !errors.Is(err, unix.EISDIR) {
-		if host.Missing(err) {
+		if linux.Missing(err) {
 			return false, nil
 		}
 		return false, err
@@ -42,7 +42,7 @@ func remove(parent int, name string, top, depth int) (again bool, err error) {
 		return false, err
 	}
 	defer unix.Close(dir)
-	_ = unix.Chmod(host.FDPath(dir), 0o700)
+	_ = unix.Chmod(linux.FDPath(dir), 0o700)
 	if top == none {
 		top = dir
 	} else if depth == maxDepth {

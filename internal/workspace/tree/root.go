@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/host"
+	"cordon/internal/linux"
 )
 
 // Root is an open tree. A directory that its owner may not use is unlocked while the
@@ -27,7 +27,7 @@ type Root struct {
 
 // Open takes a path with no links in it.
 func Open(path string) (*Root, error) {
-	fd, err := host.Open(path, unix.O_PATH|unix.O_DIRECTORY)
+	fd, err := linux.Open(path, unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -45,7 +45,7 @@ func (r *Root) Close() (err error) {
 	}
 	for _, path := range slices.SortedFunc(maps.Keys(r.modes), func(a, b string) int { return depth(b) - depth(a) }) {
 		if fd, openErr := r.resolve(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
-			err = errors.Join(err, r.explain("chmod", path, unix.Chmod(host.FDPath(fd), r.modes[path])))
+			err = errors.Join(err, r.explain("chmod", path, unix.Chmod(linux.FDPath(fd), r.modes[path])))
 			unix.Close(fd)
 		}
 	}
@@ -68,13 +68,13 @@ func (r *Root) explain(op, path string, err error) error {
 }
 
 // gone reports whether err says that a path leads nowhere, or through a link.
-func gone(err error) bool { return host.Missing(err) || errors.Is(err, unix.ELOOP) }
+func gone(err error) bool { return linux.Missing(err) || errors.Is(err, unix.ELOOP) }
 
 // resolve takes a path of any length.
 func (r *Root) resolve(path string, flags int) (int, error) {
 	const step = unix.PathMax - 1
 	if path == Top {
-		return unix.Open(host.FDPath(r.fd), flags|unix.O_CLOEXEC, 0)
+		return unix.Open(linux.FDPath(r.fd), flags|unix.O_CLOEXEC, 0)
 	}
 	for from := r.fd; ; {
 		part, how := path, unix.OpenHow{Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
@@ -117,7 +117,7 @@ func (r *Root) openDir(path string, need uint32) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// If it is somebody else's, what is done with it will tell.
-	if _, noted := r.modes[path]; unix.Chmod(host.FDPath(fd), stat.Mode&^unix.S_IFMT|unix.S_IRWXU) == nil && !noted {
+	if _, noted := r.modes[path]; unix.Chmod(linux.FDPath(fd), stat.Mode&^unix.S_IFMT|unix.S_IRWXU) == nil && !noted {
 		r.modes[path] = stat.Mode &^ unix.S_IFMT
 	}
 	return fd, nil
@@ -196,7 +196,7 @@ func (r *Root) Attribute(path, name string) (string, error) {
 	}
 	defer unix.Close(dir)
 	value := make([]byte, 16)
-	n, err := unix.Getxattr(host.FDPath(dir), name, value)
+	n, err := unix.Getxattr(linux.FDPath(dir), name, value)
 	if errors.Is(err, unix.ENODATA) {
 		return "", nil
 	}
@@ -247,7 +247,7 @@ func (r *Root) Read(path string) (*os.File, error) {
 	if unix.Fstat(handle, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, r.explain("open", path, unix.ENOENT)
 	}
-	byHandle, mode := host.FDPath(handle), stat.Mode&^unix.S_IFMT
+	byHandle, mode := linux.FDPath(handle), stat.Mode&^unix.S_IFMT
 	fd, err := unix.Open(byHandle, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.EACCES) && unix.Chmod(byHandle, mode|unix.S_IRUSR) == nil {
 		fd, err = unix.Open(byHandle, unix.O_RDONLY|unix.O_CLOEXEC, 0)

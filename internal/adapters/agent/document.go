@@ -1,0 +1,183 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/BurntSushi/toml"
+
+	"cordon/internal/adapters/toolchain"
+)
+
+// document is another program's settings, whose keys are not ours to know.
+type document map[string]any
+
+// parse returns an empty document for a file that is missing, or cannot be understood.
+func (s *Setup) parse(path string) document {
+	d, data := document{}, bytes.TrimPrefix(s.host.Read(path), []byte("\ufeff"))
+	var err error
+	if strings.HasSuffix(path, ".toml") {
+		err = toml.Unmarshal(data, &d)
+	} else if len(bytes.TrimSpace(data)) > 0 {
+		d, err = parseJSON(data)
+	}
+	if err != nil {
+		// Not the parser's words, which may quote a key.
+		s.Problems = append(s.Problems, fmt.Errorf("%s cannot be parsed", path[strings.LastIndexByte(path, '/')+1:]))
+		return document{}
+	}
+	return d
+}
+
+func parseJSON(data []byte) (document, error) {
+	d, fields := document{}, map[string]json.RawMessage{}
+	if err := json.Unmarshal(plainJSON(data), &fields); err != nil {
+		return d, err
+	}
+	for key, raw := range fields {
+		var value any
+		switch {
+		case key == "permission":
+			// In opencode's rules the order counts, and the keys are patterns, not names.
+			value = raw
+		case raw[0] == '{':
+			inner, _ := parseJSON(raw)
+			value = map[string]any(inner)
+		default:
+			decoder := json.NewDecoder(bytes.NewReader(raw))
+			decoder.UseNumber()
+			_ = decoder.Decode(&value)
+		}
+		d[key] = value
+	}
+	return d, nil
+}
+
+// plainJSON drops comments and trailing commas.
+func plainJSON(data []byte) (plain []byte) {
+	for i := 0; i < len(data); i++ {
+		switch rest := data[i:]; {
+		case rest[0] == '"':
+			end := 1
+			for ; end < len(rest)-1 && rest[end] != '"'; end++ {
+				if rest[end] == '\\' {
+					end++
+				}
+			}
+			end = min(end, len(rest)-1)
+			plain, i = append(plain, rest[:end+1]...), i+end
+		case bytes.HasPrefix(rest, []byte("//")):
+			comment, _, _ := bytes.Cut(rest, []byte("\n"))
+			i += len(comment)
+		case bytes.HasPrefix(rest, []byte("/*")):
+			comment, _, _ := bytes.Cut(rest[2:], []byte("*/"))
+			i += len(comment) + 3
+		case rest[0] == '}' || rest[0] == ']':
+			plain = append(bytes.TrimSuffix(bytes.TrimRightFunc(plain, unicode.IsSpace), []byte(",")), rest[0])
+		default:
+			plain = append(plain, rest[0])
+		}
+	}
+	return plain
+}
+
+// write saves a document for the jail, without credentials.
+func (s *Setup) write(path string, d document) {
+	scrub(map[string]any(d))
+	content := d.json()
+	if strings.HasSuffix(path, ".toml") {
+		content, _ = toml.Marshal(d)
+	}
+	s.Files = append(s.Files, File{Path: path, Content: string(content)})
+}
+
+func (d document) json() []byte {
+	data, _ := json.MarshalIndent(d, "", "  ")
+	return append(data, '\n')
+}
+
+// table returns the one at a path of keys, or nil.
+func (d document) table(keys ...string) document {
+	for _, key := range keys {
+		d, _ = d[key].(map[string]any)
+	}
+	return d
+}
+
+// made is table, and makes what is missing.
+func (d document) made(keys ...string) document {
+	for _, key := range keys {
+		if d.table(key) == nil {
+			d[key] = map[string]any{}
+		}
+		d = d.table(key)
+	}
+	return d
+}
+
+func (d document) text(key string) string {
+	text, _ := d[key].(string)
+	return text
+}
+
+func (d document) only(keys ...string) document {
+	kept := document{}
+	for _, key := range keys {
+		if value, ok := d[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func (d document) keys() []string { return slices.Sorted(maps.Keys(d)) }
+
+// scrub removes what holds credentials by its name, and MCP servers, whose arguments may
+// too, and which would lack their hosts.
+func scrub(value any) any {
+	switch v := value.(type) {
+	case string:
+		if strings.HasPrefix(v, "http") {
+			return toolchain.StripLogins(v)
+		}
+	case []any:
+		for i := range v {
+			v[i] = scrub(v[i])
+		}
+	case []map[string]any:
+		for _, table := range v {
+			scrub(table)
+		}
+	case map[string]any:
+		for key, inner := range v {
+			if v[key] = scrub(inner); isPrivate(key, inner) {
+				delete(v, key)
+			}
+		}
+	}
+	return value
+}
+
+func isPrivate(key string, value any) bool {
+	name := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
+	if slices.Contains([]string{"mcp", "mcpservers", "queryparams", "otel"}, name) || strings.HasSuffix(name, "headers") {
+		return true
+	}
+	text, isText := value.(string)
+	// These name a variable, and hold no value.
+	if !isText || name == "envkey" || strings.HasPrefix(text, "{env:") {
+		return false
+	}
+	return namesCredential(name)
+}
+
+func namesCredential(name string) bool {
+	has := func(part string) bool { return strings.Contains(name, part) }
+	return slices.ContainsFunc([]string{"secret", "passw", "authorization", "apikey", "accesskey", "privatekey"}, has) ||
+		slices.ContainsFunc([]string{"token", "key", "credential", "credentials", "auth"}, func(end string) bool { return strings.HasSuffix(name, end) })
+}

@@ -1,0 +1,176 @@
+package notify
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+)
+
+// AddRenames makes it possible to rename the directories of a review's overlays. Without
+// privilege, overlayfs refuses that for one that came from below. So it is first rebuilt in
+// the upper layer, under the same name, and the kernel then does what the caller asked.
+func (t Table) AddRenames(overlays []string) {
+	var mounts []uint64
+	for _, path := range overlays {
+		if stat, err := statx(unix.AT_FDCWD, path); err == nil {
+			mounts = append(mounts, stat.Mnt_id)
+		}
+	}
+	lift := func(c Call, from, to [2]int, exchange bool) unix.Errno {
+		source, err := openPlace(c, from)
+		if err != nil {
+			return 0
+		}
+		defer unix.Close(source.parent)
+		stat, err := statx(source.parent, source.name)
+		// Rebuilding has a price, so it is not done for a rename that would fail anyway.
+		if err == nil && isDir(stat) && slices.Contains(mounts, stat.Mnt_id) && canReceive(c, to, stat.Mnt_id, exchange) &&
+			errors.Is(rebuild(source.parent, source.name), unix.EBUSY) {
+			// With EXDEV, mv would copy it, and then delete all but the covered files.
+			return unix.EBUSY
+		}
+		return 0
+	}
+	// Each pair is the arguments for a directory and a path.
+	first, second := [2]int{0, 1}, [2]int{2, 3}
+	t.Add("rename", func(c Call) unix.Errno { return lift(c, [2]int{NoDir, 0}, [2]int{NoDir, 1}, false) })
+	t.Add("renameat", func(c Call) unix.Errno { return lift(c, first, second, false) })
+	t.Add("renameat2", func(c Call) unix.Errno {
+		exchange := c.Argument[4]&unix.RENAME_EXCHANGE != 0
+		if errno := lift(c, first, second, exchange); errno != 0 || !exchange {
+			return errno
+		}
+		return lift(c, second, first, true)
+	})
+}
+
+type place struct {
+	parent int
+	name   string
+}
+
+func openPlace(c Call, arguments [2]int) (place, error) {
+	start, path := c.Path(arguments[0], arguments[1])
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	if name == "" || name == "." || name == ".." {
+		return place{}, unix.EINVAL
+	}
+	from, err := unix.Open(start, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(from)
+	}
+	// A link in /proc/self would be init's.
+	parent, err := unix.Openat2(from, dir+".", &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+	return place{parent, name}, err
+}
+
+func canReceive(c Call, arguments [2]int, mount uint64, exchange bool) bool {
+	target, err := openPlace(c, arguments)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(target.parent)
+	if parent, err := statx(target.parent, ""); err != nil || parent.Mnt_id != mount {
+		return false
+	}
+	err = each(target.parent, target.name, func(int, string) error { return unix.ENOTEMPTY })
+	return exchange || err == nil || errors.Is(err, unix.ENOENT)
+}
+
+func statx(dir int, name string) (stat unix.Statx_t, err error) {
+	err = unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &stat)
+	return stat, err
+}
+
+func isDir(stat unix.Statx_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+func rebuild(parent int, name string) error {
+	// overlayfs says EXDEV before it finds that the target is not empty.
+	temp := ".cordon-" + rand.Text()
+	if err := cmp.Or(unix.Mkdirat(parent, temp, 0o700), unix.Mkdirat(parent, temp+"/full", 0o700)); err != nil {
+		return err
+	}
+	fromBelow := errors.Is(unix.Renameat(parent, name, parent, temp), unix.EXDEV)
+	if err := cmp.Or(unix.Unlinkat(parent, temp+"/full", unix.AT_REMOVEDIR), unix.Unlinkat(parent, temp, unix.AT_REMOVEDIR)); err != nil || !fromBelow {
+		return err
+	}
+	if err := findMount(parent, name, 0); err != nil {
+		return err
+	}
+	if err := move(parent, name, parent, temp); err != nil {
+		// Whatever has been moved goes back.
+		return errors.Join(err, move(parent, temp, parent, name))
+	}
+	return unix.Renameat(parent, temp, parent, name)
+}
+
+// each stays on the overlay, and follows no link.
+func each(parent int, name string, visit func(dir int, name string) error) error {
+	fd, err := openDir(parent, name)
+	if err != nil {
+		return err
+	}
+	dir := os.NewFile(uintptr(fd), name)
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if err == nil {
+			err = visit(fd, name)
+		}
+	}
+	return err
+}
+
+func openDir(parent int, name string) (int, error) {
+	return unix.Openat2(parent, name, &unix.OpenHow{
+		Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV | unix.RESOLVE_BENEATH,
+	})
+}
+
+func findMount(parent int, name string, depth int) error {
+	const maxDepth = 400
+	switch stat, err := statx(parent, name); {
+	case err != nil:
+		return err
+	case stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
+		return unix.EBUSY
+	case depth > maxDepth:
+		return unix.ELOOP
+	case !isDir(stat):
+		return nil
+	}
+	return each(parent, name, func(dir int, name string) error { return findMount(dir, name, depth+1) })
+}
+
+// move renames, or else moves a directory's entries one by one, into what may be there already.
+func move(from int, name string, to int, newName string) error {
+	stat, err := statx(from, name)
+	if err != nil {
+		return err
+	}
+	if err = unix.Renameat2(from, name, to, newName, unix.RENAME_NOREPLACE); !isDir(stat) || !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if err := unix.Mkdirat(to, newName, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	target, err := openDir(to, newName)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	err = each(from, name, func(dir int, name string) error { return move(dir, name, target, name) })
+	times := []unix.Timespec{{Sec: stat.Atime.Sec, Nsec: int64(stat.Atime.Nsec)}, {Sec: stat.Mtime.Sec, Nsec: int64(stat.Mtime.Nsec)}}
+	if err = cmp.Or(err, unix.Fchmod(target, uint32(stat.Mode)&0o7777), unix.UtimesNano(linux.FDPath(target), times)); err != nil {
+		return err
+	}
+	return unix.Unlinkat(from, name, unix.AT_REMOVEDIR)
+}

@@ -1,0 +1,165 @@
+package notify
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+)
+
+// Want is what a call was after, and will not get.
+type Want struct {
+	Use Use
+	// Subject is an absolute path as the caller spelled it, or a syscall's name.
+	Subject string
+}
+
+// Use is what for.
+type Use int
+
+// The uses.
+const (
+	// Probe only asks whether a path is there.
+	Probe Use = iota
+	Read
+	Write
+	// Create is Write, if there is nothing yet. MakeDir is Probe, if there is.
+	Create
+	MakeDir
+	Connect
+	Syscall
+)
+
+// pathCalls gives the arguments for the directory and the path, and for open's flags.
+var pathCalls = []struct {
+	names            []string
+	dir, path, flags int
+	use              Use
+}{
+	{[]string{"open"}, NoDir, 0, 1, Read},
+	{[]string{"openat", "openat2"}, 0, 1, 2, Read},
+	{[]string{"execve", "chdir"}, NoDir, 0, 0, Read},
+	{[]string{"execveat"}, 0, 1, 0, Read},
+	{[]string{"stat", "lstat", "access", "readlink"}, NoDir, 0, 0, Probe},
+	{[]string{"newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"}, 0, 1, 0, Probe},
+	{[]string{"truncate", "chmod", "unlink", "rmdir", "rename"}, NoDir, 0, 0, Write},
+	{[]string{"fchmodat", "unlinkat", "utimensat", "renameat", "renameat2"}, 0, 1, 0, Write},
+	{[]string{"creat"}, NoDir, 0, 0, Create},
+	{[]string{"rename", "link", "symlink"}, NoDir, 1, 0, Create},
+	{[]string{"symlinkat"}, 1, 2, 0, Create},
+	{[]string{"renameat", "renameat2", "linkat"}, 2, 3, 0, Create},
+	{[]string{"mkdir"}, NoDir, 0, 0, MakeDir},
+	{[]string{"mkdirat"}, 0, 1, 0, MakeDir},
+}
+
+// AddWants reports, once each, the paths that the jail cannot use as it tries to. It
+// refuses the given calls, which the main filter must then leave to it, and reports those too.
+func (t Table) AddWants(refused []string, report func(Want)) {
+	const maxWants = 100_000
+	seen := map[Want]bool{}
+	tell := func(w Want) {
+		if !seen[w] && len(seen) < maxWants && (w.Use == Syscall || isDenied(w)) {
+			seen[w] = true
+			report(w)
+		}
+	}
+	for _, name := range refused {
+		t.Add(name, func(Call) unix.Errno {
+			tell(Want{Syscall, name})
+			return unix.EPERM
+		})
+	}
+	for _, p := range pathCalls {
+		for _, name := range p.names {
+			t.Add(name, func(c Call) unix.Errno {
+				use := p.use
+				if p.flags != 0 {
+					use = useOf(c, p.flags, name == "openat2")
+				}
+				if start, path := c.Path(p.dir, p.path); path != "" {
+					path = absolute(start, path)
+					if tell(Want{use, path}); strings.HasPrefix(name, "execve") {
+						tell(Want{Read, interpreter(path)})
+					}
+				}
+				return 0
+			})
+		}
+	}
+	t.Add("connect", func(c Call) unix.Errno {
+		if address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix); len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
+			path, _, _ := bytes.Cut(address[2:max(2, min(uint64(len(address)), c.Argument[2]))], []byte{0})
+			tell(Want{Connect, string(path)})
+		}
+		return 0
+	})
+}
+
+// interpreter returns what a script's first line names, which the kernel opens by itself.
+func interpreter(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	head := make([]byte, 256)
+	n, _ := file.Read(head)
+	if line, ok := strings.CutPrefix(string(head[:n]), "#!"); ok {
+		return append(strings.Fields(line), "")[0]
+	}
+	return ""
+}
+
+func useOf(c Call, argument int, inStruct bool) Use {
+	flags := c.Argument[argument]
+	if inStruct {
+		flags = binary.NativeEndian.Uint64(append(c.Memory(flags, 8), make([]byte, 8)...))
+	}
+	switch {
+	case flags&unix.O_PATH != 0:
+		return Probe
+	case flags&unix.O_CREAT != 0:
+		return Create
+	case flags&unix.O_ACCMODE != unix.O_RDONLY:
+		return Write
+	}
+	return Read
+}
+
+func absolute(start, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir, _ := os.Readlink(start)
+	return linux.Join(dir, path)
+}
+
+// isDenied looks as init, which can open more than the command. What cordon hides has mode 000.
+func isDenied(w Want) bool {
+	if !filepath.IsAbs(w.Subject) || linux.Within(w.Subject, "/proc") {
+		return false
+	}
+	readOnly := func(path string) bool {
+		var fs unix.Statfs_t
+		return unix.Statfs(path, &fs) != nil || fs.Flags&unix.ST_RDONLY != 0
+	}
+	var stat unix.Stat_t
+	switch err := unix.Stat(w.Subject, &stat); {
+	case errors.Is(err, unix.ENOENT) && (w.Use == Create || w.Use == MakeDir):
+		return readOnly(filepath.Dir(filepath.Clean(w.Subject)))
+	case err != nil:
+		return errors.Is(err, unix.ENOENT)
+	case w.Use == Write || w.Use == Create:
+		return stat.Mode&unix.S_IFMT != unix.S_IFCHR && readOnly(w.Subject)
+	}
+	return w.Use == Read && stat.Mode&0o777 == 0
+}

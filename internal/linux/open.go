@@ -1,0 +1,60 @@
+package linux
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Open opens a path that has no links in it, and fails if it has one by now. It
+// does not wait for a FIFO's other end.
+func Open(path string, flags int) (int, error) {
+	if flags&unix.O_PATH == 0 {
+		flags |= unix.O_NONBLOCK | unix.O_NOCTTY
+	}
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{
+		Flags:   uint64(flags | unix.O_CLOEXEC),
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
+
+// FDPath names an open file for the calls that take only a path.
+func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Lister reads directories without an allocation for each name.
+type Lister struct{ buffer []byte }
+
+// Each visits the entries of a directory whose path has no links in it. The name
+// is valid only during the visit, which may not use the Lister. The kind is a
+// unix.DT_ constant.
+func (l *Lister) Each(dir string, visit func(name []byte, kind byte)) error {
+	const lengthOffset, kindOffset, nameOffset = 16, 18, 19
+	fd, err := Open(dir, unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if l.buffer == nil {
+		l.buffer = make([]byte, 32<<10)
+	}
+	for {
+		n, err := unix.Getdents(fd, l.buffer)
+		if n <= 0 {
+			return err
+		}
+		for data := l.buffer[:n]; len(data) > 0; data = data[binary.NativeEndian.Uint16(data[lengthOffset:]):] {
+			name, kind := data[nameOffset:], data[kindOffset]
+			if name = name[:bytes.IndexByte(name, 0)]; string(name) == "." || string(name) == ".." {
+				continue
+			}
+			if kind == unix.DT_UNKNOWN {
+				var stat unix.Stat_t
+				_ = unix.Fstatat(fd, string(name), &stat, unix.AT_SYMLINK_NOFOLLOW)
+				kind = byte(stat.Mode >> 12)
+			}
+			visit(name, kind)
+		}
+	}
+}

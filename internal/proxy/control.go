@@ -1,0 +1,209 @@
+package proxy
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+	"cordon/internal/proxy/endpoint"
+)
+
+// Each relay has a socket in the store, which no jail can see. A request is one line,
+// and so is the answer: "ok", or the reason. Both ends may be different releases.
+//
+//	allow api.example.com:8443
+//	publish 3000
+const (
+	verbAllow   = "allow"
+	verbPublish = "publish"
+	answerOK    = "ok"
+
+	controlTimeout = 5 * time.Second
+	maxLine        = 4096
+)
+
+// Request is a change to a running jail.
+type Request struct{ verb, what string }
+
+// AllowRequest adds a rule.
+func AllowRequest(rule endpoint.Rule) Request { return Request{verbAllow, rule.String()} }
+
+// PublishRequest publishes a port.
+func PublishRequest(port endpoint.Port) Request { return Request{verbPublish, port.String()} }
+
+type control struct {
+	listener *net.UnixListener
+	path     string
+}
+
+// byShortPath gets around the 108 bytes that a socket's path may have.
+func byShortPath[T any](dir, name string, use func(*net.UnixAddr) (T, error)) (result T, err error) {
+	fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return result, err
+	}
+	defer unix.Close(fd)
+	return use(&net.UnixAddr{Net: "unix", Name: linux.FDPath(fd) + "/" + name})
+}
+
+// TakeRequests lets Widen reach the relay through dir. It must come before Start.
+func (r *Relay) TakeRequests(dir string) error {
+	sweep(dir)
+	name := strconv.Itoa(os.Getpid()) + "-" + rand.Text()
+	listen := func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) }
+	listener, err := byShortPath(dir, name, listen)
+	if linux.Missing(err) {
+		_ = os.MkdirAll(dir, 0o700)
+		listener, err = byShortPath(dir, name, listen)
+	}
+	if err != nil {
+		return err
+	}
+	listener.SetUnlinkOnClose(false)
+	r.control = &control{listener, dir + "/" + name}
+	return nil
+}
+
+// sweep removes the sockets of supervisors that were killed. The pid alone could be
+// another namespace's, and a refusal alone could be from one that is about to listen.
+func sweep(dir string) {
+	for _, entry := range linux.List(dir) {
+		number, _, _ := strings.Cut(entry.Name(), "-")
+		if pid, _ := strconv.Atoi(number); pid <= 0 || !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			continue
+		}
+		if conn, err := dialRelay(dir, entry.Name()); err == nil {
+			conn.Close()
+		} else if errors.Is(err, unix.ECONNREFUSED) {
+			_ = unix.Unlink(dir + "/" + entry.Name())
+		}
+	}
+}
+
+func dialRelay(dir, name string) (*net.UnixConn, error) {
+	return byShortPath(dir, name, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
+}
+
+func (r *Relay) serveRequests() {
+	for r.control != nil {
+		conn, err := r.control.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		answer := answerOK
+		if err := r.obey(conn); err != nil {
+			answer = strings.ReplaceAll(err.Error(), "\n", " ")
+		}
+		fmt.Fprintln(conn, answer)
+		conn.Close()
+	}
+}
+
+func (r *Relay) obey(conn *net.UnixConn) error {
+	if !fromUser(conn) {
+		return errors.New("only the user who started the jail may widen it, from outside any jail")
+	}
+	line, err := readLine(conn)
+	if err != nil {
+		return err
+	}
+	switch verb, what, _ := strings.Cut(line, " "); verb {
+	case verbAllow:
+		rule, err := endpoint.ParseRule(what)
+		if err != nil {
+			return err
+		}
+		return r.allow(rule)
+	case verbPublish:
+		port, err := endpoint.ParsePort(what)
+		if err != nil {
+			return err
+		}
+		return r.publishNow(port)
+	}
+	return errors.New("the jail runs under an older cordon; start it again")
+}
+
+// fromUser is a second layer, for a jail that has another store and was granted this
+// one. Every jail has a PID namespace of its own.
+func fromUser(conn *net.UnixConn) (ok bool) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) {
+		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err != nil || int(peer.Uid) != os.Geteuid() {
+			return
+		}
+		ours := namespaceDepth("self")
+		ok = ours > 0 && ours == namespaceDepth(strconv.Itoa(int(peer.Pid)))
+	})
+	return ok
+}
+
+// namespaceDepth counts the PID namespaces that a process is in. It is 0 for one that
+// cannot be seen from here.
+func namespaceDepth(pid string) int {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
+	line, _, _ := strings.Cut(rest, "\n")
+	return len(strings.Fields(line))
+}
+
+func readLine(conn net.Conn) (string, error) {
+	_ = conn.SetDeadline(time.Now().Add(controlTimeout))
+	line, err := bufio.NewReader(io.LimitReader(conn, maxLine)).ReadString('\n')
+	return strings.TrimSuffix(line, "\n"), err
+}
+
+func (c *control) close() {
+	if c != nil {
+		_ = unix.Unlink(c.path)
+		c.listener.Close()
+	}
+}
+
+// Widen sends a request to every relay with a socket in dir, and says how many there are.
+func Widen(dir string, request Request) (jails int, err error) {
+	for _, entry := range linux.List(dir) {
+		conn, dialErr := dialRelay(dir, entry.Name())
+		if errors.Is(dialErr, unix.ECONNREFUSED) || linux.Missing(dialErr) {
+			continue // Its supervisor was killed, or has just ended.
+		}
+		if jails++; dialErr == nil {
+			dialErr = ask(conn, request)
+			conn.Close()
+		}
+		if err == nil {
+			err = dialErr
+		}
+	}
+	return jails, err
+}
+
+func ask(conn net.Conn, request Request) error {
+	fmt.Fprintln(conn, request.verb, request.what)
+	switch answer, err := readLine(conn); {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errors.New("the jail does not answer; if it is suspended, resume it and run this again")
+	case err != nil:
+		return fmt.Errorf("the jail has ended: %s", cause(err))
+	case answer != answerOK:
+		return errors.New(answer)
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/state/runlog"
+	"cordon/internal/text"
+)
+
+// denial is something that the jail tried, and why it did not work.
+type denial struct {
+	subject, why string
+	// mend is the rule that would allow it, if one would.
+	mend endpoint.Rule
+	// failure is true if the rules allowed it.
+	failure bool
+}
+
+func (d *denial) Error() string {
+	if d.failure {
+		return "could not reach " + d.subject + ": " + d.why
+	}
+	return "denied " + d.subject + ": " + d.why
+}
+
+// deniedBy takes the entry of network.deny, or nil if nothing allows the endpoint.
+func deniedBy(rule *Rule, to endpoint.Endpoint) *denial {
+	switch {
+	case rule != nil:
+		return &denial{subject: to.String(), why: rule.Explain()}
+	case to.Host.Name == "" && scopeOf(to.Host.Addr, nil) == nowhere:
+		return &denial{subject: to.String(), why: "it is no host's address"}
+	}
+	return &denial{subject: to.String(), why: "no rule allows it", mend: to.Rule()}
+}
+
+func unreachable(to endpoint.Endpoint, err error) *denial {
+	if d, ok := errors.AsType[*denial](err); ok {
+		return d
+	}
+	return &denial{subject: to.String(), why: cause(err), failure: true}
+}
+
+// cause leaves out the addresses of the host and its resolver.
+func cause(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return "the host's resolver knows no such name"
+	} else if ok {
+		return "the host's resolver did not answer"
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, context.DeadlineExceeded) {
+		return "it did not answer in time"
+	}
+	return err.Error()
+}
+
+// Mend is how to allow an endpoint.
+type Mend struct {
+	// Flag is for cordon run, and Command for a jail that is running.
+	Flag, Command string
+	// Key and Value are for a profile.
+	Key, Value string
+}
+
+// MendFor returns the ways to add a rule. A rule's text needs quoting only for its
+// brackets and its star.
+func MendFor(r endpoint.Rule) Mend {
+	if r.Host.Name == endpoint.Localhost && r.Port != 0 {
+		flag := "--host-port " + r.Port.String()
+		return Mend{flag, "cordon allow " + flag, "network.host_ports", r.Port.String()}
+	}
+	word := text.ShellWord(r.String())
+	return Mend{"--allow " + word, "cordon allow " + word, "network.allow", strconv.Quote(r.String())}
+}
+
+// denials tells of each denial once: as it happens in the jail, and at the end outside.
+type denials struct {
+	// open is called for the first line, which most runs never have.
+	open func() io.Writer
+	// record may be nil.
+	record func(kind runlog.Kind, subject string, detail ...string)
+
+	mu   sync.Mutex
+	file io.Writer
+	// told has every line so far, and whether it still stands.
+	told  map[string]bool
+	list  []*denial
+	extra int
+}
+
+func (ds *denials) add(d *denial) {
+	const maxText = 600
+	d.subject, d.why = d.subject[:min(len(d.subject), maxText)], d.why[:min(len(d.why), maxText)]
+	if d.failure {
+		ds.note(runlog.Failed, d.subject, d.why)
+	} else {
+		ds.note(runlog.Denied, d.subject, d.why)
+	}
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	line := d.Error()
+	if _, told := ds.told[line]; told {
+		ds.told[line] = true
+		return
+	}
+	if len(ds.list) == maxDenials {
+		if ds.extra++; ds.extra == 1 {
+			ds.write(fmt.Sprintf("this list is full, at %d; later denials are only counted", maxDenials))
+		}
+		return
+	}
+	if ds.told == nil {
+		ds.told = map[string]bool{}
+	}
+	ds.told[line], ds.list = true, append(ds.list, d)
+	if d.mend != (endpoint.Rule{}) {
+		line += "; to allow it, the user can run, outside the jail: " + MendFor(d.mend).Command + portHint(d)
+	}
+	ds.write(line)
+}
+
+func (ds *denials) note(kind runlog.Kind, subject string, detail ...string) {
+	if ds.record != nil {
+		ds.record(kind, subject, detail...)
+	}
+}
+
+// Wanted returns, after Close, the rules that would have allowed what was denied.
+func (r *Relay) Wanted() (rules []endpoint.Rule) {
+	for _, d := range r.denials.list {
+		if d.mend != (endpoint.Rule{}) {
+			rules = append(rules, d.mend)
+		}
+	}
+	return rules
+}
+
+// portHint is for a look-up, which does not say what it is for.
+func portHint(d *denial) string {
+	if d.mend.Host.Name != "" && d.subject == d.mend.String() && d.mend.Port == 0 {
+		return " (add :PORT unless it is 80 or 443)"
+	}
+	return ""
+}
+
+func (ds *denials) write(line string) {
+	if ds.file == nil {
+		ds.file = ds.open()
+	}
+	_, _ = io.WriteString(ds.file, text.Escape(line)+"\n")
+}
+
+// settle leaves out of the summary what has worked since, or been allowed.
+func (ds *denials) settle(over func(*denial) bool) {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	for _, d := range ds.list {
+		if over(d) {
+			ds.told[d.Error()] = false
+		}
+	}
+}
+
+func (ds *denials) allowed(what string) {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	ds.write("the user has allowed " + what)
+}
+
+// summary is short, whatever the jail did.
+func (ds *denials) summary() (lines []string) {
+	const maxLines = 10
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	standing := slices.DeleteFunc(slices.Clone(ds.list), func(d *denial) bool { return !ds.told[d.Error()] })
+	var keys []string
+	values := map[string][]string{}
+	for _, d := range standing[:min(len(standing), maxLines)] {
+		line := d.Error()
+		if d.mend != (endpoint.Rule{}) {
+			m := MendFor(d.mend)
+			line += "; to allow it: " + m.Flag + portHint(d)
+			if values[m.Key] == nil {
+				keys = append(keys, m.Key)
+			}
+			if !slices.Contains(values[m.Key], m.Value) {
+				values[m.Key] = append(values[m.Key], m.Value)
+			}
+		}
+		lines = append(lines, line)
+	}
+	if more := len(standing) - len(lines) + ds.extra; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more; while a jail runs, the file $CORDON_DENIALS in it lists up to %d", more, maxDenials))
+	}
+	for _, key := range keys {
+		lines = append(lines, fmt.Sprintf("or in a profile: %s = [%s]", key, strings.Join(values[key], ", ")))
+	}
+	return lines
+}

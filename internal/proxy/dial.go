@@ -1,0 +1,158 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// dialer makes the jail's connections on the host. It connects to the very addresses
+// that it has vetted, so a name cannot change its meaning in between.
+type dialer struct {
+	// run is done when the relay is.
+	run     context.Context
+	answers answers
+	connect func(context.Context, netip.AddrPort) (net.Conn, error)
+	proxies Proxies
+	spare   slots
+}
+
+func newDialer(run context.Context, proxies Proxies) *dialer {
+	return &dialer{
+		run: run, connect: connect, proxies: proxies, spare: make(slots, maxSpareDials),
+		answers: answers{lookUp: lookUp, asking: make(slots, maxLookUps)},
+	}
+}
+
+// patientDialer sends keep-alives: a client's own end at the relay, and a NAT forgets a quiet
+// stream. The count outlasts any gap in the host's network that the peer would.
+func patientDialer() *net.Dialer {
+	return &net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Minute, Interval: time.Minute, Count: 120}}
+}
+
+func connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	d := patientDialer()
+	if to.Addr().IsLoopback() {
+		d = &net.Dialer{KeepAlive: -1}
+	}
+	// Not DialTCP, which binds first: the search for a free port is then slow.
+	return d.DialContext(ctx, "tcp", to.String())
+}
+
+// dial returns a *denial if the rules forbid the endpoint, or where it leads.
+func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (net.Conn, error) {
+	v := rules.Decide(to)
+	if !v.Allowed() {
+		return nil, deniedBy(v.Rule, to)
+	}
+	if err := d.proxies.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	proxy, a := d.proxies.choose(to), answer{addresses: loopbacks(), listed: true}
+	if to.Host.Name != endpoint.Localhost {
+		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == Exactly, brief: proxy != nil})
+	}
+	if a.err != nil || a.unknown != nil && proxy == nil {
+		return nil, cmp.Or(a.err, a.unknown)
+	}
+	addresses, refusal := vet(rules, to, v.Grant, a)
+	switch {
+	// A proxy picks the address by itself, so all must pass.
+	case refusal != nil && (proxy != nil || len(addresses) == 0):
+		return nil, refusal
+	case proxy != nil:
+		return tunnel(ctx, proxy, to)
+	case len(addresses) == 0:
+		return nil, errors.New("it has no address")
+	}
+	return d.race(ctx, addresses)
+}
+
+func loopbacks() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+}
+
+// vet returns the addresses that the grant lets the endpoint lead to, and why the first
+// of the others is refused.
+func vet(rules *Rules, to endpoint.Endpoint, grant Grant, a answer) (passed []netip.AddrPort, refusal *denial) {
+	for _, addr := range a.addresses {
+		at := endpoint.Endpoint{Host: endpoint.At(addr), Port: to.Port}
+		byAddress, s := rules.Decide(at), scopeOf(addr, a.own)
+		rule := cmp.Or(rules.denial(at), rules.denial(endpoint.Endpoint{Host: endpoint.At(carried(at.Host.Addr)), Port: to.Port}))
+		d := &denial{subject: to.String()}
+		switch {
+		case rule != nil:
+			d.why = fmt.Sprintf("it leads to %s, and %s", at.Host, rule.Explain())
+		case s == nowhere:
+			d.why = fmt.Sprintf("it leads to %s, which is no host's address", at.Host)
+		case s == public, byAddress.Grant == Exactly, a.listed && grant >= ByWildcard, s == private && grant == Exactly:
+			passed = append(passed, netip.AddrPortFrom(addr.Unmap(), uint16(to.Port)))
+			continue
+		case s == private:
+			d.why, d.mend = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host), to.Rule()
+		default:
+			d.why, d.mend = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host), at.Rule()
+		}
+		refusal = cmp.Or(refusal, d)
+	}
+	return passed, refusal
+}
+
+// race tries the next address when one fails or is slow, as clients do for themselves
+// (RFC 8305). In the jail they see only the stand-in.
+func (d *dialer) race(ctx context.Context, addresses []netip.AddrPort) (net.Conn, error) {
+	const headStart = 250 * time.Millisecond
+	if len(addresses) == 1 {
+		return d.connect(ctx, addresses[0])
+	}
+	if i := slices.IndexFunc(addresses, func(a netip.AddrPort) bool { return a.Addr().Is4() != addresses[0].Addr().Is4() }); i > 1 {
+		addresses[1], addresses[i] = addresses[i], addresses[1]
+	}
+	type attempt struct {
+		conn net.Conn
+		err  error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempts, running := make(chan attempt), 0
+	var firstErr error
+	for len(addresses) > 0 || running > 0 {
+		if spare := running > 0; len(addresses) > 0 && (!spare || d.spare.take()) {
+			to := addresses[0]
+			addresses, running = addresses[1:], running+1
+			go func() {
+				conn, err := d.connect(ctx, to)
+				if spare {
+					d.spare.free()
+				}
+				select {
+				case attempts <- attempt{conn, err}:
+				case <-ctx.Done():
+					if err == nil {
+						conn.Close()
+					}
+				}
+			}()
+		}
+		select {
+		case a := <-attempts:
+			if a.err == nil {
+				return a.conn, nil
+			}
+			running, firstErr = running-1, cmp.Or(firstErr, a.err)
+		case <-time.After(headStart):
+		case <-ctx.Done():
+			return nil, cmp.Or(firstErr, ctx.Err())
+		}
+	}
+	return nil, firstErr
+}

@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/netip"
+	"testing"
+	"testing/iotest"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+func FuzzResolver(f *testing.F) {
+	for _, name := range []string{"A.example.com.", "b.example.com.", "a.example.com\x00.evil.", "x.localhost.", "."} {
+		for _, kind := range []dnsmessage.Type{dnsmessage.TypeA, dnsmessage.TypeAAAA, dnsmessage.TypeTXT} {
+			m := dnsmessage.Message{Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name), Type: kind, Class: dnsmessage.ClassINET}}}
+			query, _ := m.Pack()
+			f.Add(query)
+		}
+	}
+	f.Fuzz(func(t *testing.T, query []byte) {
+		var log bytes.Buffer
+		r := &Relay{denials: denials{file: &log}}
+		r.rules.Store(rulesOf(t, "a.example.com"))
+		reply := respond(query, r.resolve)
+		if i := bytes.IndexFunc(log.Bytes(), func(c rune) bool { return c < ' ' }); i != log.Len()-1 {
+			t.Fatalf("the log is not one plain line: %q", &log)
+		}
+		var m dnsmessage.Message
+		if reply == nil {
+			return
+		} else if err := m.Unpack(reply); err != nil || !m.Response || !bytes.Equal(reply[:2], query[:2]) || len(reply) > 512 {
+			t.Fatalf("%q: %v", reply, err)
+		}
+		if m.RCode == dnsmessage.RCodeSuccess {
+			name := bytes.ToLower([]byte("." + m.Questions[0].Name.String()))
+			if string(name) != ".a.example.com." && !bytes.HasSuffix(name, []byte(".localhost.")) {
+				t.Fatalf("%q exists", name)
+			}
+		}
+	})
+}
+
+func FuzzOpening(f *testing.F) {
+	client, server := net.Pipe()
+	go func() {
+		_ = tls.Client(client, &tls.Config{ServerName: "a.example.com", CurvePreferences: []tls.CurveID{tls.X25519}}).Handshake()
+	}()
+	hello := make([]byte, 4096)
+	n, _ := server.Read(hello)
+	server.Close()
+	for _, prefix := range []string{"", "\x15\x03\x01\x00\x02\x01\x5a", "\x15\x01\x01\x00\x02\x01\x5a", "\x16\x03\x01\x00\x00", "\x14\x03\x01\x00\x01\x01", "GET /"} {
+		f.Add(append([]byte(prefix), hello[:n]...))
+	}
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		// What a server would take the name for.
+		var name string
+		_ = tls.Server(readOnly{reader: bytes.NewReader(stream)}, &tls.Config{GetConfigForClient: func(h *tls.ClientHelloInfo) (*tls.Config, error) {
+			name = h.ServerName
+			return nil, io.EOF
+		}}).Handshake()
+		for _, cut := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.DataErrReader} {
+			reader := cut(bytes.NewReader(stream))
+			o, err := readOpening(reader)
+			rest, _ := io.ReadAll(reader)
+			if !bytes.Equal(append(o.data, rest...), stream) {
+				t.Fatal("bytes were lost or changed")
+			}
+			if err == nil && o.serverName != name {
+				t.Fatalf("passed as %q, and is for %q", o.serverName, name)
+			}
+		}
+	})
+}
+
+func TestALengthIsNotTakenForTLS(t *testing.T) {
+	// MongoDB's header: 278 bytes, and request 300.
+	message := append([]byte{0x16, 1, 0, 0, 44, 1}, make([]byte, 272)...)
+	if o, err := readOpening(bytes.NewReader(message)); err != nil || o.isTLS {
+		t.Errorf("%+v, %v", o, err)
+	}
+}
+
+func TestStandInsAreNotSoonReused(t *testing.T) {
+	var table standIns
+	isRule := func(addr netip.Addr) bool { return addr == ipv4.address(3) }
+	first, second := table.add("first", isRule), table.add("second", isRule)
+	table.touch(first)
+	if table.removeOldest() != second || table.removeOldest() != nil || second.number == 3 || table.add("third", isRule).number <= second.number {
+		t.Errorf("%+v", table)
+	}
+	if table.last = lastNumber; table.add("wrapped", isRule).number == first.number {
+		t.Error("an address stands for two names")
+	}
+}

@@ -1,0 +1,58 @@
+package proxy
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// What one jail can make the supervisor hold. docs/network.md states them.
+const (
+	maxConnections = 4096
+	maxNames       = 4096
+	maxListeners   = 8192
+	maxLookUps     = 32
+	// maxSpareDials bounds the attempts that race a slow first one.
+	maxSpareDials = 32
+	maxDenials    = 1000
+	maxHello      = 32 << 10
+
+	// dialTimeout is the only limit on time while the jail runs. An open stream has none.
+	dialTimeout = 30 * time.Second
+	// drainTimeout is how long the last bytes of a jail that has ended may take to leave.
+	drainTimeout = time.Second
+)
+
+// budget lowers the limits to what the supervisor's descriptors allow. The guard needs
+// some too, and stops the jail if it gets none.
+func budget() (connections, listeners int) {
+	const kept = 256
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	spare := max(int(min(limit.Cur, 1<<20))-kept, 48)
+	return min(maxConnections, spare/4), min(maxListeners, spare/4)
+}
+
+// slots counts what is in use, up to its capacity.
+type slots chan struct{}
+
+func (s slots) take() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) wait(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s slots) free() { <-s }

@@ -1,0 +1,138 @@
+package mitm
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/web"
+)
+
+// maxBusy bounds the connections, and apart from them the requests in flight. Each
+// holds buffers that a spliced connection does not.
+const maxBusy = 256
+
+// Gateway uses the secrets on the jail's behalf.
+type Gateway struct {
+	secrets   []*Secret
+	swaps     []swap
+	authority *authority
+	trust     func() *x509.CertPool
+
+	connections, requests atomic.Int32
+}
+
+// NewGateway takes secrets that have their values, and what to verify real servers by.
+func NewGateway(secrets []*Secret, trust func() *x509.CertPool) (g *Gateway, err error) {
+	g = &Gateway{secrets: secrets, trust: trust}
+	for _, s := range secrets {
+		g.swaps = append(g.swaps, s.swaps()...)
+	}
+	// One value may be part of another.
+	slices.SortStableFunc(g.swaps, func(a, b swap) int { return len(b.from) - len(a.from) })
+	g.authority, err = newAuthority()
+	return g, err
+}
+
+// Authority returns the certificate, in DER, that the jail's clients must trust.
+func (g *Gateway) Authority() []byte { return g.authority.certificate.Raw }
+
+// Covers reports whether a secret is meant for the endpoint. A nil Gateway has none.
+func (g *Gateway) Covers(to endpoint.Endpoint) bool {
+	return g != nil && slices.ContainsFunc(g.secrets, func(s *Secret) bool { return s.Covers(to) })
+}
+
+// Route is where one connection leads.
+type Route struct {
+	To endpoint.Endpoint
+	// Dial reports its own failures.
+	Dial   func(context.Context) (net.Conn, error)
+	Report func(subject, why string)
+	// Used is given a secret's name each time that it is put into a request.
+	Used func(name string)
+}
+
+// Serve returns when the client's connection, which begins with a TLS hello, has ended.
+func (g *Gateway) Serve(ctx context.Context, client net.Conn, route Route) {
+	defer g.connections.Add(-1)
+	if g.connections.Add(1) > maxBusy {
+		route.Report(route.To.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", maxBusy))
+		return
+	}
+	conn := tls.Server(client, &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.authority.issue(route.To.Host) },
+		NextProtos:     []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
+	})
+	if err := conn.Handshake(); err != nil {
+		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+			route.Report(route.To.String(), "the client does not trust this run's certificate authority; point it at $SSL_CERT_FILE")
+		}
+		return
+	}
+	transport := web.NewTransport()
+	transport.TLSClientConfig = &tls.Config{RootCAs: g.trust()}
+	// A server that never finishes its handshake must not keep the client waiting.
+	transport.TLSHandshakeTimeout = time.Minute
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		conn, err := route.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
+	}
+	proxy := web.NewProxy("https", route.To, &exchange{g, route, transport}, nil, route.fail)
+	web.Serve(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer g.requests.Add(-1)
+		if g.requests.Add(1) > maxBusy {
+			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", maxBusy), http.StatusTooManyRequests)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+}
+
+// tied is a connection to the real server that cannot outlast the client's.
+type tied struct {
+	net.Conn
+	untie func() bool
+}
+
+func (c tied) Close() error {
+	c.untie()
+	return c.Conn.Close()
+}
+
+// refusal is a request that a secret's rules forbid.
+type refusal struct {
+	subject string
+	rule    error
+}
+
+func (r *refusal) Error() string { return "denied " + r.subject + ": " + r.rule.Error() }
+
+// fail gives few details: the library's errors quote what the server sent.
+func (route Route) fail(w http.ResponseWriter, err error) {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		route.Report(r.subject, r.rule.Error())
+		http.Error(w, "cordon: "+r.Error(), http.StatusForbidden)
+		return
+	}
+	why := "the exchange with it failed; $CORDON_DENIALS may say why"
+	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		why = "the host does not trust its certificate: " + bad.Err.Error()
+		route.Report(route.To.String(), why)
+	} else if errors.Is(err, errEncoding) {
+		why = err.Error()
+	}
+	http.Error(w, "cordon: "+route.To.String()+": "+why, http.StatusBadGateway)
+}

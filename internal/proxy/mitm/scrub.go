@@ -1,0 +1,156 @@
+package mitm
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// swap is a spelling of a value, and the text of the same length that replaces it.
+type swap struct{ from, to []byte }
+
+func newSwap(from, to string) swap {
+	return swap{[]byte(from), []byte((to + strings.Repeat("_", len(from)))[:len(from)])}
+}
+
+// swapDifference leaves out what the two start with, which the jail has chosen.
+func swapDifference(from, to string) swap {
+	for len(from) > 1 && len(to) > 1 && from[0] == to[0] {
+		from, to = from[1:], to[1:]
+	}
+	return newSwap(from, to)
+}
+
+// swaps lists the value as servers repeat it: as it is, escaped, and inside base64.
+func (s *Secret) swaps() (swaps []swap) {
+	add := func(from, to string) {
+		if !slices.ContainsFunc(swaps, func(w swap) bool { return string(w.from) == from }) {
+			swaps = append(swaps, newSwap(from, to))
+		}
+	}
+	quoted, _ := json.Marshal(s.value)
+	for _, from := range []string{
+		s.value, url.QueryEscape(s.value), url.PathEscape(s.value), string(quoted[1 : len(quoted)-1]),
+		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.value), strings.ReplaceAll(s.value, "/", `\/`),
+		// As Python and .NET escape.
+		strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(s.value)), strings.ReplaceAll(s.value, "+", `\u002B`),
+	} {
+		add(from, s.standIn)
+	}
+	for offset := 0; offset < 3 && len(s.value) >= distinctive; offset++ {
+		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			// The characters at either end also depend on the neighbours.
+			inner := func(text string) string {
+				return encoding.EncodeToString(append(make([]byte, offset), text...))[(offset*8+5)/6 : (offset+len(text))*8/6]
+			}
+			add(inner(s.value), inner(s.standIn))
+		}
+	}
+	return swaps
+}
+
+func scrub(data []byte, swaps []swap) {
+	for _, w := range swaps {
+		for rest := data; ; rest = rest[len(w.from):] {
+			i := bytes.Index(rest, w.from)
+			if i < 0 {
+				break
+			}
+			rest = rest[i:]
+			copy(rest, w.to)
+		}
+	}
+}
+
+func scrubText(text string, swaps []swap) string {
+	data := []byte(text)
+	scrub(data, swaps)
+	return string(data)
+}
+
+func scrubHeader(header http.Header, swaps []swap) {
+	for name, values := range header {
+		// A name has lost its case by now.
+		if slices.ContainsFunc(swaps, func(w swap) bool {
+			return len(w.from) >= distinctive && strings.Contains(strings.ToLower(name), strings.ToLower(string(w.from)))
+		}) {
+			delete(header, name)
+		}
+		for i, value := range values {
+			values[i] = scrubText(value, swaps)
+		}
+	}
+}
+
+// scrubber scrubs a stream, however it is cut into reads.
+//
+// It holds bytes back only if they begin as a spelling does. Less than the whole trigger
+// is let through, or a stream that pauses on a common letter would stall; the rest of
+// the spelling is still replaced. Nothing beyond the trigger decides the holding back,
+// or the jail could guess the value a byte at a time from what is late.
+type scrubber struct {
+	source io.Reader
+	swaps  []swap
+	// framing is nil unless the stream is one of messages.
+	framing *framing
+	// buffer starts with what has been passed on, and may still begin a spelling.
+	buffer        []byte
+	passed, ready int
+	err           error
+}
+
+const maxTrigger = 4
+
+func (w swap) trigger() []byte { return w.from[:min(maxTrigger, 1+len(w.from)/4)] }
+
+func (s *scrubber) Read(p []byte) (int, error) {
+	const chunk = 32 << 10
+	for s.passed == s.ready && s.err == nil {
+		dropped := max(0, s.passed-maxTrigger)
+		s.buffer = slices.Grow(slices.Delete(s.buffer, 0, dropped), chunk)
+		s.passed -= dropped
+		var n int
+		n, s.err = s.source.Read(s.buffer[len(s.buffer):cap(s.buffer)])
+		s.buffer, s.ready = s.buffer[:len(s.buffer)+n], s.passed
+		if end := s.framing.lastEnd(s.buffer[len(s.buffer)-n:]); end > 0 {
+			s.ready = len(s.buffer) - n + end
+		}
+		scrub(s.buffer, s.swaps)
+		// After an error, what is held back may be the start of a value that was cut off.
+		if s.ready = max(s.ready, s.safe()); s.err == io.EOF { //nolint:errorlint // Readers return it bare.
+			s.ready = len(s.buffer)
+		}
+	}
+	if s.passed == s.ready {
+		return 0, s.err
+	}
+	n := copy(p, s.buffer[s.passed:s.ready])
+	s.passed += n
+	return n, nil
+}
+
+// safe returns how much of the buffer cannot be part of a spelling that is still arriving.
+func (s *scrubber) safe() int {
+	safe := len(s.buffer)
+	for _, w := range s.swaps {
+		start := max(0, len(s.buffer)-len(w.from)+1)
+		// A spelling cannot reach across a byte that tokens do not have.
+		plain := !bytes.ContainsFunc(w.from, endsToken)
+		for i := len(s.buffer) - 1; i >= start; i-- {
+			if b := s.buffer[i]; b < ' ' || plain && endsToken(rune(b)) {
+				start = i + 1
+			}
+		}
+		if i := bytes.Index(s.buffer[start:], w.trigger()); i >= 0 {
+			safe = min(safe, start+i)
+		}
+	}
+	return safe
+}
+
+func endsToken(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"'<>{}[],`, c) }

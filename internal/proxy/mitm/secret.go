@@ -1,0 +1,124 @@
+// Package mitm lets a jail use a token that it never holds. For a secret's hosts the
+// gateway ends TLS itself, puts the real value where a request has the stand-in, and
+// takes it out of what comes back.
+package mitm
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// Secret is a value, and what it may be used for.
+type Secret struct {
+	Name  string
+	Hosts []endpoint.Rule
+	// Empty Methods or Paths allow all. Headers add to the usual ones.
+	Methods, Paths, Headers []string
+
+	value, standIn string
+}
+
+// SetValue gives the secret its value, and returns the stand-in. That has the same
+// length, so that replacing one with the other moves no byte of a reply.
+func (s *Secret) SetValue(value string) (standIn string, err error) {
+	const maxLength = 16 << 10
+	if len(value) > maxLength || strings.ContainsFunc(value, unicode.IsControl) {
+		return "", errors.New("it must be one line, of up to 16 KiB, to go in a header")
+	}
+	s.value, s.standIn = value, StandIn(s.Name, value)
+	return s.standIn, nil
+}
+
+// kinds are the starts by which clients tell what sort of token they have.
+var kinds = []string{"sk-ant-api03-", "sk-ant-oat01-", "sk-proj-", "sk-or-v1-", "github_pat_", "gho_", "ghu_", "ghp_", "glpat-"}
+
+// StandIn tells no more of a value than its length and its kind. It is the same in every
+// run, since agents remember which key the user has agreed to.
+func StandIn(name, value string) string {
+	const label, minOwn = "cordon-stand-in-", 8
+	start := label
+	for _, kind := range kinds {
+		if strings.HasPrefix(value, kind) {
+			start = kind + "CordonStandIn"
+		}
+	}
+	if len(value) < len(start)+minOwn {
+		start = ""
+	}
+	for sum := sha256.Sum256([]byte(name)); ; {
+		standIn := start
+		for ; len(standIn) < len(value); sum = sha256.Sum256(sum[:]) {
+			standIn += base32.StdEncoding.EncodeToString(sum[:30])
+		}
+		if standIn = standIn[:len(value)]; standIn != value || value == "" {
+			return standIn
+		}
+	}
+}
+
+// Conceal replaces the value in the text of another variable.
+func (s *Secret) Conceal(text string) string {
+	if !Holds(text, s.value) {
+		return text
+	}
+	return strings.ReplaceAll(text, s.value, s.standIn)
+}
+
+// Holds reports whether text has a value in it, other than by chance.
+func Holds(text, value string) bool {
+	return text == value || len(value) >= distinctive && strings.Contains(text, value)
+}
+
+// distinctive is the length from which a text is unlikely to turn up by chance.
+const distinctive = 8
+
+// Covers reports whether the secret is meant for an endpoint. Here no port means 443.
+func (s *Secret) Covers(to endpoint.Endpoint) bool {
+	return slices.ContainsFunc(s.Hosts, func(r endpoint.Rule) bool { return r.Allows(to) && (r.Port != 0 || to.Port == endpoint.HTTPS) })
+}
+
+// carries picks the headers that hold credentials. A server is apt to log, store or
+// reflect any other.
+func (s *Secret) carries(header string) bool {
+	header = strings.ToLower(header)
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password"}, func(word string) bool { return strings.HasSuffix(header, word) }) ||
+		strings.HasSuffix(header, "authorization") && header != "proxy-authorization" ||
+		slices.ContainsFunc(s.Headers, func(h string) bool { return strings.EqualFold(h, header) })
+}
+
+// inject replaces the stand-in in a request's headers, and reports whether it was there.
+// Any new spellings of the value are added to echoes.
+func (s *Secret) inject(header http.Header, echoes *[]swap) (used bool) {
+	for name, values := range header {
+		if !s.carries(name) {
+			continue
+		}
+		for i, value := range values {
+			scheme, credentials, _ := strings.Cut(value, " ")
+			credentials = strings.TrimSpace(credentials)
+			switch login, err := base64.StdEncoding.DecodeString(credentials); {
+			case value == s.standIn:
+				values[i] = s.value
+			case credentials == s.standIn:
+				values[i] = scheme + " " + s.value
+			case err == nil && strings.EqualFold(scheme, "Basic") && slices.Contains(strings.SplitN(string(login), ":", 2), s.standIn):
+				parts := strings.SplitN(string(login), ":", 2)
+				parts[slices.Index(parts, s.standIn)] = s.value
+				encoded := base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
+				values[i], *echoes = scheme+" "+encoded, append(*echoes, swapDifference(encoded, credentials))
+			default:
+				continue
+			}
+			used = true
+		}
+	}
+	return used
+}

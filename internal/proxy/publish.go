@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/inside"
+)
+
+// publish listens on the host's loopback. Both families are taken, or localhost would
+// lead some clients to the jail and others to another program.
+func (r *Relay) publish(port endpoint.Port) error {
+	if r.published[port] != nil {
+		return nil
+	}
+	var listeners []*net.TCPListener
+	for _, addr := range loopbacks() {
+		l, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
+		if err == nil {
+			listeners = append(listeners, l)
+			continue
+		}
+		if addr.Is6() && !errors.Is(err, unix.EADDRINUSE) {
+			break // The host has no IPv6.
+		}
+		for _, l := range listeners {
+			l.Close()
+		}
+		hint := fmt.Sprintf("stop what has it (ss -ltnp 'sport = %d' tells), or use another port", port)
+		if errors.Is(err, unix.EACCES) {
+			hint = "use a port from 1024 up"
+		}
+		return fault.New(hint, "publish port %d on the host: %s", port, cause(err))
+	}
+	r.published[port] = listeners
+	return nil
+}
+
+func (r *Relay) acceptPublished(listeners []*net.TCPListener) {
+	for _, l := range listeners {
+		r.accepting.Go(func() { r.accept(l, r.relayInward) })
+	}
+}
+
+// relayInward serves a connection from the host.
+func (r *Relay) relayInward(client *net.TCPConn, sent func()) {
+	for _, addr := range loopbacks() {
+		server, err := r.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
+		if err != nil {
+			continue
+		}
+		defer r.closing(server)()
+		var inward sync.WaitGroup
+		near, far := &side{Conn: server}, &side{Conn: client}
+		inward.Go(func() { r.pumps.pump(near, far) })
+		r.send("the host's client of port "+endpoint.Port(localAddr(client).Port()).String(), client, sent, func() { r.pumps.pump(far, near) })
+		inward.Wait()
+		return
+	}
+	reset(client)
+}
+
+func (r *Relay) connectInside(to netip.AddrPort) (net.Conn, error) {
+	file, err := r.channel.Order(inside.Order{Kind: inside.Client, Addr: to})
+	if err != nil {
+		return nil, err
+	}
+	defer r.closing(file)()
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	// Called again, connect reports how the first call has ended.
+	if waitErr := conn.Write(func(fd uintptr) bool {
+		err = unix.Connect(int(fd), inside.Sockaddr(to))
+		return !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EALREADY) && !errors.Is(err, unix.EINTR)
+	}); waitErr != nil {
+		return nil, waitErr
+	}
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		return nil, err
+	}
+	return net.FileConn(file)
+}

@@ -1,0 +1,104 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// watch explains the connections that the jail's own kernel stack has refused, since
+// the relay does not listen there. A deadline tells it to read what is left, and end.
+func (r *Relay) watch(watcher *os.File) {
+	defer watcher.Close()
+	conn, err := watcher.SyscallConn()
+	if err != nil {
+		return
+	}
+	packet := make([]byte, 128)
+	// In batches, so that a flood cannot keep the deadline from being seen.
+	read := func(fd uintptr) (empty bool) {
+		for range 1024 {
+			n, from, err := unix.Recvfrom(int(fd), packet, 0)
+			if errors.Is(err, unix.EAGAIN) {
+				return true
+			}
+			if at, ok := refusedAt(packet[:max(n, 0)], from); ok {
+				r.refused(at)
+			}
+		}
+		return false
+	}
+	for conn.Read(func(fd uintptr) bool { return !read(fd) }) == nil {
+		continue
+	}
+	_ = conn.Control(func(fd uintptr) { read(fd) })
+}
+
+// refusedAt returns the sender of a reset.
+func refusedAt(packet []byte, from unix.Sockaddr) (netip.AddrPort, bool) {
+	var addr netip.Addr
+	switch from := from.(type) {
+	case *unix.SockaddrInet4:
+		if addr = netip.AddrFrom4(from.Addr); len(packet) > 0 {
+			packet = packet[min(len(packet), 4*int(packet[0]&0xf)):]
+		}
+	case *unix.SockaddrInet6:
+		addr = netip.AddrFrom16(from.Addr)
+	}
+	if len(packet) < 2 || !addr.IsValid() {
+		return netip.AddrPort{}, false
+	}
+	return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(packet)), true
+}
+
+func (r *Relay) refused(at netip.AddrPort) {
+	to := r.hostAt(at)
+	switch v := r.rules.Load().Decide(to); {
+	case to.Host.IsLoopback() && v.Rule == nil:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.refusedPorts[to.Port] = true
+	case !v.Allowed() && to.Port != 0 && at.Addr() != familyOf(at.Addr()).address(ownNumber):
+		r.denials.add(deniedBy(v.Rule, to))
+	}
+}
+
+// explainRefusedPorts names those on which the host has a server. It waits for the end,
+// since the jail must not learn which they are.
+func (r *Relay) explainRefusedPorts() {
+	if len(r.refusedPorts) == 0 {
+		return
+	}
+	listening := hostsListeningPorts()
+	for _, port := range slices.Sorted(maps.Keys(r.refusedPorts)) {
+		to := endpoint.Endpoint{Host: endpoint.Host{Name: endpoint.Localhost}, Port: port}
+		if listening[port] && !r.rules.Load().Decide(to).Allowed() && r.published[port] == nil {
+			r.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", mend: to.Rule()})
+		}
+	}
+}
+
+func hostsListeningPorts() map[endpoint.Port]bool {
+	const address, state, listen = 1, 3, "0A"
+	ports := map[endpoint.Port]bool{}
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		data, _ := os.ReadFile(table)
+		for line := range strings.Lines(string(data)) {
+			if fields := strings.Fields(line); len(fields) > state && fields[state] == listen {
+				_, hex, _ := strings.Cut(fields[address], ":")
+				port, _ := strconv.ParseUint(hex, 16, 16)
+				ports[endpoint.Port(port)] = true
+			}
+		}
+	}
+	return ports
+}

@@ -1,0 +1,154 @@
+// Package proxy is a jail's only way out. The jail has nothing but a loopback device.
+// There the relay answers look-ups with stand-in addresses and accepts connections,
+// and for those that the rules allow it makes connections of its own on the host.
+package proxy
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/inside"
+	"cordon/internal/proxy/mitm"
+	"cordon/internal/state/runlog"
+)
+
+// Config is what a relay starts with.
+type Config struct {
+	Rules   Rules
+	Proxies Proxies
+	// Gateway is nil if there are no secrets.
+	Gateway *mitm.Gateway
+	Channel *inside.Channel
+	// Record is told of hosts and secrets, from any goroutine.
+	Record func(kind runlog.Kind, subject string, detail ...string)
+}
+
+// Relay serves one jail, from the supervisor.
+type Relay struct {
+	rules   atomic.Pointer[Rules]
+	channel *inside.Channel
+	gateway *mitm.Gateway
+	dialer  *dialer
+	pumps   pumps
+	denials denials
+
+	// run is done when every connection must end.
+	run  context.Context
+	stop func()
+	// accepting counts the listeners and watchers, sending the connections that may
+	// still hold bytes from the jail, and serving all connections.
+	accepting, sending, serving sync.WaitGroup
+	connections                 slots
+	maxListeners                int
+
+	mu        sync.Mutex
+	closed    bool
+	routed    [2]bool
+	names     standIns
+	listeners map[netip.AddrPort]*net.TCPListener
+	published map[endpoint.Port][]*net.TCPListener
+	resolver  *net.UDPConn
+	watchers  []*os.File
+	// refusedPorts are those of the jail's loopback on which a connection was refused.
+	refusedPorts map[endpoint.Port]bool
+	control      *control
+}
+
+// New takes the host's ports that are to be published. Close gives them back.
+func New(c Config) (*Relay, error) {
+	connections, listeners := budget()
+	r := &Relay{
+		channel: c.Channel, gateway: c.Gateway, connections: make(slots, connections), maxListeners: listeners,
+		listeners: map[netip.AddrPort]*net.TCPListener{}, published: map[endpoint.Port][]*net.TCPListener{},
+		refusedPorts: map[endpoint.Port]bool{},
+	}
+	r.run, r.stop = context.WithCancel(context.Background())
+	r.rules.Store(&c.Rules)
+	r.dialer = newDialer(r.run, c.Proxies)
+	r.denials.record = c.Record
+	r.denials.open = func() io.Writer {
+		if file, err := r.channel.Order(inside.Order{Kind: inside.Denials}); err == nil {
+			context.AfterFunc(r.run, func() { file.Close() })
+			return file
+		}
+		return io.Discard
+	}
+	for _, port := range c.Rules.Publish {
+		if err := r.publish(port); err != nil {
+			r.Close()
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// Start takes over what init makes from Rules.Orders, and returns at once. If any of
+// that is lost, it calls fail.
+func (r *Relay) Start(fail func(error)) {
+	orders := r.rules.Load().Orders()
+	r.mu.Lock()
+	r.accepting.Go(func() {
+		defer r.mu.Unlock()
+		files, errs := make([]*os.File, len(orders)), make([]error, len(orders))
+		// All come before anything is served, which could place an order of its own.
+		for i := range orders {
+			files[i], errs[i] = r.channel.Receive()
+		}
+		for i, o := range orders {
+			if errs[i] == nil {
+				errs[i] = r.adopt(o, files[i])
+			}
+			if errs[i] != nil && !o.Optional {
+				fail(errs[i])
+			}
+		}
+		for _, listeners := range r.published {
+			r.acceptPublished(listeners)
+		}
+		go r.serveRequests()
+	})
+}
+
+// Close is for when the jail has ended. It lets the last bytes leave, and returns what
+// the user should know of the run.
+func (r *Relay) Close() (summary []string) {
+	r.mu.Lock()
+	r.closed = true
+	var listeners []*net.TCPListener
+	for _, l := range r.listeners {
+		listeners = append(listeners, l)
+	}
+	for _, ls := range r.published {
+		listeners = append(listeners, ls...)
+	}
+	r.mu.Unlock()
+	r.control.close()
+	for _, l := range listeners {
+		_ = l.SetDeadline(time.Now())
+	}
+	for _, w := range r.watchers {
+		_ = w.SetReadDeadline(time.Now())
+	}
+	r.accepting.Wait()
+	patience := time.AfterFunc(drainTimeout, r.stop)
+	r.sending.Wait()
+	patience.Stop()
+	r.stop()
+	r.serving.Wait()
+	for _, l := range listeners {
+		l.Close()
+	}
+	if r.resolver != nil {
+		r.resolver.Close()
+	}
+	r.pumps.close()
+	r.explainRefusedPorts()
+	return r.denials.summary()
+}

@@ -1,0 +1,151 @@
+package proxy
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/dns/dnsmessage"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// ResolverAddress is also where resolvers look if resolv.conf is missing.
+const ResolverAddress = "127.0.0.1"
+
+// NoSearch is the jail's search domain, and has no names. Without one, resolvers add the
+// domain of the host's own name, where a wildcard might allow what was denied.
+const NoSearch endpoint.Name = "no-search.invalid"
+
+// serveNames answers the jail's look-ups, one at a time. It asks nobody.
+func (r *Relay) serveNames(conn *net.UDPConn) {
+	for query := make([]byte, 1500); ; {
+		n, from, err := conn.ReadFromUDPAddrPort(query)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			continue
+		}
+		if reply := respond(query[:n], r.resolve); reply != nil {
+			_, _ = conn.WriteToUDPAddrPort(reply, from)
+		}
+	}
+}
+
+// resolveFunc says whether a name exists, and gives its address if the type asks for one.
+type resolveFunc func(name string, kind dnsmessage.Type) (addr netip.Addr, exists bool)
+
+// respond returns nil for what is no query.
+func respond(query []byte, resolve resolveFunc) []byte {
+	const seconds = 60
+	var parser dnsmessage.Parser
+	header, err := parser.Start(query)
+	if err != nil || header.Response {
+		return nil
+	}
+	reply := dnsmessage.Message{Header: dnsmessage.Header{
+		ID: header.ID, OpCode: header.OpCode, RecursionDesired: header.RecursionDesired,
+		Response: true, Authoritative: true, RecursionAvailable: true,
+	}}
+	switch q, err := parser.Question(); {
+	case err != nil:
+		reply.RCode = dnsmessage.RCodeFormatError
+	case header.OpCode != 0 || q.Class != dnsmessage.ClassINET:
+		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeNotImplemented
+	default:
+		reply.Questions = []dnsmessage.Question{q}
+		record := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: seconds}
+		switch addr, exists := resolve(q.Name.String(), q.Type); {
+		case !exists:
+			reply.RCode = dnsmessage.RCodeNameError
+		case addr.Is4():
+			reply.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.AResource{A: addr.As4()}}}
+		case addr.Is6():
+			reply.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.AAAAResource{AAAA: addr.As16()}}}
+		}
+	}
+	packed, _ := reply.Pack()
+	return packed
+}
+
+func (r *Relay) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
+	name, valid := endpoint.ParseName(asked)
+	f, forAddress := ipv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
+	if kind == dnsmessage.TypeAAAA {
+		f = ipv6
+	}
+	host := endpoint.Host{Name: name}
+	ports, rule := r.rules.Load().Ports(host)
+	own := name == endpoint.Localhost || len(ports) == 0 && name.Under(endpoint.Localhost)
+	switch {
+	case strings.HasSuffix(asked, "."+string(NoSearch)+"."):
+		return netip.Addr{}, false
+	case !forAddress:
+		return netip.Addr{}, valid && (own || len(ports) > 0)
+	case !valid:
+		r.denials.add(&denial{subject: asked, why: "it is not a host's name"})
+		return netip.Addr{}, false
+	case own:
+		return f.loopback(), true
+	case len(ports) == 0 && !r.rules.Load().Learn:
+		r.denials.add(deniedBy(rule, endpoint.Endpoint{Host: host}))
+		return netip.Addr{}, false
+	}
+	return r.standInFor(name, f), true
+}
+
+// standInFor returns no address unless the relay listens on all its allowed ports. One
+// where the jail has a server of its own would lead there instead.
+func (r *Relay) standInFor(name endpoint.Name, f family) netip.Addr {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.routed[f] {
+		return netip.Addr{}
+	}
+	s := r.names.touch(r.names.byName[name])
+	if s == nil {
+		s = r.names.add(name, func(addr netip.Addr) bool {
+			return slices.ContainsFunc(r.rules.Load().Allow, func(rule Rule) bool { return rule.Host.Addr == addr })
+		})
+	}
+	if r.listenFor(s, f) != nil {
+		return netip.Addr{}
+	}
+	s.asked[f] = true
+	return f.address(s.number)
+}
+
+func (r *Relay) listenFor(s *standIn, f family) error {
+	host := endpoint.Host{Name: s.name}
+	ports, _ := r.rules.Load().Ports(host)
+	for len(r.names.byName) > maxNames || len(r.listeners)+len(ports) > r.maxListeners {
+		oldest := r.names.removeOldest()
+		if oldest == nil {
+			break
+		}
+		r.stopListening(ipv4.address(oldest.number), ipv6.address(oldest.number))
+	}
+	for _, port := range ports {
+		if err := r.listen(netip.AddrPortFrom(f.address(s.number), uint16(port))); err != nil {
+			r.denials.add(unreachable(endpoint.Endpoint{Host: host, Port: port}, err))
+			return err
+		}
+	}
+	return nil
+}
+
+// hostAt returns what an address in the jail stands for.
+func (r *Relay) hostAt(at netip.AddrPort) endpoint.Endpoint {
+	to := endpoint.Endpoint{Host: endpoint.At(at.Addr()), Port: endpoint.Port(at.Port())}
+	if to.Host.IsLoopback() {
+		return r.rules.Load().Through(to)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.names.touch(r.names.byAddr[to.Host.Addr]); s != nil {
+		to.Host = endpoint.Host{Name: s.name}
+	}
+	return to
+}

@@ -1,0 +1,110 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// Rules say where a jail may connect. They are not changed once they are in use.
+type Rules struct {
+	// Public adds every internet host, on ports 80 and 443.
+	Public bool
+	// Allow has a host's port as a rule for localhost.
+	Allow, Deny []Rule
+	Publish     []endpoint.Port
+	// Learn gives a denied name a stand-in too, where nothing listens, so that the
+	// refusal tells which port was wanted.
+	Learn bool
+}
+
+// Rule is an entry of the policy.
+type Rule struct {
+	endpoint.Rule
+	// Key is the setting that holds it.
+	Key    string
+	Origin fmt.Stringer
+}
+
+// Explain says where the rule is written.
+func (r Rule) Explain() string { return fmt.Sprintf("%s has %q (%s)", r.Key, r.Rule, r.Origin) }
+
+// Grant is how an endpoint is allowed, which decides how far inward it may lead.
+type Grant int
+
+// The grants, from the weakest.
+const (
+	NoGrant Grant = iota
+	ByMode
+	ByWildcard
+	Exactly
+)
+
+// Verdict is what the rules say of an endpoint, before any look-up.
+type Verdict struct {
+	Grant Grant
+	// Rule is the entry that allows or denies it, if one does.
+	Rule *Rule
+}
+
+// Allowed reports whether the relay will try to connect.
+func (v Verdict) Allowed() bool { return v.Grant != NoGrant }
+
+// Decide judges an endpoint. A denial beats every grant.
+func (rs *Rules) Decide(e endpoint.Endpoint) (v Verdict) {
+	if denial := rs.denial(e); denial != nil {
+		return Verdict{Rule: denial}
+	}
+	if rs.Public && e.Port.IsWeb() && mayBePublic(e.Host) {
+		v.Grant = ByMode
+	}
+	for i, r := range rs.Allow {
+		switch {
+		case !r.Allows(e):
+		case !r.Wildcard:
+			return Verdict{Exactly, &rs.Allow[i]}
+		case v.Grant < ByWildcard:
+			v = Verdict{ByWildcard, &rs.Allow[i]}
+		}
+	}
+	return v
+}
+
+func (rs *Rules) denial(e endpoint.Endpoint) *Rule {
+	if i := slices.IndexFunc(rs.Deny, func(r Rule) bool { return r.Denies(e) }); i >= 0 {
+		return &rs.Deny[i]
+	}
+	return nil
+}
+
+// Ports returns those on which a host is allowed. If there are none, the denial is the
+// entry that took one away, if any did.
+func (rs *Rules) Ports(host endpoint.Host) (ports []endpoint.Port, denial *Rule) {
+	ports = []endpoint.Port{endpoint.HTTP, endpoint.HTTPS}
+	for _, r := range rs.Allow {
+		if r.Port != 0 && r.Names(host) && !slices.Contains(ports, r.Port) {
+			ports = append(ports, r.Port)
+		}
+	}
+	return slices.DeleteFunc(ports, func(port endpoint.Port) bool {
+		v := rs.Decide(endpoint.Endpoint{Host: host, Port: port})
+		if !v.Allowed() && v.Rule != nil {
+			denial = v.Rule
+		}
+		return !v.Allowed()
+	}), denial
+}
+
+// Through takes 127.0.0.1 and ::1 for localhost, unless a rule names the address.
+func (rs *Rules) Through(e endpoint.Endpoint) endpoint.Endpoint {
+	if slices.Contains(loopbacks(), e.Host.Addr) && rs.Decide(e).Rule == nil {
+		e.Host = endpoint.Host{Name: endpoint.Localhost}
+	}
+	return e
+}
+
+// needsRoutes reports whether anything is allowed beyond the loopback.
+func (rs *Rules) needsRoutes() bool {
+	return rs.Public || rs.Learn || slices.ContainsFunc(rs.Allow, func(r Rule) bool { return !r.Host.IsLoopback() })
+}

@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	socks "golang.org/x/net/proxy"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+// Trust returns the certificate authorities that the host trusts.
+type Trust func() *x509.CertPool
+
+// proxyRefusal is a proxy's answer to CONNECT.
+type proxyRefusal struct {
+	proxy  *proxy
+	status int
+}
+
+func (e *proxyRefusal) Error() string {
+	return fmt.Sprintf("the proxy in $%s answered %d %s; a host in $NO_PROXY is reached directly", e.proxy.variable, e.status, http.StatusText(e.status))
+}
+
+// tunnel has a proxy connect to the endpoint.
+func tunnel(ctx context.Context, p *proxy, to endpoint.Endpoint) (net.Conn, error) {
+	conn, err := p.dial(ctx)
+	if err == nil {
+		interrupt := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
+		if err = p.ask(conn, to); !interrupt() && err == nil {
+			err = ctx.Err()
+		}
+		if err == nil {
+			return conn, nil
+		}
+		conn.Close()
+	}
+	if _, refused := errors.AsType[*proxyRefusal](err); refused {
+		return nil, err
+	}
+	return nil, fmt.Errorf("the proxy in $%s: %s", p.variable, cause(err))
+}
+
+func (p *proxy) dial(ctx context.Context) (net.Conn, error) {
+	if p.url.Scheme == "https" {
+		return (&tls.Dialer{NetDialer: patientDialer(), Config: &tls.Config{RootCAs: p.trust()}}).DialContext(ctx, "tcp", p.url.Host)
+	}
+	return patientDialer().DialContext(ctx, "tcp", p.url.Host)
+}
+
+func (p *proxy) ask(conn net.Conn, to endpoint.Endpoint) error {
+	const maxHeader = 16 << 10
+	if strings.HasPrefix(p.url.Scheme, "socks") {
+		dialer, err := socks.FromURL(p.url, connected{conn})
+		if err == nil {
+			_, err = dialer.Dial("tcp", to.String())
+		}
+		return err
+	}
+	request := "CONNECT " + to.String() + " HTTP/1.1\r\nHost: " + to.String() + "\r\n"
+	if user := p.url.User; user != nil {
+		password, _ := user.Password()
+		request += "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)) + "\r\n"
+	}
+	if _, err := io.WriteString(conn, request+"\r\n"); err != nil {
+		return err
+	}
+	// A byte at a time, since a server that speaks first is right behind the header.
+	var header []byte
+	for b := make([]byte, 1); !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")) && len(header) < maxHeader; {
+		if _, err := io.ReadFull(conn, b); err != nil {
+			return err
+		}
+		header = append(header, b[0])
+	}
+	response, err := http.ReadResponse(bufio.NewReader(bytes.NewReader(header)), &http.Request{Method: http.MethodConnect})
+	if err != nil {
+		return errors.New("its answer is not HTTP")
+	}
+	if response.Body.Close(); response.StatusCode/100 != 2 {
+		return &proxyRefusal{p, response.StatusCode}
+	}
+	return nil
+}
+
+// connected is a dialer whose one connection is made already.
+type connected struct{ conn net.Conn }
+
+func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }

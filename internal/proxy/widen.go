@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"cordon/internal/proxy/endpoint"
+)
+
+type byUser struct{}
+
+func (byUser) String() string { return "cordon allow" }
+
+// allow adds a rule while the jail runs.
+func (r *Relay) allow(rule endpoint.Rule) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old := r.rules.Load()
+	if i := slices.IndexFunc(old.Deny, func(d Rule) bool { return d.DeniesAll(rule) }); i >= 0 {
+		return fmt.Errorf("%s, which beats any grant", old.Deny[i].Explain())
+	}
+	if r.names.byAddr[rule.Host.Addr] != nil {
+		return errors.New("that address stands for a name in the jail; allow the name")
+	}
+	if rule.Host.IsLoopback() && slices.ContainsFunc(rule.Ports(), func(port endpoint.Port) bool { return r.published[port] != nil }) {
+		return errors.New("that port is published, so it leads back into the jail")
+	}
+	next := *old
+	next.Allow = append(slices.Clip(old.Allow), Rule{rule, "network.allow", byUser{}})
+	if err := r.route(&next); err != nil {
+		return err
+	}
+	for _, addr := range next.fixedAddresses(rule) {
+		if err := r.listen(addr); err != nil && (addr.Addr().Is4() || rule.Host.Addr.Is6()) {
+			return err
+		}
+	}
+	r.rules.Store(&next)
+	// A client may remember an address, and not look it up again for the new port.
+	for name, s := range r.names.byName {
+		for f, asked := range s.asked {
+			if asked && rule.Names(endpoint.Host{Name: name}) {
+				_ = r.listenFor(r.names.touch(s), family(f))
+			}
+		}
+	}
+	r.denials.settle(func(d *denial) bool {
+		return rule.Names(d.mend.Host) && (d.mend.Port == 0 || rule.Allows(endpoint.Endpoint{Host: d.mend.Host, Port: d.mend.Port}))
+	})
+	r.denials.allowed(rule.String())
+	return nil
+}
+
+// route makes up for a start without an allow list, which is spared the routes.
+func (r *Relay) route(next *Rules) error {
+	if r.routed[ipv4] || !next.needsRoutes() {
+		return nil
+	}
+	for _, o := range routeOrders() {
+		if err := r.order(o); err != nil && !o.Optional {
+			return fmt.Errorf("%s: %w", o, err)
+		}
+	}
+	return nil
+}
+
+// publishNow publishes a port while the jail runs.
+func (r *Relay) publishNow(port endpoint.Port) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.closed:
+		return net.ErrClosed
+	case r.published[port] != nil:
+		return nil
+	case r.rules.Load().Forwards(port):
+		return errors.New("that port leads from the jail to the host already")
+	}
+	if err := r.publish(port); err != nil {
+		return err
+	}
+	r.acceptPublished(r.published[port])
+	r.denials.allowed("the host to connect to port " + port.String())
+	return nil
+}
+
+// Forwards reports whether a port of the jail's loopback leads to the host's. Publishing
+// it as well would make a loop.
+func (rs *Rules) Forwards(port endpoint.Port) bool {
+	return slices.ContainsFunc(rs.Allow, func(r Rule) bool { return r.Host.IsLoopback() && slices.Contains(r.Ports(), port) })
+}

@@ -1,0 +1,83 @@
+// Package state keeps what one run leaves for the next. No jail can see its
+// directory, except for the parts that are mounted as caches and state.
+package state
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+	"strings"
+
+	"cordon/internal/linux"
+)
+
+// ConfigDir holds the user's own profiles. It is empty if the user has no home.
+func ConfigDir(u linux.User) string { return ours(u.Dir("XDG_CONFIG_HOME", ".config")) }
+
+// ConfigFile is the user's own profile file.
+func ConfigFile(u linux.User) string {
+	if dir := ConfigDir(u); dir != "" {
+		return filepath.Join(dir, "profiles.toml")
+	}
+	return ""
+}
+
+// StateDir holds what one run leaves for the next.
+func StateDir(u linux.User) string { return ours(u.Dir("XDG_STATE_HOME", ".local/state")) }
+
+// Store is the state directory, by its real path.
+type Store struct{ dir string }
+
+// Open returns the user's store, which need not exist yet.
+func Open(r *linux.Resolver, u linux.User) Store {
+	dir := StateDir(u)
+	// Root could create a missing home such as /nonexistent, and must not.
+	if home, err := r.Resolve(u.Home); dir == "" || linux.Within(dir, u.Home) && (err != nil || !home.Mode.IsDir()) {
+		return Store{"/dev/null/no home directory"}
+	}
+	file, _ := r.Resolve(dir)
+	return Store{file.Path}
+}
+
+// Dir returns the state directory.
+func (s Store) Dir() string { return s.dir }
+
+// Project is the directory for all that belongs to the project at a real path.
+// The v1 is the version of the layout beneath it.
+func (s Store) Project(path string) string { return s.dir + "/v1/projects/" + Name(path) }
+
+// Projects returns every project's directory.
+func (s Store) Projects() (dirs []string) {
+	for _, entry := range linux.List(s.dir + "/v1/projects") {
+		dirs = append(dirs, s.dir+"/v1/projects/"+entry.Name())
+	}
+	return dirs
+}
+
+// Shared is where a path that crosses projects is kept.
+func (s Store) Shared(path string) string { return s.dir + "/v1/shared/" + Name(path) }
+
+// Name returns a file name that stands for path, and hints at it.
+func Name(path string) string {
+	const hintLength = 24
+	hint := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return -1
+	}, filepath.Base(path))
+	return hint[:min(len(hint), hintLength)] + "_" + Digest(path)
+}
+
+// Digest returns 128 bits of SHA-256, in hex.
+func Digest(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return hex.EncodeToString(sum[:16])
+}
+
+func ours(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, "cordon")
+}

@@ -1,0 +1,168 @@
+package state
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+)
+
+// Synced is a single file of a jail's state. Programs save such a file by renaming
+// another over it, which a mount would forbid, so the jail has a copy, and each
+// change is carried to the store, and from there to other jails.
+type Synced struct {
+	// Dir is the jail's directory, and Name the file in it. The jail controls both.
+	Dir  *os.Root
+	Name string
+	// Kept is the directory in the store, which holds the file as "file".
+	Kept string
+	// ReadOnly keeps the jail's changes out of the store.
+	ReadOnly bool
+	// Login is set for an agent's, and is the only part that crosses. A new one is kept even
+	// if ReadOnly is set, since the old one's refresh token is spent.
+	Login Login
+
+	// agreed is what both sides held after the last Sync, if there was one.
+	agreed *version
+}
+
+// Login finds one in a file. Both methods return nil for nothing.
+type Login interface {
+	Extract(file []byte) ([]byte, error)
+	Replace(file, login []byte) []byte
+}
+
+// version is a file's content, or its absence.
+type version struct {
+	exists bool
+	sum    [sha256.Size]byte
+}
+
+type copyOf struct {
+	version
+	data []byte
+	time time.Time
+}
+
+// KeptName is the file's name in the store. A file named removedName beside it
+// dates its removal, so that an old copy elsewhere does not undo a logout.
+const (
+	KeptName    = "file"
+	removedName = "removed"
+)
+
+// Sync carries a change one way or the other. If both sides changed, the later
+// wins. A removal counts only when the jail has ended, since some programs remove
+// a file just before they write it.
+func (s *Synced) Sync(ended bool) error {
+	lock, err := Lock(s.Kept, unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	store, err := os.OpenRoot(s.Kept)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	theirs, theirErr := readCopy(s.Dir, s.Name)
+	ours, ourErr := readCopy(store, KeptName)
+	if err := errors.Join(theirErr, ourErr); err != nil {
+		return err
+	}
+	whole, damaged := theirs.data, false
+	if s.Login != nil {
+		theirs, damaged = theirs.login(s.Login)
+		ours, _ = ours.login(s.Login)
+	}
+	if info, err := store.Lstat(removedName); err == nil && !ours.exists {
+		ours.time = info.ModTime()
+	}
+	jailChanged := s.agreed == nil || theirs.version != *s.agreed
+	storeChanged := s.agreed == nil || ours.version != *s.agreed
+	switch {
+	case theirs.version == ours.version:
+	case jailChanged && (!storeChanged || theirs.exists && theirs.time.After(ours.time)):
+		if s.ReadOnly && (s.Login == nil || !theirs.exists) || !theirs.exists && (!ended || damaged) {
+			return nil
+		}
+		ours, err = theirs, theirs.writeTo(store, KeptName)
+		if !theirs.exists {
+			err = errors.Join(err, store.WriteFile(removedName, []byte("\n"), 0o600))
+		}
+	case s.Login != nil:
+		merged := copyOf{data: s.Login.Replace(whole, ours.data), time: ours.time}
+		merged.exists = merged.data != nil
+		err = merged.writeTo(s.Dir, s.Name)
+	default:
+		err = ours.writeTo(s.Dir, s.Name)
+	}
+	if err == nil {
+		s.agreed = &ours.version
+	}
+	return err
+}
+
+func readCopy(dir *os.Root, name string) (copyOf, error) {
+	const maxSize = 64 << 20
+	// os.Root would follow a link that stays inside it, to another of the jail's files.
+	info, err := dir.Lstat(name)
+	if linux.Missing(err) {
+		return copyOf{}, nil
+	} else if err == nil && !info.Mode().IsRegular() {
+		return copyOf{}, fmt.Errorf("%w; to keep a directory, end its path with a slash", linux.ErrNotRegular)
+	}
+	f, err := dir.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return copyOf{}, err
+	}
+	defer f.Close()
+	opened, err := f.Stat()
+	if err != nil || !opened.Mode().IsRegular() {
+		return copyOf{}, errors.Join(err, linux.ErrNotRegular)
+	}
+	var data bytes.Buffer
+	if n, err := data.ReadFrom(io.LimitReader(f, maxSize+1)); err != nil || n > maxSize {
+		return copyOf{}, errors.Join(err, errors.New("cannot be read, or is larger than 64 MiB"))
+	}
+	c := copyOf{version{true, sha256.Sum256(data.Bytes())}, data.Bytes(), opened.ModTime()}
+	// A date in the future would win every conflict.
+	if now := time.Now(); c.time.After(now) {
+		c.time = now
+	}
+	return c, nil
+}
+
+func (c copyOf) login(l Login) (part copyOf, damaged bool) {
+	data, err := l.Extract(c.data)
+	if !c.exists || data == nil {
+		return copyOf{}, c.exists && err != nil
+	}
+	return copyOf{version{true, sha256.Sum256(data)}, data, c.time}, false
+}
+
+func (c copyOf) writeTo(dir *os.Root, name string) error {
+	if !c.exists {
+		return dir.Remove(name)
+	}
+	temporary := fmt.Sprintf(".cordon-%d-%d", os.Getpid(), time.Now().UnixNano())
+	f, err := dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(c.data)
+	if err = errors.Join(err, f.Close(), dir.Chtimes(temporary, c.time, c.time)); err == nil {
+		err = dir.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = dir.Remove(temporary)
+	}
+	return err
+}
