@@ -156,7 +156,7 @@ func (c *Cmd) Plan() (*Plan, error) {
 	if c.Policy == nil {
 		return nil, errors.New("jail: no policy")
 	}
-	f, err := gather(c, terminal.Inspect(c.streams()))
+	f, err := readHostInfo(c, terminal.Inspect(c.streams()))
 	if err != nil {
 		return nil, err
 	}

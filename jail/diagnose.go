@@ -33,7 +33,7 @@ func diagnose(e event, plan *Plan) error {
 	if e.step == stepFind || e.step == stepExec {
 		return diagnoseCommand(e, plan)
 	}
-	hint := mend(e)
+	hint := hintFor(e)
 	if refused := e.errno == unix.EPERM || e.errno == unix.EACCES || e.errno == unix.ENOSPC || e.errno == unix.EINVAL; refused &&
 		slices.Contains([]step{stepNamespaces, stepRoot, stepProc}, e.step) && os.Getenv("CORDON_ISOLATION") == "" {
 		hint += "; failing that, --no-namespaces runs a weaker jail"
@@ -41,7 +41,7 @@ func diagnose(e event, plan *Plan) error {
 	return fault.New(hint, "%s: %s", e.step, e.message)
 }
 
-func mend(e event) string {
+func hintFor(e event) string {
 	denied := e.errno == unix.EPERM || e.errno == unix.EACCES
 	switch {
 	case e.step == stepNamespaces && (e.errno == unix.ENOSPC || e.errno == unix.EUSERS):
@@ -62,15 +62,15 @@ func mend(e event) string {
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
 	case e.step == stepScratch:
 		return "set TMPDIR to a directory that you can write"
-	case e.step == stepRelay:
+	case e.step == stepNetwork:
 		return "an outer sandbox or this kernel refuses it; --net none runs without a network"
 	case e.step == stepReview:
 		return "overlayfs takes no workspace with a mount inside it, and no state directory on NFS or on overlayfs (set XDG_STATE_HOME); --checkpoint needs neither"
-	case e.step == stepTraps:
+	case e.step == stepNotify:
 		return "an outer sandbox already uses seccomp notifications; run it outside that, or without --review, learn, and (as root) limits.processes"
 	case e.step == stepLayers:
 		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
-	case e.step == stepCover:
+	case e.step == stepRestore:
 		return "the jail was stopped rather than left unprotected; check that file, and run again"
 	case e.step == stepProc:
 		return "a container that masks parts of /proc refuses a fresh one; start it with " +

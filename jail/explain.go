@@ -73,11 +73,11 @@ type Report struct {
 func (p *Plan) Report() Report {
 	r := Report{
 		Isolation: Isolation, Workspace: p.workspace.Root, Profiles: p.policy.Profiles, Network: p.network.mode,
-		LandlockABI: int(p.spec.abi), Settings: p.settings(), Gaps: p.spec.abi.Gaps(), Namespaces: p.bare == nil,
+		LandlockABI: int(p.spec.abi), Settings: p.settings(), Gaps: p.spec.abi.Gaps(), Namespaces: p.landlockOnly == nil,
 		Warnings: append(append([]string{}, p.warnings...), slices.Concat(p.unmatched(), p.network.unsetSecrets())...),
 	}
-	if p.bare != nil {
-		r.Gaps = slices.Clone(p.bare.gaps)
+	if p.landlockOnly != nil {
+		r.Gaps = slices.Clone(p.landlockOnly.gaps)
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
 		if m := p.view[path]; m.kind.isMount() && (!linux.Within(path, "/proc") || path == "/proc") {
@@ -161,7 +161,7 @@ func (p *Plan) grantOf(m mount) Grant {
 	case private, freshProc, freshPts:
 		g.Access, g.Origin = AccessPrivate, "the jail has its own, without the host's files, and gone at exit"
 	default:
-		if m.hidden() {
+		if m.masks() {
 			g.Access = AccessHidden
 		}
 	}
@@ -177,7 +177,7 @@ func (p *Plan) Explain(path string) Grant {
 	file, err := p.files.Resolve(linux.Join(p.workspace.Dir, path))
 	// The jail follows only the links that it can see.
 	for _, l := range file.Links {
-		if p.bare == nil && !p.view.shows(l.Path) && p.view[l.Path].kind != link {
+		if p.landlockOnly == nil && !p.view.shows(l.Path) && p.view[l.Path].kind != link {
 			file.Path = l.Path
 			break
 		}

@@ -38,7 +38,7 @@ func (p *Plan) ExplainHost(address string) (HostGrant, error) {
 	case profiles.NetworkHost:
 		g.Allowed, g.Origin, g.Change = true, "the jail shares the host's network", "to choose hosts, run with --net allowlist"
 	case profiles.NetworkNone:
-		g.Origin, g.Change = "the network mode is none", "to reach it, run with --net allowlist "+proxy.MendFor(rule).Flag
+		g.Origin, g.Change = "the network mode is none", "to reach it, run with --net allowlist "+proxy.HintFor(rule).Flag
 	default:
 		n.explain(rule, &g)
 	}
@@ -67,7 +67,7 @@ func (n *networkPlan) explain(asked endpoint.Rule, g *HostGrant) {
 	case v.Allowed():
 		g.Origin = "the network mode is public"
 	default:
-		m := proxy.MendFor(endpoint.Rule{Host: to.Host, Port: asked.Port})
+		m := proxy.HintFor(endpoint.Rule{Host: to.Host, Port: asked.Port})
 		g.Origin = "no rule allows it"
 		g.Change = fmt.Sprintf("to reach it, run with %s, or add %s to %s; for a running jail: %s", m.Flag, m.Value, m.Key, m.Command)
 	}

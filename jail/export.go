@@ -23,7 +23,7 @@ func (p *Plan) Layout(hostEnv map[string]string) (export.Layout, error) {
 		Dir: p.spec.dir, Args: p.spec.args, Pins: slices.Sorted(maps.Keys(p.pins)), Limits: p.policy.Limits,
 		HostNetwork: p.network.mode == profiles.NetworkHost, Syscalls: p.syscalls,
 	}
-	if p.bare != nil || p.network.relayed() || p.reviewed() != nil {
+	if p.landlockOnly != nil || p.network.proxied() || p.reviewed() != nil {
 		return l, fault.New("leave out --no-namespaces; the target makes its own", "this plan cannot be exported")
 	}
 	// The target gives the command a session of its own.
@@ -37,9 +37,9 @@ func (p *Plan) Layout(hostEnv map[string]string) (export.Layout, error) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
 		switch m := p.view[path]; {
-		case m.hidden() && linux.Within(path, "/proc"):
+		case m.masks() && linux.Within(path, "/proc"):
 			l.ProcHidden = append(l.ProcHidden, path)
-		case m.kind == cover && linux.Within(path, "/proc"):
+		case m.kind == rebind && linux.Within(path, "/proc"):
 			l.ProcSealed = append(l.ProcSealed, path)
 		case m.kind == locked, m.kind == freshProc, m.kind == freshPts, linux.Within(path, "/dev") && m.why == nil && m.kind != private:
 			// Every target has a /dev of its own.
@@ -76,8 +76,8 @@ func (p *Plan) entry(m mount) export.Entry {
 		e.Kind, e.Mode = export.Private, uint32(mode)
 	case ownState, hostCache:
 		e.Kind, e.Mode = export.Kept, 0o700
-	case cover:
-		if e.Kind, e.Data = export.File, p.view[m.source].source; m.hidden() {
+	case rebind:
+		if e.Kind, e.Data = export.File, p.view[m.source].source; m.masks() {
 			e.Kind = export.Hidden
 		}
 	case hostRead:

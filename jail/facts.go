@@ -15,8 +15,8 @@ import (
 	"cordon/landlock"
 )
 
-// facts are what planning takes from the host, besides its files.
-type facts struct {
+// hostInfo are what planning takes from the host, besides its files.
+type hostInfo struct {
 	user      linux.User
 	files     *linux.Resolver
 	workspace workspace.Workspace
@@ -24,15 +24,15 @@ type facts struct {
 	abi       landlock.ABI
 	ephemeral bool
 	learn     bool
-	// bare is a jail without namespaces.
-	bare     bool
-	terminal terminal.Terminal
+	// landlockOnly is a jail without namespaces.
+	landlockOnly bool
+	terminal     terminal.Terminal
 	// binaries are this program, the path that it was started by, and the cordon on PATH.
 	binaries []string
 }
 
-func gather(c *Cmd, tty terminal.Terminal) (f facts, err error) {
-	f = facts{user: linux.CurrentUser(c.Env), files: new(linux.Resolver), terminal: tty, ephemeral: c.Ephemeral, learn: c.Learn, bare: c.NoNamespaces}
+func readHostInfo(c *Cmd, tty terminal.Terminal) (f hostInfo, err error) {
+	f = hostInfo{user: linux.CurrentUser(c.Env), files: new(linux.Resolver), terminal: tty, ephemeral: c.Ephemeral, learn: c.Learn, landlockOnly: c.NoNamespaces}
 	if f.abi, err = landlock.Detect(); err != nil {
 		return f, err
 	}

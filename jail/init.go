@@ -22,11 +22,11 @@ import (
 const (
 	initName = "cordon-init"
 	// The next two are for a jail without namespaces.
-	bareInitName     = "cordon-init-bare"
-	bareLauncherName = "cordon-launcher"
+	landlockInitName = "cordon-init-bare"
+	launcherName     = "cordon-launcher"
 	controlFD        = 3
-	// ordersFD is where the relay's sockets are handed over.
-	ordersFD = 4
+	// socketsFD is where the relay's sockets are handed over.
+	socketsFD = 4
 )
 
 // initCalled guards against a program that would start itself without end.
@@ -45,32 +45,32 @@ func init() {
 // initialisers run there too, before the jail is built.
 func Init() {
 	initCalled.Store(true)
-	if len(os.Args) == 1 && os.Args[0] == bareLauncherName {
+	if len(os.Args) == 1 && os.Args[0] == launcherName {
 		becomeCommand()
 		os.Exit(fault.Refused)
 	}
-	if len(os.Args) != 1 || os.Args[0] != bareInitName && (os.Args[0] != initName || os.Getpid() != 1) {
+	if len(os.Args) != 1 || os.Args[0] != landlockInitName && (os.Args[0] != initName || os.Getpid() != 1) {
 		return
 	}
 	nameSelf()
 	control := os.NewFile(controlFD, "control")
 	var s spec
-	a := &attendant{control: control, spec: &s, bare: os.Args[0] == bareInitName}
+	a := &initProcess{control: control, spec: &s, landlockOnly: os.Args[0] == landlockInitName}
 	pid, err := startCommand(a, &s)
 	if err != nil {
 		a.fail(err)
 	}
-	a.attend(&s, pid)
+	a.reap(&s, pid)
 	a.exit(0)
 }
 
 // startCommand runs as PID 1, with capabilities in the new user namespace only.
 // Every step must succeed, and the command is the last.
-func startCommand(a *attendant, s *spec) (pid int, err error) {
+func startCommand(a *initProcess, s *spec) (pid int, err error) {
 	// The kernel drops a signal to PID 1 that has no handler. Go's would let a stray
 	// "kill 1" end the jail.
 	stray := []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT}
-	if a.bare {
+	if a.landlockOnly {
 		linux.DropSignals(stray...)
 	} else {
 		linux.ResetSignals(stray...)
@@ -82,8 +82,8 @@ func startCommand(a *attendant, s *spec) (pid int, err error) {
 	if err := wire.Read(a.control, s); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
-	if a.bare {
-		return a.startBare(s)
+	if a.landlockOnly {
+		return a.startLandlockOnly(s)
 	}
 	if err := mapIDs(s.uid, s.gid); err != nil {
 		return 0, stepNamespaces.failed(err)
@@ -176,9 +176,9 @@ func buildNetwork(s *spec) error {
 			return stepLoopback.failed(err)
 		}
 	}
-	for _, o := range s.orders {
-		if err := inside.Fill(ordersFD, o); err != nil {
-			return stepRelay.failed(err)
+	for _, o := range s.sockets {
+		if err := inside.ServeSocketRequest(socketsFD, o); err != nil {
+			return stepNetwork.failed(err)
 		}
 	}
 	return nil

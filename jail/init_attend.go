@@ -16,12 +16,12 @@ import (
 	"cordon/internal/wire"
 )
 
-// attendant is init's side of the conversation with the supervisor.
-type attendant struct {
+// initProcess is init's side of the conversation with the supervisor.
+type initProcess struct {
 	control *os.File
 	spec    *spec
-	// bare is true if init is not PID 1, and has the host's processes around it.
-	bare bool
+	// landlockOnly is true if init is not PID 1, and has the host's processes around it.
+	landlockOnly bool
 	// group is the process group that command started in.
 	command, group int
 	// tty is init's own descriptor for the controlling terminal, if any.
@@ -33,24 +33,24 @@ type attendant struct {
 
 	mu sync.Mutex
 	// holder is the jail's group that last had the terminal.
-	holder  int
-	witness *terminal.Witness
+	holder        int
+	signalWatcher *terminal.SignalWatcher
 }
 
 // prepareGroup returns the group for the command to join, or 0. If the command is to
 // have the terminal at once, the witness must be there before it.
-func (a *attendant) prepareGroup(s *spec) int {
+func (a *initProcess) prepareGroup(s *spec) int {
 	if s.foreground {
-		a.startWitness()
+		a.startSignalWatcher()
 	}
-	if a.witness != nil {
-		a.group = a.witness.PID()
+	if a.signalWatcher != nil {
+		a.group = a.signalWatcher.PID()
 	}
 	return a.group
 }
 
-// attend reaps orphans, and carries signals and stops, until the command ends.
-func (a *attendant) attend(s *spec, command int) {
+// reap reaps orphans, and carries signals and stops, until the command ends.
+func (a *initProcess) reap(s *spec, command int) {
 	a.command, a.group, a.tty = command, cmp.Or(a.group, command), terminal.None
 	a.holder = a.group
 	if s.terminal != terminal.None {
@@ -78,7 +78,7 @@ func (a *attendant) attend(s *spec, command int) {
 	}
 }
 
-func (a *attendant) changed(status unix.WaitStatus) {
+func (a *initProcess) changed(status unix.WaitStatus) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if ended(status) {
@@ -86,7 +86,7 @@ func (a *attendant) changed(status unix.WaitStatus) {
 	}
 	// A group outside the jail has no number in here.
 	group := terminal.Foreground(a.tty)
-	if a.bare && group != a.group && !a.ownsGroup(group) {
+	if a.landlockOnly && group != a.group && !a.ownsGroup(group) {
 		group = 0
 	}
 	if group > 0 && status.Stopped() {
@@ -97,11 +97,11 @@ func (a *attendant) changed(status unix.WaitStatus) {
 
 // empty leaves init alone in the jail. Its exit would do that too, but this way the
 // supervisor can check the workspace while the namespaces are torn down.
-func (a *attendant) empty() {
-	if a.witness != nil {
-		a.witness.Finish()
+func (a *initProcess) empty() {
+	if a.signalWatcher != nil {
+		a.signalWatcher.Finish()
 	}
-	if a.bare {
+	if a.landlockOnly {
 		linux.KillDescendants()
 		return
 	}
@@ -116,7 +116,7 @@ func (a *attendant) empty() {
 }
 
 // serve ends the jail when the supervisor is gone.
-func (a *attendant) serve() {
+func (a *initProcess) serve() {
 	for r := (request{}); wire.Read(a.control, &r) == nil; {
 		switch r.kind {
 		case signalCommand:
@@ -125,10 +125,10 @@ func (a *attendant) serve() {
 			a.signalGroup(r.signal)
 		case takeTerminal:
 			a.takeTerminal()
-		case fillOrder:
+		case makeSocket:
 			// The relay gets the error.
-			_ = inside.Fill(ordersFD, r.order)
-		case freezePath, hidePath, replacePath, pinPath:
+			_ = inside.ServeSocketRequest(socketsFD, r.order)
+		case readOnlyPath, maskPath, replacePath, pinPath:
 			if err := restore(r, a.fail); err != nil {
 				a.fail(err)
 			}
@@ -139,7 +139,7 @@ func (a *attendant) serve() {
 }
 
 // signalAll spares init.
-func (a *attendant) signalAll(sig unix.Signal) {
+func (a *initProcess) signalAll(sig unix.Signal) {
 	if os.Getpid() == 1 {
 		_ = unix.Kill(-1, sig)
 	} else {
@@ -148,15 +148,15 @@ func (a *attendant) signalAll(sig unix.Signal) {
 }
 
 // exit takes the jail along.
-func (a *attendant) exit(status int) {
-	if a.bare {
-		a.leaveBare()
+func (a *initProcess) exit(status int) {
+	if a.landlockOnly {
+		a.leaveLandlockOnly()
 	}
 	os.Exit(status)
 }
 
 // signalGroup follows a command that has moved to another group.
-func (a *attendant) signalGroup(sig unix.Signal) {
+func (a *initProcess) signalGroup(sig unix.Signal) {
 	target := a.command
 	if group, err := unix.Getpgid(a.command); err == nil && group > 1 {
 		target = -group
@@ -164,25 +164,25 @@ func (a *attendant) signalGroup(sig unix.Signal) {
 	_ = unix.Kill(target, sig)
 }
 
-func (a *attendant) takeTerminal() {
+func (a *initProcess) takeTerminal() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.startWitness()
+	a.startSignalWatcher()
 	if terminal.SetForeground(a.tty, a.holder) != nil {
 		_ = terminal.SetForeground(a.tty, a.group)
 	}
 }
 
-// startWitness may fail: the caller's script then misses Ctrl-C, and nothing else.
-func (a *attendant) startWitness() {
-	if a.spec.witness && a.witness == nil {
-		a.witness, _ = terminal.StartWitness(a.group, controlFD,
+// startSignalWatcher may fail: the caller's script then misses Ctrl-C, and nothing else.
+func (a *initProcess) startSignalWatcher() {
+	if a.spec.signalWatcher && a.signalWatcher == nil {
+		a.signalWatcher, _ = terminal.StartSignalWatcher(a.group, controlFD,
 			wire.Encode(&event{kind: typed, signal: unix.SIGINT}), wire.Encode(&event{kind: typed, signal: unix.SIGQUIT}))
 	}
 }
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.
-func (a *attendant) awaitSupervisor(s *spec) error {
+func (a *initProcess) awaitSupervisor(s *spec) error {
 	if s.waits {
 		a.report(event{kind: built})
 	}
@@ -198,13 +198,13 @@ func (a *attendant) awaitSupervisor(s *spec) error {
 	return nil
 }
 
-func (a *attendant) warn(message string) { a.report(event{kind: warned, message: message}) }
+func (a *initProcess) warn(message string) { a.report(event{kind: warned, message: message}) }
 
 // fail ends the jail.
-func (a *attendant) fail(err error) {
+func (a *initProcess) fail(err error) {
 	a.report(failure(err))
 	a.exit(fault.Refused)
 }
 
 // report fails only when the supervisor is gone, which serve notices.
-func (a *attendant) report(e event) { _ = wire.Write(a.control, &e) }
+func (a *initProcess) report(e event) { _ = wire.Write(a.control, &e) }

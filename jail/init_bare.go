@@ -19,10 +19,10 @@ import (
 	"cordon/landlock"
 )
 
-// startBare stands in for the rest of startCommand without namespaces. No thread of init's
+// startLandlockOnly stands in for the rest of startCommand without namespaces. No thread of init's
 // may be confined: the command could signal that thread, and only PID 1 would survive it.
 // So another process applies the layers, and becomes the command.
-func (a *attendant) startBare(s *spec) (pid int, err error) {
+func (a *initProcess) startLandlockOnly(s *spec) (pid int, err error) {
 	if err := errors.Join(linux.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
@@ -39,7 +39,7 @@ func (a *attendant) startBare(s *spec) (pid int, err error) {
 		return 0, stepPrepare.failed(err)
 	}
 	defer ours.Close()
-	pid, err = syscall.ForkExec("/proc/self/exe", []string{bareLauncherName}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: job})
+	pid, err = syscall.ForkExec("/proc/self/exe", []string{launcherName}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: job})
 	if theirs.Close(); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
@@ -118,7 +118,7 @@ func (m mount) createUnder(dir string) error {
 }
 
 // ownsGroup reports whether a process of the jail is in a group, whose leader may be gone.
-func (a *attendant) ownsGroup(group int) bool {
+func (a *initProcess) ownsGroup(group int) bool {
 	for _, entry := range linux.List("/proc") {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if in, err := unix.Getpgid(pid); err == nil && in == group {
@@ -129,8 +129,8 @@ func (a *attendant) ownsGroup(group int) bool {
 	return false
 }
 
-// leaveBare does what the end of the namespaces would.
-func (a *attendant) leaveBare() {
+// leaveLandlockOnly does what the end of the namespaces would.
+func (a *initProcess) leaveLandlockOnly() {
 	// For good: a second caller would exit in the middle of this.
 	a.leaving.Lock()
 	linux.KillDescendants()

@@ -104,7 +104,7 @@ func confine(s *spec, ruleset func() *landlock.Ruleset, addTraps func() error) (
 		return "", stepFind.failed(err)
 	}
 	if err := addTraps(); err != nil {
-		return "", stepTraps.failed(err)
+		return "", stepNotify.failed(err)
 	}
 	if s.filterLast {
 		return path, stepSeccomp.failed(s.filter.Load())

@@ -12,10 +12,10 @@ import (
 )
 
 // traps returns the calls that init must see, which most runs have none of.
-func (a *attendant) traps(s *spec) notify.Table {
+func (a *initProcess) traps(s *spec) notify.Table {
 	table := notify.Table{}
 	if s.learn {
-		table.AddWants(s.refusedCalls, func(w notify.Want) { a.report(event{kind: wanted, use: w.Use, message: w.Subject}) })
+		table.AddDenials(s.refusedCalls, func(w notify.Denial) { a.report(event{kind: denied, use: w.Use, message: w.Subject}) })
 	}
 	var overlays []string
 	for _, m := range s.mounts {
@@ -59,7 +59,7 @@ func limitProcesses(limit int) error {
 }
 
 // limitTime runs in init, and waits on nothing: the jail can get the supervisor stopped.
-func (a *attendant) limitTime(timeout time.Duration) {
+func (a *initProcess) limitTime(timeout time.Duration) {
 	const grace = 5 * time.Second
 	time.Sleep(timeout)
 	a.timedOut.Store(true)

@@ -20,17 +20,17 @@ func restore(r request, fail func(error)) error {
 		err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
 	}
 	if err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
-		err = coverAgain(r, fd, stat.Mode&unix.S_IFMT, fail)
+		err = mountAgain(r, fd, stat.Mode&unix.S_IFMT, fail)
 	}
 	// If it has gone again, the guard hears of its return. A link on the way is new,
 	// and is the guard's to disarm.
 	if err == nil || linux.Missing(err) || errors.Is(err, unix.ELOOP) {
 		return nil
 	}
-	return stepCover.failed(fmt.Errorf("%s: %w", r.path, err))
+	return stepRestore.failed(fmt.Errorf("%s: %w", r.path, err))
 }
 
-func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
+func mountAgain(r request, fd int, fileType uint16, fail func(error)) error {
 	m, flags := mount{source: r.path}, uint64(inert|readOnly)
 	switch {
 	case r.kind == pinPath:
@@ -39,9 +39,9 @@ func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
 		return nil
 	case r.kind == replacePath:
 		m.source = r.source
-	case r.kind == hidePath && fileType == unix.S_IFDIR:
+	case r.kind == maskPath && fileType == unix.S_IFDIR:
 		m.source = lockedDir
-	case r.kind == hidePath:
+	case r.kind == maskPath:
 		m.source = lockedFile
 	}
 	tree, err := m.bind(unix.AT_FDCWD, flags)
@@ -53,7 +53,7 @@ func coverAgain(r request, fd int, fileType uint16, fail func(error)) error {
 		return err
 	}
 	// Not for a hidden file, which may be a new one that its maker keeps open.
-	if fileType == unix.S_IFREG && r.kind == freezePath {
+	if fileType == unix.S_IFREG && r.kind == readOnlyPath {
 		if file, err := unix.Open(linux.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
 			go awaitWriters(file, r.path, fail)
 		}
@@ -72,5 +72,5 @@ func awaitWriters(file int, path string, fail func(error)) {
 			return
 		}
 	}
-	fail(stepCover.failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
+	fail(stepRestore.failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
 }

@@ -140,7 +140,7 @@ func (m mount) detached(root int, warn func(string)) (int, error) {
 		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC)
 	case freshPts:
 		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666")
-	case cover:
+	case rebind:
 		return m.bind(root, inert|readOnly)
 	case hostWrite:
 		return m.bind(unix.AT_FDCWD, inert)

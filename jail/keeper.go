@@ -20,8 +20,8 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
-// keeper does a run's work on the host's files: caches, state and the guard.
-type keeper struct {
+// hostResources does a run's work on the host's files: caches, state and the guard.
+type hostResources struct {
 	plan    *Plan
 	jail    guard.Jail
 	notices *[]string
@@ -39,17 +39,17 @@ type keeper struct {
 
 const storeHint = "make it a directory of yours, or set XDG_STATE_HOME to one"
 
-func (k *keeper) start() error {
+func (k *hostResources) start() error {
 	p := k.plan
 	for _, dir := range p.missingDirs {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fault.New(storeHint, "protect %s: %w", dir, linux.Cause(err))
 		}
 	}
-	if err := k.readyBare(); err != nil {
+	if err := k.readyLandlockOnly(); err != nil {
 		return err
 	}
-	k.dropSown()
+	k.dropSeeded()
 	covers := map[string]bool{}
 	for i := range p.spec.mounts {
 		if err := k.ready(&p.spec.mounts[i]); err != nil {
@@ -57,8 +57,8 @@ func (k *keeper) start() error {
 		}
 	}
 	for path, m := range p.view {
-		if around := p.view.at(filepath.Dir(path)).kind; (m.hidden() || m.replaces()) && around.fromHost() || m.kept && around == hostWrite {
-			covers[path] = m.hidden()
+		if around := p.view.at(filepath.Dir(path)).kind; (m.masks() || m.replaces()) && around.fromHost() || m.kept && around == hostWrite {
+			covers[path] = m.masks()
 		}
 	}
 	g, notices, err := p.guard.Start(k.jail, covers)
@@ -69,9 +69,9 @@ func (k *keeper) start() error {
 	return err
 }
 
-// readyBare makes the directories that a jail without namespaces uses in place.
-func (k *keeper) readyBare() (err error) {
-	b := k.plan.bare
+// readyLandlockOnly makes the directories that a jail without namespaces uses in place.
+func (k *hostResources) readyLandlockOnly() (err error) {
+	b := k.plan.landlockOnly
 	if b == nil {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (k *keeper) readyBare() (err error) {
 }
 
 // ready gives a cache or state its directory in the store.
-func (k *keeper) ready(m *mount) (err error) {
+func (k *hostResources) ready(m *mount) (err error) {
 	p := k.plan
 	switch {
 	case m.kind == ownState && p.ephemeral:
@@ -117,7 +117,7 @@ func (k *keeper) ready(m *mount) (err error) {
 	return nil
 }
 
-func (k *keeper) started() {
+func (k *hostResources) started() {
 	k.stampSeeds()
 	if k.slot != nil {
 		k.slot.Mounted()
@@ -126,7 +126,7 @@ func (k *keeper) started() {
 
 // stop, sweep and release end a run, in that order. sweep needs the jail to be empty,
 // and release needs its mounts to be gone.
-func (k *keeper) stop() {
+func (k *hostResources) stop() {
 	if k.guard != nil {
 		k.guard.Stop()
 	}
@@ -135,7 +135,7 @@ func (k *keeper) stop() {
 	}
 }
 
-func (k *keeper) sweep(ran bool, record *runlog.Writer) {
+func (k *hostResources) sweep(ran bool, record *runlog.Writer) {
 	if k.guard == nil {
 		return
 	}
@@ -150,7 +150,7 @@ func (k *keeper) sweep(ran bool, record *runlog.Writer) {
 	}
 }
 
-func (k *keeper) release() {
+func (k *hostResources) release() {
 	if k.watcher != nil {
 		k.watcher.Close()
 	}
@@ -162,7 +162,7 @@ func (k *keeper) release() {
 	if k.slot != nil {
 		k.slot.Release()
 	}
-	if k.plan.bare != nil {
+	if k.plan.landlockOnly != nil {
 		k.caches.Close()
 		if err := tree.RemoveAll(k.plan.spec.scratch); err != nil {
 			*k.notices = append(*k.notices, fmt.Sprintf("%s was not removed: %v", k.plan.spec.scratch, err))

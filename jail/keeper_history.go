@@ -11,7 +11,7 @@ import (
 )
 
 // startHistory takes the checkpoint, or readies the review. Without it, nothing runs.
-func (k *keeper) startHistory(h *history.History, id string) (err error) {
+func (k *hostResources) startHistory(h *history.History, id string) (err error) {
 	p := k.plan
 	var warnings []string
 	switch trees := p.reviewed(); {
@@ -37,7 +37,7 @@ func (k *keeper) startHistory(h *history.History, id string) (err error) {
 }
 
 // endHistory comes after the guard's sweep, and when the overlays are gone.
-func (k *keeper) endHistory(record *runlog.Writer) {
+func (k *hostResources) endHistory(record *runlog.Writer) {
 	if k.session == nil {
 		return
 	}

@@ -10,8 +10,8 @@ import (
 	"cordon/internal/linux"
 )
 
-// dropSown leaves out the seeds that are in place, with whatever the jail has made of them.
-func (k *keeper) dropSown() {
+// dropSeeded leaves out the seeds that are in place, with whatever the jail has made of them.
+func (k *hostResources) dropSeeded() {
 	p := k.plan
 	if p.ephemeral {
 		p.seeds = nil
@@ -23,16 +23,16 @@ func (k *keeper) dropSown() {
 		if err == nil {
 			unix.Close(fd)
 		}
-		sown := err == nil && string(stamp) == s.digest
-		if sown {
+		seeded := err == nil && string(stamp) == s.digest
+		if seeded {
 			p.spec.mounts = slices.DeleteFunc(p.spec.mounts, func(m mount) bool { return m.kind == textFile && (m.path == s.path || m.path == s.kept) })
 		}
-		return sown
+		return seeded
 	})
 }
 
 // stampSeeds may fail, and they are then written again.
-func (k *keeper) stampSeeds() {
+func (k *hostResources) stampSeeds() {
 	for _, s := range k.plan.seeds {
 		if os.MkdirAll(filepath.Dir(s.stamp), 0o700) == nil {
 			_ = os.WriteFile(s.stamp, []byte(s.digest), 0o600)

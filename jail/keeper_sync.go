@@ -16,7 +16,7 @@ import (
 
 // startSyncing puts the kept files into the jail, whose root is built and in which
 // nothing runs yet, and then follows their changes.
-func (k *keeper) startSyncing(initPID int) (err error) {
+func (k *hostResources) startSyncing(initPID int) (err error) {
 	k.syncing.Lock()
 	defer k.syncing.Unlock()
 	if k.watcher, err = inotify.New(k.sync); err != nil {
@@ -34,9 +34,9 @@ func (k *keeper) startSyncing(initPID int) (err error) {
 	return nil
 }
 
-func (k *keeper) open(initPID int, f syncedFile) (*state.Synced, error) {
+func (k *hostResources) open(initPID int, f syncedFile) (*state.Synced, error) {
 	top := "/proc/" + strconv.Itoa(initPID) + "/root"
-	if k.plan.bare != nil {
+	if k.plan.landlockOnly != nil {
 		top = "/"
 	}
 	root, err := unix.Open(top, unix.O_PATH|unix.O_CLOEXEC, 0)
@@ -65,7 +65,7 @@ func (k *keeper) open(initPID int, f syncedFile) (*state.Synced, error) {
 
 // sync waits for a file to be closed or renamed into place, when it is whole. What
 // fails here is tried again at the end, and reported then.
-func (k *keeper) sync(e inotify.Event) {
+func (k *hostResources) sync(e inotify.Event) {
 	k.syncing.Lock()
 	defer k.syncing.Unlock()
 	for _, f := range k.files {

@@ -15,11 +15,11 @@ func (c *Cmd) Learned() string {
 	}
 	<-s.finished
 	var rules []endpoint.Rule
-	if s.relay != nil {
-		rules = s.relay.Wanted()
+	if s.proxy != nil {
+		rules = s.proxy.DeniedRules()
 	}
-	p := s.keeper.plan
-	return learn.Propose(learn.Host{Files: new(linux.Resolver), Home: p.home, Workspace: p.workspace.Root, Standing: p.standing}, s.wants, rules).TOML()
+	p := s.resources.plan
+	return learn.Propose(learn.Host{Files: new(linux.Resolver), Home: p.home, Workspace: p.workspace.Root, Standing: p.standing}, s.denials, rules).TOML()
 }
 
 func (p *Plan) standing(path string) (s learn.Standing) {
@@ -30,11 +30,11 @@ func (p *Plan) standing(path string) (s learn.Standing) {
 		s.Rule = byEntry{"files.hide", entry}.String()
 	case linux.WithinAny(path, p.ownDirs...):
 		s.Rule = cordonsOwn.String()
-	case m.hidden():
+	case m.masks():
 		s.Rule = m.why.String()
 	case p.view[path].kind == link:
 		s.Readable = true
-	case m.kind == ownState, m.kind == cover, m.kind == hostCache, m.kind == hostSocket, m.kind == hostDevice, m.kind == freshPts:
+	case m.kind == ownState, m.kind == rebind, m.kind == hostCache, m.kind == hostSocket, m.kind == hostDevice, m.kind == freshPts:
 		s.Readable, s.Writable = true, true
 	case m.kind.fromHost():
 		s.Readable, s.Writable = true, m.kind == hostWrite

@@ -28,8 +28,8 @@ type spec struct {
 	// filterLast is true if the filter may deny calls that init still needs.
 	filterLast bool
 	loopback   bool
-	// orders are the relay's first sockets.
-	orders     []inside.Order
+	// sockets are the relay's first sockets.
+	sockets    []inside.SocketRequest
 	newKeyring bool
 	// waits is true if the supervisor has files to put in once the root is built.
 	waits bool
@@ -48,9 +48,9 @@ type spec struct {
 	args, env []string
 
 	// terminal is the standard stream that is the controlling terminal, if any.
-	terminal   int
-	foreground bool
-	witness    bool
+	terminal      int
+	foreground    bool
+	signalWatcher bool
 }
 
 type rule struct {
@@ -80,7 +80,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.Text(c, &s.filter)
 	wire.Bool(c, &s.filterLast)
 	wire.Bool(c, &s.loopback)
-	wire.List(c, &s.orders, func(c *wire.Codec, o *inside.Order) { o.Fields(c) })
+	wire.List(c, &s.sockets, func(c *wire.Codec, o *inside.SocketRequest) { o.Fields(c) })
 	wire.Bool(c, &s.newKeyring)
 	wire.Bool(c, &s.waits)
 	wire.Int(c, &s.processes)
@@ -94,7 +94,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.List(c, &s.env, wire.Text)
 	wire.Int(c, &s.terminal)
 	wire.Bool(c, &s.foreground)
-	wire.Bool(c, &s.witness)
+	wire.Bool(c, &s.signalWatcher)
 }
 
 // request is a later message to init.
@@ -104,7 +104,7 @@ type request struct {
 	path   string
 	// source goes with replacePath, and order with fillOrder.
 	source string
-	order  inside.Order
+	order  inside.SocketRequest
 }
 
 type requestKind int
@@ -114,10 +114,10 @@ const (
 	signalGroup
 	takeTerminal
 	proceed
-	fillOrder
+	makeSocket
 	// These put back what the host has knocked off.
-	freezePath
-	hidePath
+	readOnlyPath
+	maskPath
 	replacePath
 	pinPath
 )
@@ -156,7 +156,7 @@ const (
 	started
 	changed // The command stopped, continued or ended.
 	typed   // The terminal signalled the command's group.
-	wanted
+	denied
 )
 
 func (e *event) Fields(c *wire.Codec) {
@@ -182,7 +182,7 @@ const (
 	stepProc       step = "mount a fresh /proc"
 	stepMount      step = "build the jail's file system"
 	stepLoopback   step = "bring up the jail's loopback"
-	stepRelay      step = "set up the jail's network"
+	stepNetwork    step = "set up the jail's network"
 	stepPrivileges step = "drop privileges"
 	stepLandlock   step = "apply Landlock"
 	stepSeccomp    step = "apply seccomp"
@@ -190,8 +190,8 @@ const (
 	stepLayers     step = "mount a cache or state"
 	stepReview     step = "put an overlay over the workspace"
 	stepLimits     step = "limit processes"
-	stepTraps      step = "follow the jail's system calls"
-	stepCover      step = "restore a protection that the host knocked off"
+	stepNotify     step = "follow the jail's system calls"
+	stepRestore    step = "restore a protection that the host knocked off"
 	stepFind       step = "find the command"
 	stepExec       step = "execute the command"
 )

@@ -40,14 +40,14 @@ type because string
 
 func (b because) String() string { return string(b) }
 
-// hidden reports whether the mount covers its path with an empty one.
-func (m mount) hidden() bool {
-	return m.kind == cover && (m.source == lockedFile || m.source == lockedDir)
+// masks reports whether the mount covers its path with an empty one.
+func (m mount) masks() bool {
+	return m.kind == rebind && (m.source == lockedFile || m.source == lockedDir)
 }
 
 // replaces reports whether the mount puts a file of cordon's in place of the host's.
 func (m mount) replaces() bool {
-	return m.kind == cover && linux.Within(m.source, ownDir) && !m.hidden()
+	return m.kind == rebind && linux.Within(m.source, ownDir) && !m.masks()
 }
 
 type mountKind int
@@ -63,7 +63,7 @@ const (
 	private // A tmpfs; source is its mode.
 	freshProc
 	freshPts
-	cover // A read-only view of source, which is a path in the jail.
+	rebind // A read-only view of source, which is a path in the jail.
 
 	// source is the directory in the store that takes the writes. Without one, they
 	// go to memory.

@@ -37,8 +37,8 @@ type Plan struct {
 	guard       *guard.Plan
 	ephemeral   bool
 	network     networkPlan
-	// bare is nil in a jail with namespaces.
-	bare *barePlan
+	// landlockOnly is nil in a jail with namespaces.
+	landlockOnly *landlockPlan
 
 	// These explain the plan.
 	view     view
@@ -59,8 +59,8 @@ func (p *Plan) Label() string {
 	} else if p.checkpoints() {
 		label += ", with a checkpoint"
 	}
-	if p.bare != nil {
-		label += "; no namespaces, so weaker still: " + strings.Join(p.bare.gaps, "; ")
+	if p.landlockOnly != nil {
+		label += "; no namespaces, so weaker still: " + strings.Join(p.landlockOnly.gaps, "; ")
 	} else if !p.spec.abi.Sockets() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.spec.abi)
 	}
@@ -73,7 +73,7 @@ func (p *Plan) Warnings() []string { return slices.Clone(p.warnings) }
 
 // planner builds one Plan.
 type planner struct {
-	facts
+	hostInfo
 	policy *profiles.Policy
 	plan   *Plan
 	view   view
@@ -100,16 +100,16 @@ type planner struct {
 	secretFiles profiles.List
 }
 
-func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
+func newPlan(policy *profiles.Policy, f hostInfo, args []string) (*Plan, error) {
 	if err := policy.Validate(); err != nil {
 		return nil, err
 	}
 	p := &planner{
-		facts: f, policy: policy, view: view{}, env: map[string]string{}, pins: map[string]bool{}, homes: f.user.Homes(f.files),
+		hostInfo: f, policy: policy, view: view{}, env: map[string]string{}, pins: map[string]bool{}, homes: f.user.Homes(f.files),
 		plan: &Plan{policy: policy, workspace: f.workspace, store: f.store, files: f.files, hostPath: f.user.Env["PATH"], ephemeral: f.ephemeral},
 	}
-	if f.bare {
-		if err := p.beginBare(); err != nil {
+	if f.landlockOnly {
+		if err := p.beginLandlockOnly(); err != nil {
 			return nil, err
 		}
 	}
@@ -125,13 +125,13 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	if err := p.addStores(); err != nil {
 		return nil, err
 	}
-	p.surveyAgents(args)
+	p.discoverAgents(args)
 	if err := cmp.Or(p.addNetwork(), p.addSyscalls()); err != nil {
 		return nil, err
 	}
-	p.furnishAgents()
+	p.provisionAgents()
 	p.addLocations()
-	p.addAuthorities()
+	p.addCAs()
 	if err := p.addSecrets(git); err != nil {
 		return nil, err
 	}
@@ -151,8 +151,8 @@ func newPlan(policy *profiles.Policy, f facts, args []string) (*Plan, error) {
 	s.mounts, s.env, p.plan.view = p.view.ordered(p.pins), p.environ(), p.view
 	p.plan.home, p.plan.pins = p.home, p.pins
 	p.addReview()
-	if p.addLimits(); f.bare {
-		return p.plan, p.finishBare()
+	if p.addLimits(); f.landlockOnly {
+		return p.plan, p.finishLandlockOnly()
 	}
 	return p.plan, nil
 }
@@ -169,8 +169,8 @@ func (p *planner) addSyscalls() (err error) {
 		Deny:    p.policy.Syscalls.Deny.Values(),
 		NoAsync: p.terminal.Any && !p.abi.Scopes(),
 	}
-	if p.bare {
-		if err := p.restrictBare(&options); err != nil {
+	if p.landlockOnly {
+		if err := p.restrictLandlockOnly(&options); err != nil {
 			return err
 		}
 	}

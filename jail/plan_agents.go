@@ -34,9 +34,9 @@ const agentNote = `# You are in a cordon jail
 - A denial is the user's policy, not a fault. Do not work around it; tell the user what you need.
 `
 
-// surveyAgents adds to the policy the servers that the user has pointed an agent at. It
+// discoverAgents adds to the policy the servers that the user has pointed an agent at. It
 // must come before the network is planned.
-func (p *planner) surveyAgents(args []string) {
+func (p *planner) discoverAgents(args []string) {
 	for _, name := range p.policy.Builtins {
 		if !agent.Is(name) {
 			continue
@@ -47,7 +47,7 @@ func (p *planner) surveyAgents(args []string) {
 			maps.Copy(own.Secrets, p.policy.Secrets)
 			p.policy, p.plan.policy = &own, &own
 		}
-		setup := agent.Survey(name, agent.Host{
+		setup := agent.Discover(name, agent.Host{
 			Read: p.readAgentFile, Env: p.user.Env, Project: p.workspace.Root, Home: p.home, Note: agentNote, Given: p.givesKey,
 			LoggedIn: func(path string) bool {
 				info, err := os.Stat(p.store.Shared(p.inHome(path)) + "/" + state.KeptName)
@@ -144,8 +144,8 @@ func (p *planner) foundKey(name string) string {
 	return ""
 }
 
-// furnishAgents comes once their state is in the view.
-func (p *planner) furnishAgents() {
+// provisionAgents comes once their state is in the view.
+func (p *planner) provisionAgents() {
 	for _, setup := range p.agents {
 		for _, b := range setup.Brought {
 			from, _ := pattern.ExpandPath(b.From, p.user.Getenv)
@@ -163,7 +163,7 @@ func (p *planner) furnishAgents() {
 			}
 		}
 		for _, f := range setup.Files {
-			p.sow(p.inHome(f.Path), f)
+			p.seed(p.inHome(f.Path), f)
 		}
 	}
 }
@@ -179,10 +179,10 @@ func (p *planner) protectAgents() {
 		case slices.Contains(p.chosen, file.Path) || linux.Within(p.workspace.Root, file.Path):
 			// It was asked for by name.
 		case f.Login && p.view.shows(file.Path):
-			p.freeze(file, agentsOnHost)
-			p.view.hide(file.Path, file.Mode.IsDir(), agentsOnHost)
+			p.makeReadOnly(file, agentsOnHost)
+			p.view.mask(file.Path, file.Mode.IsDir(), agentsOnHost)
 		default:
-			p.freeze(file, agentsOnHost)
+			p.makeReadOnly(file, agentsOnHost)
 		}
 	}
 }
@@ -198,12 +198,12 @@ func (p *planner) bring(from, to string) {
 	}
 }
 
-func (p *planner) sow(path string, f agent.File) {
+func (p *planner) seed(path string, f agent.File) {
 	// A remembered command, say, may quote the key.
 	for _, name := range secretNames(p.policy) {
 		for _, value := range []string{strings.TrimSpace(p.user.Env[name]), p.foundKey(name)} {
 			if f.Content != value && mitm.Holds(f.Content, value) {
-				f.Content = strings.ReplaceAll(f.Content, value, mitm.StandIn(name, value))
+				f.Content = strings.ReplaceAll(f.Content, value, mitm.Placeholder(name, value))
 			}
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"cordon/seccomp"
 )
 
-// barePlan belongs to a jail without namespaces. Such a jail is planned as any other, and
+// landlockPlan belongs to a jail without namespaces. Such a jail is planned as any other, and
 // the mounts then become Landlock rules and links; see plan_bare_files.go.
-type barePlan struct {
+type landlockPlan struct {
 	// gaps say what is weaker.
 	gaps []string
 	// caches is the directory in the store that holds them, if there are any.
@@ -26,8 +26,8 @@ func needsNamespaces(what, instead string) error {
 	return fault.New(instead+"; cordon doctor says how to get namespaces here", "%s cannot be enforced with --no-namespaces", what)
 }
 
-// beginBare refuses what has no meaning without namespaces, and names the temporary directory.
-func (p *planner) beginBare() error {
+// beginLandlockOnly refuses what has no meaning without namespaces, and names the temporary directory.
+func (p *planner) beginLandlockOnly() error {
 	switch limits := p.policy.Limits; {
 	case p.policy.Workspace == profiles.WorkspaceReview:
 		return needsNamespaces("a review", "use --checkpoint")
@@ -45,15 +45,15 @@ func (p *planner) beginBare() error {
 	if err != nil || !filepath.IsAbs(p.user.Env["TMPDIR"]) || len(dir.Links) > 0 || linux.Within(dir.Path, p.workspace.Root) {
 		dir, _ = p.files.Resolve("/tmp")
 	}
-	p.plan.bare, p.plan.spec.scratch = &barePlan{}, filepath.Join(dir.Path, "cordon-"+rand.Text()[:10])
+	p.plan.landlockOnly, p.plan.spec.scratch = &landlockPlan{}, filepath.Join(dir.Path, "cordon-"+rand.Text()[:10])
 	return nil
 }
 
 // ownFile is the path by which the command finds a file that cordon has made for it.
 func (p *planner) ownFile(name string) string { return p.plan.spec.scratch + ownDir + "/" + name }
 
-// bareNetwork returns none or host.
-func (p *planner) bareNetwork() (profiles.NetworkMode, error) {
+// landlockOnlyNetwork returns none or host.
+func (p *planner) landlockOnlyNetwork() (profiles.NetworkMode, error) {
 	const instead = "choose --net none, or --net host for the whole network"
 	n := &p.plan.network
 	switch {
@@ -69,8 +69,8 @@ func (p *planner) bareNetwork() (profiles.NetworkMode, error) {
 	return n.mode, nil
 }
 
-// restrictBare has the filter shut off what namespaces would have kept apart.
-func (p *planner) restrictBare(o *seccomp.Options) error {
+// restrictLandlockOnly has the filter shut off what namespaces would have kept apart.
+func (p *planner) restrictLandlockOnly(o *seccomp.Options) error {
 	o.Deny = append(o.Deny, "@ipc")
 	o.NoInternet = p.plan.network.mode != profiles.NetworkHost
 	o.NoUnixSockets, o.NoTruncate, o.SharedProcesses = !p.abi.Sockets(), !p.abi.Truncation(), true
@@ -83,8 +83,8 @@ func (p *planner) restrictBare(o *seccomp.Options) error {
 	return nil
 }
 
-// bareGaps takes the paths whose covers were dropped.
-func (p *planner) bareGaps(dropped []string) []string {
+// landlockOnlyGaps takes the paths whose covers were dropped.
+func (p *planner) landlockOnlyGaps(dropped []string) []string {
 	const maxNamed = 12
 	gaps := []string{
 		"the host's processes and addresses are visible, and yours can be reniced",

@@ -12,11 +12,11 @@ import (
 	"cordon/landlock"
 )
 
-// finishBare turns the finished view into what can be had without mounts. The host's files
+// finishLandlockOnly turns the finished view into what can be had without mounts. The host's files
 // stay where they are, under Landlock rules. The jail's own go into a temporary directory,
 // with links to the rest, so that ~/.pyenv is still found from the new home.
-func (p *planner) finishBare() error {
-	dropped, err := p.dropCovers()
+func (p *planner) finishLandlockOnly() error {
+	dropped, err := p.dropRestrictions()
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (p *planner) finishBare() error {
 	shown.put(mount{path: s.scratch, kind: private, dir: true})
 	shown.put(mount{path: "/proc", kind: hostRead, dir: true})
 	for _, path := range slices.Sorted(maps.Keys(p.view)) {
-		p.placeBare(p.view[path], shown)
+		p.placeLandlockOnly(p.view[path], shown)
 	}
 	for i, f := range p.plan.synced {
 		p.plan.synced[i].path = p.locate(f.path)
@@ -42,13 +42,13 @@ func (p *planner) finishBare() error {
 		p.env["TMPDIR"] = s.scratch + "/tmp"
 		s.mounts = append(s.mounts, mount{path: s.scratch + "/tmp", kind: ownerDir, dir: true})
 	}
-	s.env, p.plan.view, p.plan.bare.gaps = p.environ(), shown, p.bareGaps(dropped)
+	s.env, p.plan.view, p.plan.landlockOnly.gaps = p.environ(), shown, p.landlockOnlyGaps(dropped)
 	return nil
 }
 
-// dropCovers removes what takes away inside a writable tree, which Landlock cannot do. It
+// dropRestrictions removes what takes away inside a writable tree, which Landlock cannot do. It
 // fails if the user asked for that, or if the next jail depends on it.
-func (p *planner) dropCovers() (dropped []string, err error) {
+func (p *planner) dropRestrictions() (dropped []string, err error) {
 	var writable []string
 	for path, m := range p.view {
 		if m.kind == hostWrite {
@@ -98,7 +98,7 @@ func (p *planner) locate(path string) string {
 	case m.kind == ownState && !p.ephemeral:
 		return m.source + path[len(m.path):]
 	case m.kind == hostCache && !p.ephemeral:
-		return p.bareCaches() + "/" + state.Name(m.path) + path[len(m.path):]
+		return p.landlockOnlyCaches() + "/" + state.Name(m.path) + path[len(m.path):]
 	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, ownDir):
 		return path
 	case linux.Within(path, p.home):
@@ -107,11 +107,13 @@ func (p *planner) locate(path string) string {
 	return scratch + path
 }
 
-func (p *planner) bareCaches() string { return p.store.Project(p.workspace.Project()) + "/cache/bare" }
+func (p *planner) landlockOnlyCaches() string {
+	return p.store.Project(p.workspace.Project()) + "/cache/bare"
+}
 
-// placeBare adds the rules and files for one entry of the view, and notes what is shown.
-func (p *planner) placeBare(m mount, shown view) {
-	s, b := &p.plan.spec, p.plan.bare
+// placeLandlockOnly adds the rules and files for one entry of the view, and notes what is shown.
+func (p *planner) placeLandlockOnly(m mount, shown view) {
+	s, b := &p.plan.spec, p.plan.landlockOnly
 	actual := p.locate(m.path)
 	switch m.kind {
 	case private:
@@ -122,15 +124,15 @@ func (p *planner) placeBare(m mount, shown view) {
 			break
 		}
 		if s.kept, s.rules = append(s.kept, actual), append(s.rules, rule{actual, landlock.Write}); m.kind == hostCache {
-			b.caches = p.bareCaches()
+			b.caches = p.landlockOnlyCaches()
 		}
 		shown[actual] = mount{path: actual, kind: m.kind, source: m.source, dir: true, why: m.why}
 	case hostRead, hostWrite, hostSocket, hostDevice:
 		m.path, actual = m.source, m.source
 		shown[m.path] = m
 		s.rules = append(s.rules, p.carve(m.path, m.kind.rights(), p.exceptions(m))...)
-	case cover:
-		if m.hidden() && !linux.Within(m.path, "/proc") {
+	case rebind:
+		if m.masks() && !linux.Within(m.path, "/proc") {
 			shown[m.path] = m
 		}
 		return
@@ -157,7 +159,7 @@ func (p *planner) placeBare(m mount, shown view) {
 // exceptions are the paths under a read-only tree where the view has something else.
 func (p *planner) exceptions(tree mount) (list []mount) {
 	for path, m := range p.view {
-		if tree.kind != hostWrite && path != tree.path && linux.Within(path, tree.path) && (m.hidden() || m.kind == private || m.kind == ownState) {
+		if tree.kind != hostWrite && path != tree.path && linux.Within(path, tree.path) && (m.masks() || m.kind == private || m.kind == ownState) {
 			list = append(list, m)
 		}
 	}

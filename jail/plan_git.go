@@ -58,7 +58,7 @@ func (p *planner) housekeeping() git.Config {
 func (p *planner) ignoreHidden(config git.UserConfig) git.Config {
 	var lines []string
 	for path, m := range p.view {
-		if m.hidden() && linux.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
+		if m.masks() && linux.Within(path, p.workspace.Root) && !strings.Contains(path, "\n") {
 			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(p.workspace.Root):]), " ", `\ `))
 		}
 	}

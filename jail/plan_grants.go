@@ -134,7 +134,7 @@ func (p *planner) checkTarget(g grant) error {
 	switch {
 	case g.Path == "/":
 		return refuse("name the directories that the command needs", "is the whole file system")
-	case p.bare && g.kind == hostDevice && linux.WithinAny(g.Path, "/dev/pts", "/dev/ptmx"):
+	case p.landlockOnly && g.kind == hostDevice && linux.WithinAny(g.Path, "/dev/pts", "/dev/ptmx"):
 		p.warn("%s lets the jail read and write all of your terminals", g.what())
 	case linux.WithinAny(g.Path, "/proc", "/dev/pts", "/dev/ptmx", ownDir), g.Path == "/dev":
 		return refuse("remove it; single devices go in files.devices", "cannot be granted: the jail has its own")

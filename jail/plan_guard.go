@@ -60,7 +60,7 @@ func (p *planner) addGuard(userGit git.UserConfig) (err error) {
 	if err != nil {
 		return err
 	}
-	covers := p.plan.guard.Covers
+	covers := p.plan.guard.Protections
 	for _, c := range covers {
 		var why fmt.Stringer = because(c.Reason)
 		if c.Rule >= 0 {
@@ -68,8 +68,8 @@ func (p *planner) addGuard(userGit git.UserConfig) (err error) {
 		} else if entry, ok := protect.find(c.Path, true); ok && !c.Hidden {
 			why = byEntry{"files.protect", entry}
 		}
-		if p.freeze(c.File, why); c.Hidden && p.view.shows(c.Path) {
-			p.view.hide(c.Path, c.Mode.IsDir(), why)
+		if p.makeReadOnly(c.File, why); c.Hidden && p.view.shows(c.Path) {
+			p.view.mask(c.Path, c.Mode.IsDir(), why)
 		}
 	}
 	for _, dir := range p.plan.guard.Pins {
@@ -123,7 +123,7 @@ func (p *planner) compile(list profiles.List, restricts bool) (ps patterns) {
 			if _, planted := p.plantedLink(base); planted && !restricts {
 				base.Path = filepath.Clean(rule.Base)
 			} else if restricts {
-				p.freezeLinks(base, because("a pattern in the policy leads through it"))
+				p.makeLinksReadOnly(base, because("a pattern in the policy leads through it"))
 			}
 			rule.Base = base.Path
 			ps.rules, ps.entries = append(ps.rules, rule), append(ps.entries, entry)
@@ -151,7 +151,7 @@ func (p *planner) overruleGrants(hide, protect patterns) {
 			continue
 		}
 		if entry, ok := names(hide, m); ok {
-			p.view.hide(path, m.dir, byEntry{"files.hide", entry})
+			p.view.mask(path, m.dir, byEntry{"files.hide", entry})
 		} else if entry, ok := names(protect, m); ok && m.kind == hostWrite {
 			p.view.put(mount{path: path, kind: hostRead, source: path, dir: m.dir, kept: true, why: byEntry{"files.protect", entry}})
 			p.writable = slices.DeleteFunc(p.writable, func(dir string) bool { return linux.Within(dir, path) })

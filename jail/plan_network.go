@@ -23,12 +23,12 @@ import (
 type networkPlan struct {
 	mode    profiles.NetworkMode
 	rules   proxy.Rules
-	proxies proxy.Proxies
+	proxies proxy.Upstreams
 	secrets []plannedSecret
 	trust   trustPlan
 }
 
-func (n *networkPlan) relayed() bool {
+func (n *networkPlan) proxied() bool {
 	return n.mode == profiles.NetworkAllowlist || n.mode == profiles.NetworkPublic
 }
 
@@ -49,25 +49,25 @@ func (n *networkPlan) label() string {
 func (p *planner) addNetwork() (err error) {
 	n := &p.plan.network
 	n.mode = cmp.Or(p.policy.Network.Mode, profiles.NetworkAllowlist)
-	n.rules, p.plan.spec.loopback = networkRules(p.policy), n.mode != profiles.NetworkHost && !p.bare
-	if p.bare {
-		if n.mode, err = p.bareNetwork(); err != nil {
+	n.rules, p.plan.spec.loopback = networkRules(p.policy), n.mode != profiles.NetworkHost && !p.landlockOnly
+	if p.landlockOnly {
+		if n.mode, err = p.landlockOnlyNetwork(); err != nil {
 			return err
 		}
 	}
-	if n.rules.Learn = p.learn; !n.relayed() {
-		p.addUnrelayed()
+	if n.rules.Learn = p.learn; !n.proxied() {
+		p.addUnproxied()
 		return nil
 	}
 	if i := slices.IndexFunc(n.rules.Publish, n.rules.Forwards); i >= 0 {
 		return fault.New("keep it in one: --host-port for a server on the host, --publish for one in the jail",
 			"port %d is both published and taken from the host", n.rules.Publish[i])
 	}
-	n.proxies = proxy.ReadProxies(p.user.Env, n.trust.pool)
+	n.proxies = proxy.ReadUpstreams(p.user.Env, n.trust.pool)
 	if err := n.proxies.Err(); err != nil && (n.rules.Public || len(n.rules.Allow) > 0) {
 		return err
 	}
-	p.plan.spec.orders = n.rules.Orders()
+	p.plan.spec.sockets = n.rules.SocketRequests()
 	p.view.put(mount{path: inside.DenialsPath, kind: textFile})
 	p.env["CORDON_DENIALS"] = inside.DenialsPath
 	p.replace("/etc/resolv.conf", "nameserver "+proxy.ResolverAddress+"\nsearch "+string(proxy.NoSearch)+"\n", "the jail has a resolver of its own")
@@ -113,8 +113,8 @@ func networkRules(policy *profiles.Policy) (rules proxy.Rules) {
 	return rules
 }
 
-// addUnrelayed is for the modes in which the lists have no effect.
-func (p *planner) addUnrelayed() {
+// addUnproxied is for the modes in which the lists have no effect.
+func (p *planner) addUnproxied() {
 	n := p.policy.Network
 	p.offer("/etc/hosts", linkedSetting)
 	if p.plan.network.mode == profiles.NetworkNone {
@@ -126,7 +126,7 @@ func (p *planner) addUnrelayed() {
 	// Often a link into /run, or into /mnt/wsl.
 	p.offer("/etc/resolv.conf", "names are resolved by it")
 	reachable := "local services and the local network are reachable"
-	if !p.abi.Scopes() && !p.bare {
+	if !p.abi.Scopes() && !p.landlockOnly {
 		reachable += ", and on this kernel so are abstract sockets such as X11's"
 	}
 	if len(n.Deny) > 0 {
@@ -152,10 +152,10 @@ func (p *planner) hostsFile() string {
 func (p *planner) replace(path, content string, why because) {
 	source := ownDir + "/" + filepath.Base(path)
 	p.view.put(mount{path: source, kind: textFile, source: content})
-	p.coverWith(source, path, why)
+	p.replaceWith(source, path, why)
 }
 
-func (p *planner) coverWith(source, path string, why because) {
+func (p *planner) replaceWith(source, path string, why because) {
 	file, err := p.files.Resolve(path)
 	_, planted := p.plantedLink(file)
 	if shown := p.view.shows(file.Path); planted || shown && (err != nil || !file.Mode.IsRegular()) || linux.WithinAny(file.Path, "/dev", "/proc") ||
@@ -163,5 +163,5 @@ func (p *planner) coverWith(source, path string, why because) {
 		return
 	}
 	p.view.addLinks(file.Links)
-	p.view[file.Path] = mount{path: file.Path, kind: cover, source: source, access: landlock.ReadFile, why: why}
+	p.view[file.Path] = mount{path: file.Path, kind: rebind, source: source, access: landlock.ReadFile, why: why}
 }

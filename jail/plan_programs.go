@@ -82,6 +82,6 @@ func (p *planner) offer(path string, why because) (linux.File, bool) {
 
 func (p *planner) Conceal(path string) {
 	if file, err := p.files.Resolve(path); err == nil && p.isSystem(file.Path) {
-		p.view.hide(file.Path, file.Mode.IsDir(), because("it may hold a toolchain's credentials"))
+		p.view.mask(file.Path, file.Mode.IsDir(), because("it may hold a toolchain's credentials"))
 	}
 }

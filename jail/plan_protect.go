@@ -30,13 +30,13 @@ func (p *planner) protect() error {
 	}
 	for _, path := range slices.Concat(p.binaries, p.policy.Sources) {
 		if file, err := p.files.Resolve(path); err == nil {
-			p.freeze(file, cordonsOwn)
+			p.makeReadOnly(file, cordonsOwn)
 		}
 	}
 	p.protectAgents()
 	for _, path := range p.otherCheckouts {
 		if file, err := p.files.Resolve(path); err == nil && len(file.Links) == 0 && !p.expose.Covers(path, true) {
-			p.freeze(file, because("it belongs to another checkout"))
+			p.makeReadOnly(file, because("it belongs to another checkout"))
 		}
 	}
 	return nil
@@ -47,13 +47,13 @@ func (p *planner) protectOwn(u linux.User) error {
 	if err != nil {
 		return err
 	}
-	p.freeze(config, cordonsOwn)
+	p.makeReadOnly(config, cordonsOwn)
 	// The file may be a link into a tree of dotfiles.
 	file, err := p.files.Resolve(state.ConfigFile(u))
 	if err != nil && p.view.writes(file.Path) {
 		return fault.New("repair or remove the link", "%s leads to %s, which the jail could create", state.ConfigFile(u), file.Path)
 	}
-	p.freeze(file, cordonsOwn)
+	p.makeReadOnly(file, cordonsOwn)
 
 	// This run is about to write its own, which must not come into view then.
 	state, err := p.ownDirectory(state.StateDir(u), func(path string) bool {
@@ -63,8 +63,8 @@ func (p *planner) protectOwn(u linux.User) error {
 		return err
 	}
 	p.plan.ownDirs = append(p.plan.ownDirs, slices.DeleteFunc([]string{config.Path, state.Path}, func(dir string) bool { return dir == "/" })...)
-	if p.freeze(state, cordonsOwn); state.Mode.IsDir() && p.view.shows(state.Path) {
-		p.view.hide(state.Path, true, cordonsOwn)
+	if p.makeReadOnly(state, cordonsOwn); state.Mode.IsDir() && p.view.shows(state.Path) {
+		p.view.mask(state.Path, true, cordonsOwn)
 	}
 	return nil
 }
@@ -87,9 +87,9 @@ func (p *planner) ownDirectory(path string, needsCover func(path string) bool) (
 	return dir, nil
 }
 
-// freeze makes a file read-only, along with every link on the way to it.
-func (p *planner) freeze(file linux.File, why fmt.Stringer) {
-	p.freezeLinks(file, why)
+// makeReadOnly makes a file read-only, along with every link on the way to it.
+func (p *planner) makeReadOnly(file linux.File, why fmt.Stringer) {
+	p.makeLinksReadOnly(file, why)
 	if p.view.writes(file.Path) {
 		// No Landlock rule: it cannot take away, and has nothing to add.
 		p.view[file.Path] = mount{path: file.Path, kind: hostRead, source: file.Path, dir: file.Mode.IsDir(), kept: true, why: why}
@@ -97,9 +97,9 @@ func (p *planner) freeze(file linux.File, why fmt.Stringer) {
 	p.pin(filepath.Dir(file.Path))
 }
 
-func (p *planner) freezeLinks(file linux.File, why fmt.Stringer) {
+func (p *planner) makeLinksReadOnly(file linux.File, why fmt.Stringer) {
 	for _, l := range file.Links {
-		p.freeze(linux.File{Path: l.Path, Mode: fs.ModeSymlink}, why)
+		p.makeReadOnly(linux.File{Path: l.Path, Mode: fs.ModeSymlink}, why)
 	}
 }
 

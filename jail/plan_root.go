@@ -19,9 +19,9 @@ func (p *planner) hideFromRoot() {
 	for _, entry := range linux.List("/proc") {
 		if name := entry.Name(); name[0] > '9' && entry.Type() != fs.ModeSymlink && !p.view["/proc/"+name].kind.isMount() {
 			if file, err := p.files.Resolve("/proc/" + name); err == nil && isPublic(file.Mode) {
-				p.seal(file)
+				p.makeProcReadOnly(file)
 			} else if err == nil {
-				p.view.hide(file.Path, file.Mode.IsDir(), rootsOwn)
+				p.view.mask(file.Path, file.Mode.IsDir(), rootsOwn)
 			}
 		}
 	}
@@ -62,7 +62,7 @@ func (p *planner) hideSecrets(dir string) (rules []rule, public bool) {
 		case slices.Contains(p.chosen, path):
 			whole = true
 		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return linux.Within(c, path) }):
-			p.view.hide(path, info.IsDir(), rootsOwn)
+			p.view.mask(path, info.IsDir(), rootsOwn)
 		case info.IsDir():
 			var inner []rule
 			if inner, whole = p.hideSecrets(path); !whole {

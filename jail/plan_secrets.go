@@ -60,7 +60,7 @@ func (p *planner) addSecrets(git git.UserConfig) error {
 		p.withhold(p.user.Env[name])
 	}
 	if len(n.secrets) > 0 {
-		p.trustRunAuthority(git)
+		p.trustRunCA(git)
 	}
 	return nil
 }

@@ -28,11 +28,11 @@ func (p *planner) addSkeleton() {
 	// sees the names of their keys. Root needs more; see hideFromRoot.
 	for _, name := range []string{"sys", "sysrq-trigger", "irq", "bus"} {
 		if file, err := p.files.Resolve("/proc/" + name); err == nil {
-			p.seal(file)
+			p.makeProcReadOnly(file)
 		}
 	}
 	if _, err := p.files.Resolve("/proc/keys"); err == nil {
-		p.view.hide("/proc/keys", false, because("it lists your keys"))
+		p.view.mask("/proc/keys", false, because("it lists your keys"))
 	}
 
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
@@ -57,9 +57,9 @@ func (p *planner) addSkeleton() {
 	p.plan.spec.rules = []rule{{"/", landlock.List}, {ownDir, landlock.ReadFile}}
 }
 
-// seal makes a part of the jail's /proc read-only.
-func (p *planner) seal(file linux.File) {
-	p.view.put(mount{path: file.Path, kind: cover, source: file.Path, dir: file.Mode.IsDir()})
+// makeProcReadOnly makes a part of the jail's /proc read-only.
+func (p *planner) makeProcReadOnly(file linux.File) {
+	p.view.put(mount{path: file.Path, kind: rebind, source: file.Path, dir: file.Mode.IsDir()})
 }
 
 // addHome gives the jail an empty home at the real one's path, unless the policy
@@ -93,7 +93,7 @@ func (p *planner) addAccount(home string) {
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, p.user.UID, p.user.GID, home)
 	p.view.put(mount{path: ownDir + "/passwd", kind: textFile, source: entry + p.user.Passwd})
-	p.view.put(mount{path: file.Path, kind: cover, source: ownDir + "/passwd"})
+	p.view.put(mount{path: file.Path, kind: rebind, source: ownDir + "/passwd"})
 }
 
 // addRuntimeDir gives the jail its own XDG_RUNTIME_DIR, if the host has one.

@@ -11,10 +11,10 @@ import (
 	"cordon/internal/linux"
 )
 
-// authorityVariables each name a file of certificate authorities. Node's adds to those
+// caVariables each name a file of certificate authorities. Node's adds to those
 // that it has built in, and the others replace a client's own.
-var authorityVariables = []string{
-	nodeAuthorities, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+var caVariables = []string{
+	nodeCAs, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
 	"NIX_SSL_CERT_FILE", "PIP_CERT", "AWS_CA_BUNDLE", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 }
 
@@ -24,7 +24,7 @@ var systemBundles = []string{
 }
 
 const (
-	nodeAuthorities = "NODE_EXTRA_CA_CERTS"
+	nodeCAs = "NODE_EXTRA_CA_CERTS"
 
 	ownBundle     = ownDir + "/ca-bundle.pem"
 	ownNodeBundle = ownDir + "/ca-extra.pem"
@@ -64,9 +64,9 @@ func (t *trustPlan) pool() *x509.CertPool {
 	return t.loaded
 }
 
-// addAuthorities brings the host's private authorities into the jail.
-func (p *planner) addAuthorities() {
-	for _, name := range authorityVariables {
+// addCAs brings the host's private authorities into the jail.
+func (p *planner) addCAs() {
+	for _, name := range caVariables {
 		path := p.user.Env[name]
 		if _, taken := p.env[name]; taken || !filepath.IsAbs(path) {
 			continue
@@ -78,9 +78,9 @@ func (p *planner) addAuthorities() {
 			p.pass(name)
 		}
 	}
-	if n := &p.plan.network; n.relayed() && (n.proxies.NeedTrust() || len(p.policy.Secrets) > 0) {
+	if n := &p.plan.network; n.proxied() && (n.proxies.NeedTrust() || len(p.policy.Secrets) > 0) {
 		paths := slices.Concat(systemBundles, filepath.SplitList(p.user.Env["SSL_CERT_DIR"]))
-		for _, name := range authorityVariables {
+		for _, name := range caVariables {
 			paths = append(paths, p.user.Env[name])
 		}
 		n.trust.host = p.realPaths(paths, func(file linux.File) bool {
@@ -107,32 +107,32 @@ func (p *planner) realPaths(paths []string, keep func(linux.File) bool) (found [
 	return found
 }
 
-// trustRunAuthority plans the files by which the usual clients come to trust the run's
+// trustRunCA plans the files by which the usual clients come to trust the run's
 // own authority. Their text is filled in when the jail starts.
-func (p *planner) trustRunAuthority(userGit git.UserConfig) {
+func (p *planner) trustRunCA(userGit git.UserConfig) {
 	const why because = "it has this run's certificate authority added"
 	t := &p.plan.network.trust
 	// Only certificates are taken from these, and only from those that the jail sees.
 	shown := func(file linux.File) bool { return file.Mode.IsRegular() && p.view.shows(file.Path) }
 	paths := append(slices.Clone(systemBundles), git.Setting{Value: userGit.Main.Get("http.sslcainfo")}.Path(p.user.Home))
-	for _, name := range authorityVariables {
+	for _, name := range caVariables {
 		paths = append(paths, p.env[name])
 	}
-	t.jail, t.node = p.realPaths(paths, shown), p.realPaths([]string{p.env[nodeAuthorities]}, shown)
-	for _, name := range authorityVariables {
+	t.jail, t.node = p.realPaths(paths, shown), p.realPaths([]string{p.env[nodeCAs]}, shown)
+	for _, name := range caVariables {
 		p.env[name] = ownBundle
 	}
-	p.env[nodeAuthorities] = ownNodeBundle
+	p.env[nodeCAs] = ownNodeBundle
 	p.view.put(mount{path: ownBundle, kind: textFile})
 	p.view.put(mount{path: ownNodeBundle, kind: textFile})
 	for _, path := range p.realPaths(systemBundles, shown) {
-		p.coverWith(ownBundle, path, why)
+		p.replaceWith(ownBundle, path, why)
 	}
 	if keystores := p.realPaths(p.javaKeystores(), shown); len(keystores) > 0 {
 		t.keystore = keystores[0]
 		p.view.put(mount{path: ownKeystore, kind: textFile})
 		for _, path := range keystores {
-			p.coverWith(ownKeystore, path, why)
+			p.replaceWith(ownKeystore, path, why)
 		}
 	}
 }

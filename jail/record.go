@@ -81,6 +81,6 @@ func (s *supervisor) limitHit(key, what string) {
 	s.notify(what + " (limits." + key + ")")
 }
 
-func (s *supervisor) notify(line string) { *s.keeper.notices = append(*s.keeper.notices, line) }
+func (s *supervisor) notify(line string) { *s.resources.notices = append(*s.resources.notices, line) }
 
 func newRunID() string { return runlog.NewID(time.Now()) }

@@ -12,52 +12,52 @@ import (
 	"cordon/internal/state/runlog"
 )
 
-// prepareRelay does all that can fail on the host, before the command starts.
-func (s *supervisor) prepareRelay(c *Cmd, plan *Plan) error {
+// prepareProxy does all that can fail on the host, before the command starts.
+func (s *supervisor) prepareProxy(c *Cmd, plan *Plan) error {
 	n := &plan.network
-	if !n.relayed() {
+	if !n.proxied() {
 		return nil
 	}
-	gateway, err := plan.openSecrets(c)
+	interceptor, err := plan.openSecrets(c)
 	if err != nil {
 		return err
 	}
-	s.orders.Send = func(o inside.Order) error { return s.send(request{kind: fillOrder, order: o}) }
-	s.relay, err = proxy.New(proxy.Config{
-		Rules: n.rules, Proxies: n.proxies, Gateway: gateway, Channel: s.orders,
+	s.sockets.Send = func(o inside.SocketRequest) error { return s.send(request{kind: makeSocket, order: o}) }
+	s.proxy, err = proxy.New(proxy.Config{
+		Rules: n.rules, Upstreams: n.proxies, Interceptor: interceptor, Channel: s.sockets,
 		Record: func(kind runlog.Kind, subject string, detail ...string) { s.record.Note(kind, subject, detail...) },
 	})
 	return err
 }
 
-func (s *supervisor) startRelay(plan *Plan) {
-	if s.relay == nil {
+func (s *supervisor) startProxy(plan *Plan) {
+	if s.proxy == nil {
 		return
 	}
 	// Without a store the guard has warned, and "cordon allow" finds no jail.
-	_ = s.relay.TakeRequests(plan.store.Relays(plan.workspace.Root))
-	s.relay.Start(func(err error) {
+	_ = s.proxy.TakeRequests(plan.store.ControlDir(plan.workspace.Root))
+	s.proxy.Start(func(err error) {
 		// If init is gone, it has said why.
 		if !errors.Is(err, io.EOF) {
-			s.abort(fault.New("check the limit on open files", "%s: %w", stepRelay, err))
+			s.abort(fault.New("check the limit on open files", "%s: %w", stepNetwork, err))
 		}
 	})
 }
 
-// endRelay lets the guard's sweep overlap the relay's last work. The result waits for that.
-func (s *supervisor) endRelay() func() []string {
-	if s.relay == nil {
+// endProxy lets the guard's sweep overlap the relay's last work. The result waits for that.
+func (s *supervisor) endProxy() func() []string {
+	if s.proxy == nil {
 		return func() []string { return nil }
 	}
 	if !s.mayHaveRun {
 		// The guard removes a store that this run has made, if it is empty.
-		s.relay.Close()
-		if s.keeper != nil {
-			_ = os.Remove(s.keeper.plan.store.Relays(s.keeper.plan.workspace.Root))
+		s.proxy.Close()
+		if s.resources != nil {
+			_ = os.Remove(s.resources.plan.store.ControlDir(s.resources.plan.workspace.Root))
 		}
 		return func() []string { return nil }
 	}
 	summary := make(chan []string, 1)
-	go func() { summary <- s.relay.Close() }()
+	go func() { summary <- s.proxy.Close() }()
 	return sync.OnceValue(func() []string { return <-summary })
 }

@@ -49,14 +49,14 @@ func (s *supervisor) TakeTerminal() { _ = s.send(request{kind: takeTerminal}) }
 
 // Cover, Pin and Abort serve the guard.
 
-func (s *supervisor) Cover(path string, hidden bool) {
-	if s.bare {
+func (s *supervisor) Protect(path string, hidden bool) {
+	if s.landlockOnly {
 		return
 	}
-	r := request{kind: freezePath, path: path}
+	r := request{kind: readOnlyPath, path: path}
 	if hidden {
-		r.kind = hidePath
-	} else if m := s.keeper.plan.view[path]; m.replaces() {
+		r.kind = maskPath
+	} else if m := s.resources.plan.view[path]; m.replaces() {
 		r.kind, r.source = replacePath, m.source
 	}
 	s.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
@@ -64,7 +64,7 @@ func (s *supervisor) Cover(path string, hidden bool) {
 }
 
 func (s *supervisor) Pin(dir string) {
-	if !s.bare {
+	if !s.landlockOnly {
 		_ = s.send(request{kind: pinPath, path: dir})
 	}
 }

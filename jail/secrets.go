@@ -20,7 +20,7 @@ import (
 
 // openSecrets fetches the values, and puts the stand-ins and the run's authority into
 // what init is told. The values stay in the gateway, which is nil if there are none.
-func (p *Plan) openSecrets(c *Cmd) (*mitm.Gateway, error) {
+func (p *Plan) openSecrets(c *Cmd) (*mitm.Interceptor, error) {
 	var opened []*mitm.Secret
 	for _, s := range p.network.secrets {
 		i := slices.Index(p.spec.env, s.Name+"=")
@@ -35,7 +35,7 @@ func (p *Plan) openSecrets(c *Cmd) (*mitm.Gateway, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		standIn, err := s.SetValue(value)
+		placeholder, err := s.SetValue(value)
 		if err != nil {
 			return nil, fault.New("check what it is read from", "the value of the secret %s is unfit: %w", s.Name, err)
 		}
@@ -43,18 +43,18 @@ func (p *Plan) openSecrets(c *Cmd) (*mitm.Gateway, error) {
 			name, other, _ := strings.Cut(pair, "=")
 			p.spec.env[j] = name + "=" + s.Conceal(other)
 		}
-		p.spec.env[i] = s.Name + "=" + standIn
+		p.spec.env[i] = s.Name + "=" + placeholder
 		opened = append(opened, &s.Secret)
 	}
 	if len(p.network.secrets) == 0 {
 		return nil, nil
 	}
-	gateway, err := mitm.NewGateway(opened, p.network.trust.pool)
+	interceptor, err := mitm.NewInterceptor(opened, p.network.trust.pool)
 	if err != nil {
 		return nil, fault.New("run again", "make a certificate authority: %w", err)
 	}
-	p.fillBundles(gateway.Authority())
-	return gateway, nil
+	p.fillBundles(interceptor.CACertificate())
+	return interceptor, nil
 }
 
 func (s *plannedSecret) fetch(c *Cmd) (string, error) {

@@ -41,14 +41,14 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 	if err != nil {
 		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
 	}
-	orders, theirOrders, err := inside.NewChannel()
+	sockets, theirOrders, err := inside.NewChannel()
 	if err != nil {
 		control.Close()
 		theirs.Close()
 		return nil, fault.New("check the limit on open files", "create the relay's socket: %w", err)
 	}
 	s := &supervisor{
-		control: control, orders: orders, bare: c.NoNamespaces,
+		control: control, sockets: sockets, landlockOnly: c.NoNamespaces,
 		spawned: make(chan error, 1), reaped: make(chan child.Ended, 1), finished: make(chan struct{}),
 		// Nothing of the user's or the profile's is in init's arguments or
 		// environment, where it could steer the runtime or be read from inside.
@@ -57,8 +57,8 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 			Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Extra: []*os.File{theirs, theirOrders}, Sys: initAttributes(tty, ownNetwork),
 		},
 	}
-	if s.bare {
-		s.init.Args[0], s.init.Sys = bareInitName, &syscall.SysProcAttr{Setsid: s.init.Sys.Setsid, Setpgid: s.init.Sys.Setpgid}
+	if s.landlockOnly {
+		s.init.Args[0], s.init.Sys = landlockInitName, &syscall.SysProcAttr{Setsid: s.init.Sys.Setsid, Setpgid: s.init.Sys.Setpgid}
 	}
 	go s.runInit(cmp.Or(c.ctx, context.Background()))
 	// This thread is awake, so it forks, and planning waits for another.
@@ -86,7 +86,7 @@ func (s *supervisor) runInit(ctx context.Context) {
 
 // stopInit ends the jail. Without namespaces init's death would not, so it is asked to.
 func (s *supervisor) stopInit() {
-	if s.bare {
+	if s.landlockOnly {
 		s.hangUp()
 	} else {
 		s.init.Kill()

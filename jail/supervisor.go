@@ -23,24 +23,24 @@ import (
 type supervisor struct {
 	init    *child.Process
 	control *os.File
-	orders  *inside.Channel
-	// relay is nil in modes none and host.
-	relay *proxy.Relay
+	sockets *inside.Channel
+	// proxy is nil in modes none and host.
+	proxy *proxy.Proxy
 	// spawned and reaped each deliver once: whether init started, and how it ended.
 	spawned chan error
 	reaped  chan child.Ended
 	id      string
-	// bare is a jail without namespaces.
-	bare bool
+	// landlockOnly is a jail without namespaces.
+	landlockOnly bool
 	// record holds its notes until the command runs. group is nil without limits on memory or CPU.
 	record   *runlog.Writer
 	group    *cgroup.Group
 	timedOut bool
-	wants    []notify.Want
+	denials  []notify.Denial
 	// job is nil without job control.
 	job *terminal.Job
-	// keeper is nil until the plan is made.
-	keeper *keeper
+	// resources is nil until the plan is made.
+	resources *hostResources
 	// aborted holds the first reason for which the jail had to be stopped.
 	aborted   atomic.Pointer[error]
 	cancelled atomic.Bool
@@ -96,7 +96,7 @@ func supervise(c *Cmd) (*supervisor, error) {
 
 // prepare plans the jail, and readies the host for it.
 func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal) (*Plan, error) {
-	f, err := gather(c, tty)
+	f, err := readHostInfo(c, tty)
 	if err = cmp.Or(checkStreams(streams), err); err != nil {
 		return nil, err
 	}
@@ -119,14 +119,14 @@ func (s *supervisor) prepare(c *Cmd, streams [3]*os.File, tty terminal.Terminal)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.prepareRelay(c, plan); err != nil {
+	if err := s.prepareProxy(c, plan); err != nil {
 		return nil, err
 	}
-	s.keeper = &keeper{plan: plan, jail: s, notices: &c.notices}
-	if err := s.keeper.start(); err != nil {
+	s.resources = &hostResources{plan: plan, jail: s, notices: &c.notices}
+	if err := s.resources.start(); err != nil {
 		return plan, err
 	}
-	return plan, s.keeper.startHistory(past, s.id)
+	return plan, s.resources.startHistory(past, s.id)
 }
 
 func checkCaller(c *Cmd) error {
@@ -159,7 +159,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		c.Planned(plan)
 	}
 	spec := plan.spec
-	spec.terminal, spec.witness, spec.foreground = tty.Stream, tty.Shared, c.JobControl && tty.LendNow()
+	spec.terminal, spec.signalWatcher, spec.foreground = tty.Stream, tty.Shared, c.JobControl && tty.LendNow()
 	// If a write fails init is gone, and the read tells more.
 	_ = wire.Write(s.control, &spec)
 	// The rest overlaps the mounts. Init starts nothing until it is told to proceed.
@@ -167,7 +167,7 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		s.job = terminal.NewJob(tty, s, spec.foreground)
 		defer s.allowInterrupt()()
 	}
-	s.startRelay(plan)
+	s.startProxy(plan)
 	if s.mayHaveRun = true; !spec.waits {
 		_ = wire.Write(s.control, &request{kind: proceed})
 	}
@@ -181,19 +181,19 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		case e.kind == typed:
 			// The command runs a moment before init says so.
 			s.mirror(e)
-		case e.kind == wanted:
-			s.wants = append(s.wants, notify.Want{Use: e.use, Subject: e.message})
+		case e.kind == denied:
+			s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.message})
 		case e.kind == warned:
 			c.notices = append(c.notices, e.message)
 		case e.kind == built:
-			if err := s.keeper.startSyncing(s.init.PID()); err != nil {
+			if err := s.resources.startSyncing(s.init.PID()); err != nil {
 				return err
 			}
 			_ = wire.Write(s.control, &request{kind: proceed})
 		case e.kind == started:
 			s.init.Feed(true)
 			s.release()
-			s.keeper.started()
+			s.resources.started()
 			s.record.Begin(start)
 			return nil
 		case e.kind == failed:

@@ -41,14 +41,14 @@ func (s *supervisor) follow() {
 				return
 			case e.kind == changed && ended(e.status):
 				if s.timedOut = e.timedOut; e.timedOut {
-					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.keeper.plan.spec.timeout))
+					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.resources.plan.spec.timeout))
 				}
 				s.finish(outcome(e.status, s.end(true)))
 				return
 			case e.kind == failed:
-				s.Abort(diagnose(e, s.keeper.plan))
-			case e.kind == wanted:
-				s.wants = append(s.wants, notify.Want{Use: e.use, Subject: e.message})
+				s.Abort(diagnose(e, s.resources.plan))
+			case e.kind == denied:
+				s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.message})
 			case s.job != nil:
 				s.mirror(e)
 			}
@@ -94,30 +94,30 @@ func (s *supervisor) end(empty bool) child.Ended {
 	if s.job != nil {
 		closing.Go(s.job.Close)
 	}
-	if s.keeper != nil {
-		if s.keeper.stop(); !empty {
+	if s.resources != nil {
+		if s.resources.stop(); !empty {
 			_ = reaped()
 		}
 	}
-	summary := s.endRelay()
-	if s.keeper != nil {
-		s.keeper.sweep(s.mayHaveRun, s.record)
+	summary := s.endProxy()
+	if s.resources != nil {
+		s.resources.sweep(s.mayHaveRun, s.record)
 		// The guard's notices come last, where the user looks.
-		*s.keeper.notices = append(summary(), *s.keeper.notices...)
+		*s.resources.notices = append(summary(), *s.resources.notices...)
 	}
 	summary()
 	ended := reaped()
-	if s.keeper != nil {
-		s.keeper.release()
+	if s.resources != nil {
+		s.resources.release()
 	}
 	if closing.Wait(); s.job != nil {
 		s.job.RecoverTerminal()
 	}
-	if s.group.Remove(); s.keeper != nil {
-		s.keeper.endHistory(s.record)
+	if s.group.Remove(); s.resources != nil {
+		s.resources.endHistory(s.record)
 	}
 	s.control.Close()
-	s.orders.Close()
+	s.sockets.Close()
 	return ended
 }
 

@@ -46,15 +46,15 @@ func (v view) keep(path string) {
 	v[path] = m
 }
 
-// hide covers a path with an empty one that cannot be opened. An empty one that
+// mask covers a path with an empty one that cannot be opened. An empty one that
 // could would let a program take the file for blank, and save that.
-func (v view) hide(path string, dir bool, why fmt.Stringer) {
+func (v view) mask(path string, dir bool, why fmt.Stringer) {
 	source := lockedFile
 	if dir {
 		source = lockedDir
 	}
 	v.put(mount{path: source, kind: locked, dir: dir})
-	v.put(mount{path: path, kind: cover, source: source, dir: dir, why: why})
+	v.put(mount{path: path, kind: rebind, source: source, dir: dir, why: why})
 }
 
 // at returns the mount that path lies on. The root counts as private.
@@ -107,7 +107,7 @@ func (v view) prune() {
 		m, around := v[path], v.at(filepath.Dir(path))
 		var redundant bool
 		switch {
-		case around.kind == cover:
+		case around.kind == rebind:
 			redundant = true
 		case !m.kind.isMount():
 			redundant = around.kind != private && around.kind != ownState
@@ -159,7 +159,7 @@ func (v view) ordered(pins map[string]bool) []mount {
 		if dirs := pinned[m.path]; len(dirs) > 0 {
 			list = append(list, mount{path: m.path, kind: hostRead, source: m.source, dir: true, create: m.create})
 			for _, dir := range dirs {
-				list = append(list, mount{path: dir, kind: cover, source: lockedDir, dir: true})
+				list = append(list, mount{path: dir, kind: rebind, source: lockedDir, dir: true})
 			}
 			m.create = false
 		}

@@ -77,7 +77,7 @@ func parseGrants(hosts, hostPorts, publish []string) (rules []endpoint.Rule, por
 }
 
 func widen(s state.Store, w workspace.Workspace, request proxy.Request, what string, needsJail bool) error {
-	switch jails, err := proxy.Widen(s.Relays(w.Root), request); {
+	switch jails, err := proxy.Widen(s.ControlDir(w.Root), request); {
 	case err != nil:
 		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again", "allow %s: %w", what, err)
 	case jails == 1:

@@ -48,7 +48,7 @@ func restore(args []string) error {
 	for _, path := range paths {
 		parent, _ := new(linux.Resolver).Resolve(filepath.Dir(filepath.Clean(linux.Join(w.Dir, path))))
 		wanted := filepath.Join(parent.Path, filepath.Base(path))
-		i := slices.IndexFunc(disarmed, func(d guard.Disarmed) bool { return d.Path == path || d.Path == wanted || d.Now == wanted })
+		i := slices.IndexFunc(disarmed, func(d guard.Quarantined) bool { return d.Path == path || d.Path == wanted || d.Now == wanted })
 		if i < 0 {
 			return fault.New("cordon restore lists those that were", "%s was not disarmed in this workspace", path)
 		}
@@ -62,7 +62,7 @@ func restore(args []string) error {
 	return nil
 }
 
-func listDisarmed(disarmed []guard.Disarmed) error {
+func listDisarmed(disarmed []guard.Quarantined) error {
 	if len(disarmed) == 0 {
 		return output("Nothing is disarmed here.\n")
 	}

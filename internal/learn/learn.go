@@ -41,7 +41,7 @@ type Proposal struct {
 type comment struct{ key, why string }
 
 // Propose takes all that a run was denied.
-func Propose(h Host, wants []notify.Want, rules []endpoint.Rule) *Proposal {
+func Propose(h Host, wants []notify.Denial, rules []endpoint.Rule) *Proposal {
 	set := func() map[string]bool { return map[string]bool{} }
 	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
 	for _, w := range wants {
@@ -77,7 +77,7 @@ func covers(paths map[string]bool, path string) bool {
 	return false
 }
 
-func (p *Proposal) addPath(w notify.Want) {
+func (p *Proposal) addPath(w notify.Denial) {
 	file, err := p.Files.Resolve(w.Subject)
 	use, spelled := w.Use, w.Subject
 	switch {

@@ -16,7 +16,7 @@ import (
 
 // admit serves a connection if there is room. serve calls sent once it has passed on
 // all that the jail wrote.
-func (r *Relay) admit(client *net.TCPConn, serve func(client *net.TCPConn, sent func())) {
+func (r *Proxy) admit(client *net.TCPConn, serve func(client *net.TCPConn, sent func())) {
 	if !r.connections.take() {
 		r.denials.add(&denial{subject: "a connection", why: fmt.Sprintf("the jail has %d open, which is the limit", cap(r.connections))})
 		reset(client)
@@ -33,7 +33,7 @@ func (r *Relay) admit(client *net.TCPConn, serve func(client *net.TCPConn, sent 
 }
 
 // closing closes a connection at the end of the run, or when the result is called.
-func (r *Relay) closing(conn io.Closer) func() {
+func (r *Proxy) closing(conn io.Closer) func() {
 	stop := context.AfterFunc(r.run, func() { conn.Close() })
 	return func() {
 		stop()
@@ -49,20 +49,20 @@ func localAddr(conn *net.TCPConn) (addr netip.AddrPort) {
 }
 
 // relay serves a connection from the jail.
-func (r *Relay) relay(client *net.TCPConn, sent func()) {
+func (r *Proxy) relay(client *net.TCPConn, sent func()) {
 	r.carry(client, r.hostAt(localAddr(client)), sent)
 }
 
-func (r *Relay) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
+func (r *Proxy) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 	// The server may speak first, so the client's opening cannot be waited for. A
 	// secret's host is a web server.
 	open := sync.OnceValues(func() (opening, error) { return r.checkedOpening(client, to) })
-	if r.gateway.Covers(to) && r.rules.Load().Decide(to).Allowed() {
+	if r.interceptor.Covers(to) && r.rules.Load().Decide(to).Allowed() {
 		if o, err := open(); err != nil {
 			reset(client)
 			return
 		} else if o.isTLS {
-			r.gateway.Serve(r.run, o.rewind(client), mitm.Route{
+			r.interceptor.Serve(r.run, o.rewind(client), mitm.Route{
 				To: to, Dial: func(ctx context.Context) (net.Conn, error) { return r.dial(ctx, to) },
 				Report: r.report, Used: func(name string) { r.denials.note(runlog.Secret, name) },
 			})
@@ -100,7 +100,7 @@ func (r *Relay) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 
 // send passes on what the jail writes. If the run ends first, the peer and the user
 // learn that the stream is not whole.
-func (r *Relay) send(subject string, peer net.Conn, sent, pass func()) {
+func (r *Proxy) send(subject string, peer net.Conn, sent, pass func()) {
 	defer sent()
 	if tcp, ok := beneath(peer).(*net.TCPConn); ok {
 		// Until then, any close is a reset: also that of a supervisor that is killed.
@@ -113,7 +113,7 @@ func (r *Relay) send(subject string, peer net.Conn, sent, pass func()) {
 }
 
 // dial records a denial before the client can notice it.
-func (r *Relay) dial(ctx context.Context, to endpoint.Endpoint) (net.Conn, error) {
+func (r *Proxy) dial(ctx context.Context, to endpoint.Endpoint) (net.Conn, error) {
 	conn, err := r.dialer.dial(ctx, r.rules.Load(), to)
 	switch _, denied := errors.AsType[*denial](err); {
 	case err == nil:
@@ -124,18 +124,18 @@ func (r *Relay) dial(ctx context.Context, to endpoint.Endpoint) (net.Conn, error
 	return conn, err
 }
 
-func (r *Relay) reached(to endpoint.Endpoint) {
+func (r *Proxy) reached(to endpoint.Endpoint) {
 	subject := to.String()
 	r.denials.note(runlog.Reached, subject)
 	r.denials.settle(func(d *denial) bool { return d.failure && d.subject == subject })
 }
 
-func (r *Relay) report(subject, why string) { r.denials.add(&denial{subject: subject, why: why}) }
+func (r *Proxy) report(subject, why string) { r.denials.add(&denial{subject: subject, why: why}) }
 
 // checkedOpening refuses a hello that names another host, which a shared front end
 // would obey. For an address, any name that is allowed will do.
-func (r *Relay) checkedOpening(client net.Conn, to endpoint.Endpoint) (opening, error) {
-	if to.Host.IsLoopback() && !r.gateway.Covers(to) {
+func (r *Proxy) checkedOpening(client net.Conn, to endpoint.Endpoint) (opening, error) {
+	if to.Host.IsLoopback() && !r.interceptor.Covers(to) {
 		return opening{}, nil
 	}
 	o, err := readOpening(client)
@@ -155,7 +155,7 @@ func (r *Relay) checkedOpening(client net.Conn, to endpoint.Endpoint) (opening, 
 		if v.Allowed() {
 			return o, nil
 		}
-		d.mend = deniedBy(v.Rule, named).mend
+		d.hint = deniedBy(v.Rule, named).hint
 	}
 	r.denials.add(d)
 	return o, d

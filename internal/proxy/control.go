@@ -57,7 +57,7 @@ func byShortPath[T any](dir, name string, use func(*net.UnixAddr) (T, error)) (r
 }
 
 // TakeRequests lets Widen reach the relay through dir. It must come before Start.
-func (r *Relay) TakeRequests(dir string) error {
+func (r *Proxy) TakeRequests(dir string) error {
 	sweep(dir)
 	name := strconv.Itoa(os.Getpid()) + "-" + rand.Text()
 	listen := func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) }
@@ -94,7 +94,7 @@ func dialRelay(dir, name string) (*net.UnixConn, error) {
 	return byShortPath(dir, name, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
 }
 
-func (r *Relay) serveRequests() {
+func (r *Proxy) serveRequests() {
 	for r.control != nil {
 		conn, err := r.control.listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -112,7 +112,7 @@ func (r *Relay) serveRequests() {
 	}
 }
 
-func (r *Relay) obey(conn *net.UnixConn) error {
+func (r *Proxy) obey(conn *net.UnixConn) error {
 	if !fromUser(conn) {
 		return errors.New("only the user who started the jail may widen it, from outside any jail")
 	}

@@ -20,8 +20,8 @@ import (
 // denial is something that the jail tried, and why it did not work.
 type denial struct {
 	subject, why string
-	// mend is the rule that would allow it, if one would.
-	mend endpoint.Rule
+	// hint is the rule that would allow it, if one would.
+	hint endpoint.Rule
 	// failure is true if the rules allowed it.
 	failure bool
 }
@@ -41,7 +41,7 @@ func deniedBy(rule *Rule, to endpoint.Endpoint) *denial {
 	case to.Host.Name == "" && scopeOf(to.Host.Addr, nil) == nowhere:
 		return &denial{subject: to.String(), why: "it is no host's address"}
 	}
-	return &denial{subject: to.String(), why: "no rule allows it", mend: to.Rule()}
+	return &denial{subject: to.String(), why: "no rule allows it", hint: to.Rule()}
 }
 
 func unreachable(to endpoint.Endpoint, err error) *denial {
@@ -67,23 +67,23 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// Mend is how to allow an endpoint.
-type Mend struct {
+// Hint is how to allow an endpoint.
+type Hint struct {
 	// Flag is for cordon run, and Command for a jail that is running.
 	Flag, Command string
 	// Key and Value are for a profile.
 	Key, Value string
 }
 
-// MendFor returns the ways to add a rule. A rule's text needs quoting only for its
+// HintFor returns the ways to add a rule. A rule's text needs quoting only for its
 // brackets and its star.
-func MendFor(r endpoint.Rule) Mend {
+func HintFor(r endpoint.Rule) Hint {
 	if r.Host.Name == endpoint.Localhost && r.Port != 0 {
 		flag := "--host-port " + r.Port.String()
-		return Mend{flag, "cordon allow " + flag, "network.host_ports", r.Port.String()}
+		return Hint{flag, "cordon allow " + flag, "network.host_ports", r.Port.String()}
 	}
 	word := text.ShellWord(r.String())
-	return Mend{"--allow " + word, "cordon allow " + word, "network.allow", strconv.Quote(r.String())}
+	return Hint{"--allow " + word, "cordon allow " + word, "network.allow", strconv.Quote(r.String())}
 }
 
 // denials tells of each denial once: as it happens in the jail, and at the end outside.
@@ -126,8 +126,8 @@ func (ds *denials) add(d *denial) {
 		ds.told = map[string]bool{}
 	}
 	ds.told[line], ds.list = true, append(ds.list, d)
-	if d.mend != (endpoint.Rule{}) {
-		line += "; to allow it, the user can run, outside the jail: " + MendFor(d.mend).Command + portHint(d)
+	if d.hint != (endpoint.Rule{}) {
+		line += "; to allow it, the user can run, outside the jail: " + HintFor(d.hint).Command + portHint(d)
 	}
 	ds.write(line)
 }
@@ -138,11 +138,11 @@ func (ds *denials) note(kind runlog.Kind, subject string, detail ...string) {
 	}
 }
 
-// Wanted returns, after Close, the rules that would have allowed what was denied.
-func (r *Relay) Wanted() (rules []endpoint.Rule) {
+// DeniedRules returns, after Close, the rules that would have allowed what was denied.
+func (r *Proxy) DeniedRules() (rules []endpoint.Rule) {
 	for _, d := range r.denials.list {
-		if d.mend != (endpoint.Rule{}) {
-			rules = append(rules, d.mend)
+		if d.hint != (endpoint.Rule{}) {
+			rules = append(rules, d.hint)
 		}
 	}
 	return rules
@@ -150,7 +150,7 @@ func (r *Relay) Wanted() (rules []endpoint.Rule) {
 
 // portHint is for a look-up, which does not say what it is for.
 func portHint(d *denial) string {
-	if d.mend.Host.Name != "" && d.subject == d.mend.String() && d.mend.Port == 0 {
+	if d.hint.Host.Name != "" && d.subject == d.hint.String() && d.hint.Port == 0 {
 		return " (add :PORT unless it is 80 or 443)"
 	}
 	return ""
@@ -190,8 +190,8 @@ func (ds *denials) summary() (lines []string) {
 	values := map[string][]string{}
 	for _, d := range standing[:min(len(standing), maxLines)] {
 		line := d.Error()
-		if d.mend != (endpoint.Rule{}) {
-			m := MendFor(d.mend)
+		if d.hint != (endpoint.Rule{}) {
+			m := HintFor(d.hint)
 			line += "; to allow it: " + m.Flag + portHint(d)
 			if values[m.Key] == nil {
 				keys = append(keys, m.Key)

@@ -20,11 +20,11 @@ type dialer struct {
 	run     context.Context
 	answers answers
 	connect func(context.Context, netip.AddrPort) (net.Conn, error)
-	proxies Proxies
+	proxies Upstreams
 	spare   slots
 }
 
-func newDialer(run context.Context, proxies Proxies) *dialer {
+func newDialer(run context.Context, proxies Upstreams) *dialer {
 	return &dialer{
 		run: run, connect: connect, proxies: proxies, spare: make(slots, maxSpareDials),
 		answers: answers{lookUp: lookUp, asking: make(slots, maxLookUps)},
@@ -98,9 +98,9 @@ func vet(rules *Rules, to endpoint.Endpoint, grant Grant, a answer) (passed []ne
 			passed = append(passed, netip.AddrPortFrom(addr.Unmap(), uint16(to.Port)))
 			continue
 		case s == private:
-			d.why, d.mend = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host), to.Rule()
+			d.why, d.hint = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host), to.Rule()
 		default:
-			d.why, d.mend = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host), at.Rule()
+			d.why, d.hint = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host), at.Rule()
 		}
 		refusal = cmp.Or(refusal, d)
 	}

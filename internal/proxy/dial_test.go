@@ -52,7 +52,7 @@ type fakeHost struct {
 }
 
 func newFakeHost(t *testing.T, addresses string) *fakeHost {
-	h := &fakeHost{dialer: newDialer(t.Context(), Proxies{}), addresses: addresses}
+	h := &fakeHost{dialer: newDialer(t.Context(), Upstreams{}), addresses: addresses}
 	h.answers.lookUp = func(context.Context, question) (a answer) {
 		h.lookUps++
 		for text := range strings.FieldsSeq(h.addresses) {
@@ -143,7 +143,7 @@ func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 		far, server := net.Pipe()
 		h := newFakeHost(t, "198.51.100.1")
 		h.connect = func(context.Context, netip.AddrPort) (net.Conn, error) { return far, nil }
-		r := &Relay{dialer: h.dialer, run: context.Background()}
+		r := &Proxy{dialer: h.dialer, run: context.Background()}
 		r.rules.Store(rulesOf(t, "a.example.com"))
 		go r.carry(near, target, func() {})
 		for _, pair := range [][2]net.Conn{{client, server}, {server, client}, {client, server}} {
@@ -173,7 +173,7 @@ func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	_ = listener.SetDeadline(time.Now())
-	r, served := &Relay{run: t.Context(), connections: make(slots, 1)}, false
+	r, served := &Proxy{run: t.Context(), connections: make(slots, 1)}, false
 	r.accept(listener, func(*net.TCPConn, func()) { served = true })
 	if r.serving.Wait(); !served {
 		t.Error("it was dropped")
@@ -185,11 +185,11 @@ func TestNoProxy(t *testing.T) {
 		"": false, "*": true, "example.com": true, ".example.com": true, "*.example.com": true, "A.Example.com": true, "x, a.example.com:443": true,
 		"a.example.com:22": false, "ample.com": false, "b.a.example.com": false, "0.0.0.0/0": false,
 	} {
-		if p := ReadProxies(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": entry}, nil); (p.choose(target) == nil) != direct {
+		if p := ReadUpstreams(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": entry}, nil); (p.choose(target) == nil) != direct {
 			t.Errorf("%q: direct is %v", entry, !direct)
 		}
 	}
-	p := ReadProxies(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": "10.0.0.0/8,192.0.2.7"}, nil)
+	p := ReadUpstreams(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": "10.0.0.0/8,192.0.2.7"}, nil)
 	for address, direct := range map[string]bool{"10.1.1.1": true, "192.0.2.7": true, "192.0.2.8": false, "127.0.0.1": true} {
 		if (p.choose(endpoint.Endpoint{Host: mustRule(t, address).Host, Port: 22}) == nil) != direct {
 			t.Errorf("%s: direct is %v", address, !direct)
@@ -200,7 +200,7 @@ func TestNoProxy(t *testing.T) {
 func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newFakeHost(t, "10.0.0.1")
-		h.proxies = ReadProxies(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
+		h.proxies = ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
 		for h.answers.asking.take() {
 			continue
 		}
@@ -212,7 +212,7 @@ func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 
 func TestAProxyIsNotAskedForWhatLeadsInward(t *testing.T) {
 	h := newFakeHost(t, "198.51.100.1 10.0.0.1")
-	h.proxies = ReadProxies(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
+	h.proxies = ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
 	if _, err := h.dial(t.Context(), rulesOf(t, "public"), target); !strings.Contains(err.Error(), "private address") {
 		t.Error(err)
 	}

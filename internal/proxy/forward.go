@@ -16,7 +16,7 @@ import (
 // forward passes plain HTTP on request by request, for the many proxies that allow
 // CONNECT only to port 443. Each request has the proxy's login, so nothing that the proxy
 // may have answered by itself, quoting the request, goes back to the jail.
-func (p *proxy) forward(ctx context.Context, client net.Conn, to endpoint.Endpoint) {
+func (p *upstream) forward(ctx context.Context, client net.Conn, to endpoint.Endpoint) {
 	transport := web.NewTransport()
 	// Over HTTP/2, Go refuses to ask a proxy for an http URL.
 	transport.ForceAttemptHTTP2, transport.DialContext = false, patientDialer().DialContext

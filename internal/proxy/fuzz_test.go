@@ -22,7 +22,7 @@ func FuzzResolver(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var log bytes.Buffer
-		r := &Relay{denials: denials{file: &log}}
+		r := &Proxy{denials: denials{file: &log}}
 		r.rules.Store(rulesOf(t, "a.example.com"))
 		reply := respond(query, r.resolve)
 		if i := bytes.IndexFunc(log.Bytes(), func(c rune) bool { return c < ' ' }); i != log.Len()-1 {
@@ -84,7 +84,7 @@ func TestALengthIsNotTakenForTLS(t *testing.T) {
 }
 
 func TestStandInsAreNotSoonReused(t *testing.T) {
-	var table standIns
+	var table syntheticAddresses
 	isRule := func(addr netip.Addr) bool { return addr == ipv4.address(3) }
 	first, second := table.add("first", isRule), table.add("second", isRule)
 	table.touch(first)

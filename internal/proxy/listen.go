@@ -15,12 +15,12 @@ import (
 	"cordon/internal/proxy/inside"
 )
 
-// Orders returns what init must make before the command starts. IPv6 may be missing.
-func (rs *Rules) Orders() []inside.Order {
+// SocketRequests returns what init must make before the command starts. IPv6 may be missing.
+func (rs *Rules) SocketRequests() []inside.SocketRequest {
 	const dns = 53
-	orders := []inside.Order{{Kind: inside.Resolver, Addr: netip.AddrPortFrom(ipv4.loopback(), dns)}}
+	requests := []inside.SocketRequest{{Kind: inside.Resolver, Addr: netip.AddrPortFrom(ipv4.loopback(), dns)}}
 	if rs.needsRoutes() {
-		orders = append(orders, routeOrders()...)
+		requests = append(requests, routeRequests()...)
 	}
 	var addresses []netip.AddrPort
 	if rs.Public {
@@ -33,18 +33,18 @@ func (rs *Rules) Orders() []inside.Order {
 	}
 	slices.SortFunc(addresses, netip.AddrPort.Compare)
 	for _, addr := range slices.Compact(addresses) {
-		orders = append(orders, inside.Order{Kind: inside.Listener, Addr: addr, Optional: addr.Addr().Is6()})
+		requests = append(requests, inside.SocketRequest{Kind: inside.Listener, Addr: addr, Optional: addr.Addr().Is6()})
 	}
-	return orders
+	return requests
 }
 
-// routeOrders can do without the watchers, which only explain.
-func routeOrders() (orders []inside.Order) {
+// routeRequests can do without the watchers, which only explain.
+func routeRequests() (requests []inside.SocketRequest) {
 	for _, f := range []family{ipv4, ipv6} {
 		own := netip.AddrPortFrom(f.address(ownNumber), 0)
-		orders = append(orders, inside.Order{Kind: inside.Routes, Addr: own, Optional: f == ipv6}, inside.Order{Kind: inside.Watcher, Addr: own, Optional: true})
+		requests = append(requests, inside.SocketRequest{Kind: inside.Routes, Addr: own, Optional: f == ipv6}, inside.SocketRequest{Kind: inside.ResetWatcher, Addr: own, Optional: true})
 	}
-	return orders
+	return requests
 }
 
 // fixedAddresses are where a rule needs listeners without any look-up.
@@ -71,12 +71,12 @@ func (rs *Rules) fixedAddresses(rule endpoint.Rule) (addresses []netip.AddrPort)
 func (rs *Rules) listensEverywhere(port endpoint.Port) bool { return rs.Public && port.IsWeb() }
 
 // adopt puts what init has made to work. The caller holds mu, as for all in this file.
-func (r *Relay) adopt(o inside.Order, file *os.File) error {
+func (r *Proxy) adopt(o inside.SocketRequest, file *os.File) error {
 	switch o.Kind {
 	case inside.Routes:
 		r.routed[familyOf(o.Addr.Addr())] = true
 		return nil
-	case inside.Watcher:
+	case inside.ResetWatcher:
 		r.watchers = append(r.watchers, file)
 		r.accepting.Go(func() { r.watch(file) })
 		return nil
@@ -99,22 +99,22 @@ func (r *Relay) adopt(o inside.Order, file *os.File) error {
 	}
 }
 
-func (r *Relay) order(o inside.Order) error {
+func (r *Proxy) request(o inside.SocketRequest) error {
 	if r.closed {
 		return net.ErrClosed
 	}
-	file, err := r.channel.Order(o)
+	file, err := r.channel.Request(o)
 	if err != nil {
 		return err
 	}
 	return r.adopt(o, file)
 }
 
-func (r *Relay) listen(addr netip.AddrPort) error {
+func (r *Proxy) listen(addr netip.AddrPort) error {
 	if r.listeners[addr] != nil || r.rules.Load().listensEverywhere(endpoint.Port(addr.Port())) {
 		return nil
 	}
-	err := r.order(inside.Order{Kind: inside.Listener, Addr: addr})
+	err := r.request(inside.SocketRequest{Kind: inside.Listener, Addr: addr})
 	if errors.Is(err, unix.EADDRINUSE) && addr.Addr().IsLoopback() {
 		return fmt.Errorf("a server in the jail has port %d", addr.Port())
 	} else if errors.Is(err, unix.EADDRINUSE) {
@@ -123,7 +123,7 @@ func (r *Relay) listen(addr netip.AddrPort) error {
 	return err
 }
 
-func (r *Relay) stopListening(addresses ...netip.Addr) {
+func (r *Proxy) stopListening(addresses ...netip.Addr) {
 	for addr, listener := range r.listeners {
 		if slices.Contains(addresses, addr.Addr()) {
 			listener.Close()
@@ -134,7 +134,7 @@ func (r *Relay) stopListening(addresses ...netip.Addr) {
 
 // accept runs without mu. A deadline tells it to take those that are waiting, and end:
 // a client may have connected, written and exited before the relay has seen it.
-func (r *Relay) accept(listener *net.TCPListener, serve func(client *net.TCPConn, sent func())) {
+func (r *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn, sent func())) {
 	for draining := false; !draining || hasWaiting(listener); {
 		client, err := listener.AcceptTCP()
 		switch {

@@ -14,32 +14,32 @@ import (
 // ProxyVariables are the host's proxy settings, each in upper and in lower case.
 func ProxyVariables() []string { return []string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"} }
 
-// Proxies are the ways by which the host reaches the world.
-type Proxies struct {
+// Upstreams are the ways by which the host reaches the world.
+type Upstreams struct {
 	// plain is for port 80, and other for every other port. Either may be nil.
-	plain, other *proxy
+	plain, other *upstream
 	// direct holds the entries of NO_PROXY.
 	direct []string
 	err    error
 }
 
 // Err says why a proxy cannot be used. Connections then fail, and do not go around it.
-func (p Proxies) Err() error { return p.err }
+func (p Upstreams) Err() error { return p.err }
 
 // NeedTrust reports whether a proxy is reached over TLS.
-func (p Proxies) NeedTrust() bool {
-	return slices.ContainsFunc([]*proxy{p.plain, p.other}, func(p *proxy) bool { return p != nil && p.url.Scheme == "https" })
+func (p Upstreams) NeedTrust() bool {
+	return slices.ContainsFunc([]*upstream{p.plain, p.other}, func(p *upstream) bool { return p != nil && p.url.Scheme == "https" })
 }
 
-type proxy struct {
+type upstream struct {
 	url *url.URL
 	// variable names it in messages, since the URL may hold a password.
 	variable string
 	trust    Trust
 }
 
-// ReadProxies reads the host's variables.
-func ReadProxies(env map[string]string, trust Trust) (p Proxies) {
+// ReadUpstreams reads the host's variables.
+func ReadUpstreams(env map[string]string, trust Trust) (p Upstreams) {
 	// Lower case comes first, as in curl.
 	first := func(names ...string) string {
 		for _, name := range names {
@@ -51,23 +51,23 @@ func ReadProxies(env map[string]string, trust Trust) (p Proxies) {
 		}
 		return ""
 	}
-	parse := func(name string) *proxy {
+	parse := func(name string) *upstream {
 		if name == "" {
 			return nil
 		}
-		address, ok := parseProxy(strings.TrimSpace(env[name]))
+		address, ok := parseUpstream(strings.TrimSpace(env[name]))
 		if !ok {
 			p.err = fault.New("write it as http://proxy.example.com:3128 (or https, or socks5), or unset it", "$%s is not a proxy's URL", name)
 			return nil
 		}
-		return &proxy{address, name, trust}
+		return &upstream{address, name, trust}
 	}
 	p.other, p.plain = parse(first("HTTPS_PROXY", "ALL_PROXY")), parse(first("HTTP_PROXY", "ALL_PROXY", "HTTPS_PROXY"))
 	p.direct = strings.FieldsFunc(strings.ToLower(env[first("NO_PROXY")]), func(r rune) bool { return r == ',' || r == ' ' })
 	return p
 }
 
-func parseProxy(text string) (*url.URL, bool) {
+func parseUpstream(text string) (*url.URL, bool) {
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
@@ -84,7 +84,7 @@ func parseProxy(text string) (*url.URL, bool) {
 }
 
 // choose returns nil for a direct connection.
-func (p Proxies) choose(to endpoint.Endpoint) *proxy {
+func (p Upstreams) choose(to endpoint.Endpoint) *upstream {
 	switch {
 	case to.Host.IsLoopback(), slices.ContainsFunc(p.direct, func(entry string) bool { return exempts(entry, to) }):
 		return nil

@@ -16,7 +16,7 @@ import (
 
 // publish listens on the host's loopback. Both families are taken, or localhost would
 // lead some clients to the jail and others to another program.
-func (r *Relay) publish(port endpoint.Port) error {
+func (r *Proxy) publish(port endpoint.Port) error {
 	if r.published[port] != nil {
 		return nil
 	}
@@ -43,14 +43,14 @@ func (r *Relay) publish(port endpoint.Port) error {
 	return nil
 }
 
-func (r *Relay) acceptPublished(listeners []*net.TCPListener) {
+func (r *Proxy) acceptPublished(listeners []*net.TCPListener) {
 	for _, l := range listeners {
 		r.accepting.Go(func() { r.accept(l, r.relayInward) })
 	}
 }
 
 // relayInward serves a connection from the host.
-func (r *Relay) relayInward(client *net.TCPConn, sent func()) {
+func (r *Proxy) relayInward(client *net.TCPConn, sent func()) {
 	for _, addr := range loopbacks() {
 		server, err := r.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
 		if err != nil {
@@ -67,8 +67,8 @@ func (r *Relay) relayInward(client *net.TCPConn, sent func()) {
 	reset(client)
 }
 
-func (r *Relay) connectInside(to netip.AddrPort) (net.Conn, error) {
-	file, err := r.channel.Order(inside.Order{Kind: inside.Client, Addr: to})
+func (r *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
+	file, err := r.channel.Request(inside.SocketRequest{Kind: inside.Client, Addr: to})
 	if err != nil {
 		return nil, err
 	}

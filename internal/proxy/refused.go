@@ -17,7 +17,7 @@ import (
 
 // watch explains the connections that the jail's own kernel stack has refused, since
 // the relay does not listen there. A deadline tells it to read what is left, and end.
-func (r *Relay) watch(watcher *os.File) {
+func (r *Proxy) watch(watcher *os.File) {
 	defer watcher.Close()
 	conn, err := watcher.SyscallConn()
 	if err != nil {
@@ -60,7 +60,7 @@ func refusedAt(packet []byte, from unix.Sockaddr) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(packet)), true
 }
 
-func (r *Relay) refused(at netip.AddrPort) {
+func (r *Proxy) refused(at netip.AddrPort) {
 	to := r.hostAt(at)
 	switch v := r.rules.Load().Decide(to); {
 	case to.Host.IsLoopback() && v.Rule == nil:
@@ -74,7 +74,7 @@ func (r *Relay) refused(at netip.AddrPort) {
 
 // explainRefusedPorts names those on which the host has a server. It waits for the end,
 // since the jail must not learn which they are.
-func (r *Relay) explainRefusedPorts() {
+func (r *Proxy) explainRefusedPorts() {
 	if len(r.refusedPorts) == 0 {
 		return
 	}
@@ -82,7 +82,7 @@ func (r *Relay) explainRefusedPorts() {
 	for _, port := range slices.Sorted(maps.Keys(r.refusedPorts)) {
 		to := endpoint.Endpoint{Host: endpoint.Host{Name: endpoint.Localhost}, Port: port}
 		if listening[port] && !r.rules.Load().Decide(to).Allowed() && r.published[port] == nil {
-			r.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", mend: to.Rule()})
+			r.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", hint: to.Rule()})
 		}
 	}
 }

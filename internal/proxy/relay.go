@@ -21,23 +21,23 @@ import (
 
 // Config is what a relay starts with.
 type Config struct {
-	Rules   Rules
-	Proxies Proxies
-	// Gateway is nil if there are no secrets.
-	Gateway *mitm.Gateway
-	Channel *inside.Channel
+	Rules     Rules
+	Upstreams Upstreams
+	// Interceptor is nil if there are no secrets.
+	Interceptor *mitm.Interceptor
+	Channel     *inside.Channel
 	// Record is told of hosts and secrets, from any goroutine.
 	Record func(kind runlog.Kind, subject string, detail ...string)
 }
 
-// Relay serves one jail, from the supervisor.
-type Relay struct {
-	rules   atomic.Pointer[Rules]
-	channel *inside.Channel
-	gateway *mitm.Gateway
-	dialer  *dialer
-	pumps   pumps
-	denials denials
+// Proxy serves one jail, from the supervisor.
+type Proxy struct {
+	rules       atomic.Pointer[Rules]
+	channel     *inside.Channel
+	interceptor *mitm.Interceptor
+	dialer      *dialer
+	pumps       pumps
+	denials     denials
 
 	// run is done when every connection must end.
 	run  context.Context
@@ -51,7 +51,7 @@ type Relay struct {
 	mu        sync.Mutex
 	closed    bool
 	routed    [2]bool
-	names     standIns
+	names     syntheticAddresses
 	listeners map[netip.AddrPort]*net.TCPListener
 	published map[endpoint.Port][]*net.TCPListener
 	resolver  *net.UDPConn
@@ -62,19 +62,19 @@ type Relay struct {
 }
 
 // New takes the host's ports that are to be published. Close gives them back.
-func New(c Config) (*Relay, error) {
+func New(c Config) (*Proxy, error) {
 	connections, listeners := budget()
-	r := &Relay{
-		channel: c.Channel, gateway: c.Gateway, connections: make(slots, connections), maxListeners: listeners,
+	r := &Proxy{
+		channel: c.Channel, interceptor: c.Interceptor, connections: make(slots, connections), maxListeners: listeners,
 		listeners: map[netip.AddrPort]*net.TCPListener{}, published: map[endpoint.Port][]*net.TCPListener{},
 		refusedPorts: map[endpoint.Port]bool{},
 	}
 	r.run, r.stop = context.WithCancel(context.Background())
 	r.rules.Store(&c.Rules)
-	r.dialer = newDialer(r.run, c.Proxies)
+	r.dialer = newDialer(r.run, c.Upstreams)
 	r.denials.record = c.Record
 	r.denials.open = func() io.Writer {
-		if file, err := r.channel.Order(inside.Order{Kind: inside.Denials}); err == nil {
+		if file, err := r.channel.Request(inside.SocketRequest{Kind: inside.DenialsFile}); err == nil {
 			context.AfterFunc(r.run, func() { file.Close() })
 			return file
 		}
@@ -91,17 +91,17 @@ func New(c Config) (*Relay, error) {
 
 // Start takes over what init makes from Rules.Orders, and returns at once. If any of
 // that is lost, it calls fail.
-func (r *Relay) Start(fail func(error)) {
-	orders := r.rules.Load().Orders()
+func (r *Proxy) Start(fail func(error)) {
+	requests := r.rules.Load().SocketRequests()
 	r.mu.Lock()
 	r.accepting.Go(func() {
 		defer r.mu.Unlock()
-		files, errs := make([]*os.File, len(orders)), make([]error, len(orders))
+		files, errs := make([]*os.File, len(requests)), make([]error, len(requests))
 		// All come before anything is served, which could place an order of its own.
-		for i := range orders {
+		for i := range requests {
 			files[i], errs[i] = r.channel.Receive()
 		}
-		for i, o := range orders {
+		for i, o := range requests {
 			if errs[i] == nil {
 				errs[i] = r.adopt(o, files[i])
 			}
@@ -118,7 +118,7 @@ func (r *Relay) Start(fail func(error)) {
 
 // Close is for when the jail has ended. It lets the last bytes leave, and returns what
 // the user should know of the run.
-func (r *Relay) Close() (summary []string) {
+func (r *Proxy) Close() (summary []string) {
 	r.mu.Lock()
 	r.closed = true
 	var listeners []*net.TCPListener

@@ -20,7 +20,7 @@ const ResolverAddress = "127.0.0.1"
 const NoSearch endpoint.Name = "no-search.invalid"
 
 // serveNames answers the jail's look-ups, one at a time. It asks nobody.
-func (r *Relay) serveNames(conn *net.UDPConn) {
+func (r *Proxy) serveNames(conn *net.UDPConn) {
 	for query := make([]byte, 1500); ; {
 		n, from, err := conn.ReadFromUDPAddrPort(query)
 		if errors.Is(err, net.ErrClosed) {
@@ -70,7 +70,7 @@ func respond(query []byte, resolve resolveFunc) []byte {
 	return packed
 }
 
-func (r *Relay) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
+func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
 	name, valid := endpoint.ParseName(asked)
 	f, forAddress := ipv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
 	if kind == dnsmessage.TypeAAAA {
@@ -98,7 +98,7 @@ func (r *Relay) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 
 // standInFor returns no address unless the relay listens on all its allowed ports. One
 // where the jail has a server of its own would lead there instead.
-func (r *Relay) standInFor(name endpoint.Name, f family) netip.Addr {
+func (r *Proxy) standInFor(name endpoint.Name, f family) netip.Addr {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.routed[f] {
@@ -117,7 +117,7 @@ func (r *Relay) standInFor(name endpoint.Name, f family) netip.Addr {
 	return f.address(s.number)
 }
 
-func (r *Relay) listenFor(s *standIn, f family) error {
+func (r *Proxy) listenFor(s *syntheticAddress, f family) error {
 	host := endpoint.Host{Name: s.name}
 	ports, _ := r.rules.Load().Ports(host)
 	for len(r.names.byName) > maxNames || len(r.listeners)+len(ports) > r.maxListeners {
@@ -137,7 +137,7 @@ func (r *Relay) listenFor(s *standIn, f family) error {
 }
 
 // hostAt returns what an address in the jail stands for.
-func (r *Relay) hostAt(at netip.AddrPort) endpoint.Endpoint {
+func (r *Proxy) hostAt(at netip.AddrPort) endpoint.Endpoint {
 	to := endpoint.Endpoint{Host: endpoint.At(at.Addr()), Port: endpoint.Port(at.Port())}
 	if to.Host.IsLoopback() {
 		return r.rules.Load().Through(to)

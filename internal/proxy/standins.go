@@ -47,8 +47,8 @@ func (f family) everywhere() netip.Addr {
 	return netip.IPv6Unspecified()
 }
 
-// standIn is the address that the jail knows a name by.
-type standIn struct {
+// syntheticAddress is the address that the jail knows a name by.
+type syntheticAddress struct {
 	name   endpoint.Name
 	number uint32
 	// asked says for each family whether the jail has been given the address.
@@ -57,16 +57,16 @@ type standIn struct {
 	used uint64
 }
 
-// standIns hands out numbers in a ring. So an address that a client remembers for too
+// syntheticAddresses hands out numbers in a ring. So an address that a client remembers for too
 // long is refused, and does not soon lead to another name.
-type standIns struct {
-	byName map[endpoint.Name]*standIn
-	byAddr map[netip.Addr]*standIn
+type syntheticAddresses struct {
+	byName map[endpoint.Name]*syntheticAddress
+	byAddr map[netip.Addr]*syntheticAddress
 	last   uint32
 	clock  uint64
 }
 
-func (t *standIns) touch(s *standIn) *standIn {
+func (t *syntheticAddresses) touch(s *syntheticAddress) *syntheticAddress {
 	if s != nil {
 		t.clock++
 		s.used = t.clock
@@ -75,16 +75,16 @@ func (t *standIns) touch(s *standIn) *standIn {
 }
 
 // add passes over the addresses that are taken, by a name or by a rule.
-func (t *standIns) add(name endpoint.Name, isRule func(netip.Addr) bool) *standIn {
+func (t *syntheticAddresses) add(name endpoint.Name, isRule func(netip.Addr) bool) *syntheticAddress {
 	if t.byName == nil {
-		t.byName, t.byAddr = map[endpoint.Name]*standIn{}, map[netip.Addr]*standIn{}
+		t.byName, t.byAddr = map[endpoint.Name]*syntheticAddress{}, map[netip.Addr]*syntheticAddress{}
 	}
 	for {
 		if t.last++; t.last < firstNumber || t.last > lastNumber {
 			t.last = firstNumber
 		}
 		if v4, v6 := ipv4.address(t.last), ipv6.address(t.last); t.byAddr[v4] == nil && !isRule(v4) && !isRule(v6) {
-			s := &standIn{name: name, number: t.last}
+			s := &syntheticAddress{name: name, number: t.last}
 			t.byName[name], t.byAddr[v4], t.byAddr[v6] = s, s, s
 			return t.touch(s)
 		}
@@ -92,7 +92,7 @@ func (t *standIns) add(name endpoint.Name, isRule func(netip.Addr) bool) *standI
 }
 
 // removeOldest returns nil if there is none but the newest.
-func (t *standIns) removeOldest() (oldest *standIn) {
+func (t *syntheticAddresses) removeOldest() (oldest *syntheticAddress) {
 	for _, s := range t.byName {
 		if s.used != t.clock && (oldest == nil || s.used < oldest.used) {
 			oldest = s

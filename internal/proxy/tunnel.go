@@ -25,7 +25,7 @@ type Trust func() *x509.CertPool
 
 // proxyRefusal is a proxy's answer to CONNECT.
 type proxyRefusal struct {
-	proxy  *proxy
+	proxy  *upstream
 	status int
 }
 
@@ -34,7 +34,7 @@ func (e *proxyRefusal) Error() string {
 }
 
 // tunnel has a proxy connect to the endpoint.
-func tunnel(ctx context.Context, p *proxy, to endpoint.Endpoint) (net.Conn, error) {
+func tunnel(ctx context.Context, p *upstream, to endpoint.Endpoint) (net.Conn, error) {
 	conn, err := p.dial(ctx)
 	if err == nil {
 		interrupt := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
@@ -52,14 +52,14 @@ func tunnel(ctx context.Context, p *proxy, to endpoint.Endpoint) (net.Conn, erro
 	return nil, fmt.Errorf("the proxy in $%s: %s", p.variable, cause(err))
 }
 
-func (p *proxy) dial(ctx context.Context) (net.Conn, error) {
+func (p *upstream) dial(ctx context.Context) (net.Conn, error) {
 	if p.url.Scheme == "https" {
 		return (&tls.Dialer{NetDialer: patientDialer(), Config: &tls.Config{RootCAs: p.trust()}}).DialContext(ctx, "tcp", p.url.Host)
 	}
 	return patientDialer().DialContext(ctx, "tcp", p.url.Host)
 }
 
-func (p *proxy) ask(conn net.Conn, to endpoint.Endpoint) error {
+func (p *upstream) ask(conn net.Conn, to endpoint.Endpoint) error {
 	const maxHeader = 16 << 10
 	if strings.HasPrefix(p.url.Scheme, "socks") {
 		dialer, err := socks.FromURL(p.url, connected{conn})

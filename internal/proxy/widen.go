@@ -14,7 +14,7 @@ type byUser struct{}
 func (byUser) String() string { return "cordon allow" }
 
 // allow adds a rule while the jail runs.
-func (r *Relay) allow(rule endpoint.Rule) error {
+func (r *Proxy) allow(rule endpoint.Rule) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.rules.Load()
@@ -47,19 +47,19 @@ func (r *Relay) allow(rule endpoint.Rule) error {
 		}
 	}
 	r.denials.settle(func(d *denial) bool {
-		return rule.Names(d.mend.Host) && (d.mend.Port == 0 || rule.Allows(endpoint.Endpoint{Host: d.mend.Host, Port: d.mend.Port}))
+		return rule.Names(d.hint.Host) && (d.hint.Port == 0 || rule.Allows(endpoint.Endpoint{Host: d.hint.Host, Port: d.hint.Port}))
 	})
 	r.denials.allowed(rule.String())
 	return nil
 }
 
 // route makes up for a start without an allow list, which is spared the routes.
-func (r *Relay) route(next *Rules) error {
+func (r *Proxy) route(next *Rules) error {
 	if r.routed[ipv4] || !next.needsRoutes() {
 		return nil
 	}
-	for _, o := range routeOrders() {
-		if err := r.order(o); err != nil && !o.Optional {
+	for _, o := range routeRequests() {
+		if err := r.request(o); err != nil && !o.Optional {
 			return fmt.Errorf("%s: %w", o, err)
 		}
 	}
@@ -67,7 +67,7 @@ func (r *Relay) route(next *Rules) error {
 }
 
 // publishNow publishes a port while the jail runs.
-func (r *Relay) publishNow(port endpoint.Port) error {
+func (r *Proxy) publishNow(port endpoint.Port) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {

@@ -37,5 +37,5 @@ func (s Store) SetHost(project, rule string, saved bool) error {
 	})
 }
 
-// Relays is where each jail that runs in a workspace has a socket, for "cordon allow".
-func (s Store) Relays(root string) string { return s.Project(root) + "/relays" }
+// ControlDir is where each jail that runs in a workspace has a socket, for "cordon allow".
+func (s Store) ControlDir(root string) string { return s.Project(root) + "/relays" }

@@ -106,8 +106,8 @@ func surveys() map[string]func(*Setup) {
 // Is reports whether a command, or a built-in profile, of this name is an agent's.
 func Is(name string) bool { return surveys()[name] != nil }
 
-// Survey reads what the user has set up for an agent. It changes nothing.
-func Survey(name string, h Host) *Setup {
+// Discover reads what the user has set up for an agent. It changes nothing.
+func Discover(name string, h Host) *Setup {
 	s := &Setup{Keys: map[string]string{}, Env: map[string]string{}, host: h}
 	surveys()[name](s)
 	return s

@@ -13,8 +13,8 @@ import (
 	"cordon/internal/linux"
 )
 
-// Want is what a call was after, and will not get.
-type Want struct {
+// Denial is what a call was after, and will not get.
+type Denial struct {
 	Use Use
 	// Subject is an absolute path as the caller spelled it, or a syscall's name.
 	Subject string
@@ -58,12 +58,12 @@ var pathCalls = []struct {
 	{[]string{"mkdirat"}, 0, 1, 0, MakeDir},
 }
 
-// AddWants reports, once each, the paths that the jail cannot use as it tries to. It
+// AddDenials reports, once each, the paths that the jail cannot use as it tries to. It
 // refuses the given calls, which the main filter must then leave to it, and reports those too.
-func (t Table) AddWants(refused []string, report func(Want)) {
+func (t Table) AddDenials(refused []string, report func(Denial)) {
 	const maxWants = 100_000
-	seen := map[Want]bool{}
-	tell := func(w Want) {
+	seen := map[Denial]bool{}
+	tell := func(w Denial) {
 		if !seen[w] && len(seen) < maxWants && (w.Use == Syscall || isDenied(w)) {
 			seen[w] = true
 			report(w)
@@ -71,7 +71,7 @@ func (t Table) AddWants(refused []string, report func(Want)) {
 	}
 	for _, name := range refused {
 		t.Add(name, func(Call) unix.Errno {
-			tell(Want{Syscall, name})
+			tell(Denial{Syscall, name})
 			return unix.EPERM
 		})
 	}
@@ -84,8 +84,8 @@ func (t Table) AddWants(refused []string, report func(Want)) {
 				}
 				if start, path := c.Path(p.dir, p.path); path != "" {
 					path = absolute(start, path)
-					if tell(Want{use, path}); strings.HasPrefix(name, "execve") {
-						tell(Want{Read, interpreter(path)})
+					if tell(Denial{use, path}); strings.HasPrefix(name, "execve") {
+						tell(Denial{Read, interpreter(path)})
 					}
 				}
 				return 0
@@ -95,7 +95,7 @@ func (t Table) AddWants(refused []string, report func(Want)) {
 	t.Add("connect", func(c Call) unix.Errno {
 		if address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix); len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
 			path, _, _ := bytes.Cut(address[2:max(2, min(uint64(len(address)), c.Argument[2]))], []byte{0})
-			tell(Want{Connect, string(path)})
+			tell(Denial{Connect, string(path)})
 		}
 		return 0
 	})
@@ -144,7 +144,7 @@ func absolute(start, path string) string {
 }
 
 // isDenied looks as init, which can open more than the command. What cordon hides has mode 000.
-func isDenied(w Want) bool {
+func isDenied(w Denial) bool {
 	if !filepath.IsAbs(w.Subject) || linux.Within(w.Subject, "/proc") {
 		return false
 	}

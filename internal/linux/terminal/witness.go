@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Witness is a process in the command's group that reports Ctrl-C and Ctrl-\.
+// SignalWatcher is a process in the command's group that reports Ctrl-C and Ctrl-\.
 //
 // While the jail holds the terminal, those keys reach no one else, yet a script
 // that runs cordon must get them too. The command's death by SIGINT proves
 // nothing, since it can signal itself; only the signal's si_code tells that the
 // kernel sent it. Go's runtime hides that, so the witness is a bare fork.
-type Witness struct{ pid int }
+type SignalWatcher struct{ pid int }
 
 // watch is all that the forked process may touch.
 type watch struct {
@@ -24,9 +24,9 @@ type watch struct {
 	interrupt, quit []byte
 }
 
-// StartWitness forks a witness into a process group, or a new one if that is 0. It writes interrupt or quit
+// StartSignalWatcher forks a witness into a process group, or a new one if that is 0. It writes interrupt or quit
 // to fd when the key is typed.
-func StartWitness(group, fd int, interrupt, quit []byte) (*Witness, error) {
+func StartSignalWatcher(group, fd int, interrupt, quit []byte) (*SignalWatcher, error) {
 	w := &watch{
 		fd:        uintptr(fd),
 		signals:   1<<(unix.SIGINT-1) | 1<<(unix.SIGQUIT-1) | 1<<(unix.SIGTERM-1),
@@ -41,23 +41,23 @@ func StartWitness(group, fd int, interrupt, quit []byte) (*Witness, error) {
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &saved); err != nil {
 		return nil, err
 	}
-	pid, errno := forkWitness(w)
+	pid, errno := forkSignalWatcher(w)
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &saved, nil); err != nil {
 		return nil, err
 	}
 	if errno != 0 {
 		return nil, errno
 	}
-	return &Witness{int(pid)}, unix.Setpgid(int(pid), group)
+	return &SignalWatcher{int(pid)}, unix.Setpgid(int(pid), group)
 }
 
-// forkWitness returns only in the parent. The child has no runtime: it may not
+// forkSignalWatcher returns only in the parent. The child has no runtime: it may not
 // allocate, grow its stack or be instrumented.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func forkWitness(w *watch) (uintptr, syscall.Errno) {
+func forkSignalWatcher(w *watch) (uintptr, syscall.Errno) {
 	const fromKernel, maskSize = 0x80, 8
 	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
 	if pid != 0 || errno != 0 {
@@ -89,11 +89,11 @@ func forkWitness(w *watch) (uintptr, syscall.Errno) {
 }
 
 // PID is also the number of the group, if the witness began one.
-func (w *Witness) PID() int { return w.pid }
+func (w *SignalWatcher) PID() int { return w.pid }
 
 // Finish returns once the witness has reported all that it saw. The kernel hands
 // out pending signals lowest first, so SIGTERM comes after the other two.
-func (w *Witness) Finish() {
+func (w *SignalWatcher) Finish() {
 	_ = unix.Kill(w.pid, unix.SIGTERM)
 	_ = unix.Kill(w.pid, unix.SIGCONT)
 	_, _ = unix.Wait4(w.pid, nil, unix.WUNTRACED, nil)

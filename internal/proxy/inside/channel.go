@@ -12,7 +12,7 @@ import (
 // Channel is the supervisor's end of the socket on which init answers orders.
 type Channel struct {
 	// Send takes an order to init.
-	Send func(Order) error
+	Send func(SocketRequest) error
 
 	mu   sync.Mutex
 	file *os.File
@@ -28,8 +28,8 @@ func NewChannel() (*Channel, *os.File, error) {
 	return &Channel{file: os.NewFile(uintptr(fds[0]), "sockets")}, os.NewFile(uintptr(fds[1]), "sockets"), nil
 }
 
-// Order places an order and waits for it.
-func (c *Channel) Order(o Order) (*os.File, error) {
+// Request places an order and waits for it.
+func (c *Channel) Request(o SocketRequest) (*os.File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.Send(o); err != nil {

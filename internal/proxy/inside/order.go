@@ -13,38 +13,38 @@ import (
 	"cordon/internal/wire"
 )
 
-// Order asks for one thing.
-type Order struct {
-	Kind Kind
+// SocketRequest asks for one thing.
+type SocketRequest struct {
+	Kind SocketKind
 	// Addr is where to listen. For other kinds only its family counts.
 	Addr netip.AddrPort
 	// Optional is true if the jail can start without it.
 	Optional bool
 }
 
-// Kind is what an Order asks for.
-type Kind int
+// SocketKind is what an Order asks for.
+type SocketKind int
 
 // The kinds of order.
 const (
 	// Resolver is the UDP socket that look-ups come to.
-	Resolver Kind = iota
+	Resolver SocketKind = iota
 	Listener
 	// Client is a TCP socket that is not connected yet.
 	Client
 	// Routes brings TCP for every address to the loopback device. It has no descriptor.
 	Routes
-	// Watcher receives the resets with which the kernel refuses connections.
-	Watcher
-	// Denials is the file at DenialsPath, open for writing.
-	Denials
+	// ResetWatcher receives the resets with which the kernel refuses connections.
+	ResetWatcher
+	// DenialsFile is the file at DenialsPath, open for writing.
+	DenialsFile
 )
 
 // DenialsPath is on the jail's read-only root.
 const DenialsPath = "/.cordon/denials"
 
 // Fields implements wire.Message.
-func (o *Order) Fields(c *wire.Codec) {
+func (o *SocketRequest) Fields(c *wire.Codec) {
 	addr, _ := o.Addr.MarshalBinary()
 	wire.Int(c, &o.Kind)
 	wire.Text(c, &addr)
@@ -56,8 +56,8 @@ func (o *Order) Fields(c *wire.Codec) {
 
 const none = -1
 
-// Fill carries out an order, and sends the outcome on channel.
-func Fill(channel int, o Order) error {
+// ServeSocketRequest carries out an order, and sends the outcome on channel.
+func ServeSocketRequest(channel int, o SocketRequest) error {
 	fd, err := o.make()
 	var rights []byte
 	if fd != none {
@@ -79,14 +79,14 @@ func Fill(channel int, o Order) error {
 	return nil
 }
 
-func (o Order) String() string {
+func (o SocketRequest) String() string {
 	if o.Kind == Routes {
 		return "add routes"
 	}
 	return "listen on " + o.Addr.String()
 }
 
-func (o Order) make() (int, error) {
+func (o SocketRequest) make() (int, error) {
 	switch o.Kind {
 	case Resolver:
 		return bound(unix.SOCK_DGRAM, o.Addr)
@@ -100,9 +100,9 @@ func (o Order) make() (int, error) {
 		return socket(o.Addr.Addr(), unix.SOCK_STREAM, 0)
 	case Routes:
 		return none, addRoutes(o.Addr.Addr())
-	case Watcher:
+	case ResetWatcher:
 		return watcher(o.Addr.Addr())
-	case Denials:
+	case DenialsFile:
 		return openDenials()
 	}
 	return none, unix.EINVAL

@@ -14,8 +14,8 @@ import (
 	"cordon/internal/proxy/endpoint"
 )
 
-// authority signs for one run. Its key is never written anywhere.
-type authority struct {
+// ca signs for one run. Its key is never written anywhere.
+type ca struct {
 	key         *ecdsa.PrivateKey
 	certificate *x509.Certificate
 	serverKey   func() (*ecdsa.PrivateKey, error)
@@ -26,7 +26,7 @@ func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P25
 // clockSlack allows for a clock that is set back during the run.
 const clockSlack = 24 * time.Hour
 
-func newAuthority() (*authority, error) {
+func newCA() (*ca, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, err
@@ -41,11 +41,11 @@ func newAuthority() (*authority, error) {
 		return nil, err
 	}
 	certificate, err := x509.ParseCertificate(der)
-	return &authority{key, certificate, sync.OnceValues(newKey)}, err
+	return &ca{key, certificate, sync.OnceValues(newKey)}, err
 }
 
 // issue vouches for one host, whatever the client has asked for.
-func (a *authority) issue(host endpoint.Host) (*tls.Certificate, error) {
+func (a *ca) issue(host endpoint.Host) (*tls.Certificate, error) {
 	key, err := a.serverKey()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 // exchange stands between the proxy and the real server. All that holds a real value
 // happens within RoundTrip.
 type exchange struct {
-	gateway   *Gateway
+	gateway   *Interceptor
 	route     Route
 	transport http.RoundTripper
 }

@@ -20,33 +20,33 @@ import (
 // holds buffers that a spliced connection does not.
 const maxBusy = 256
 
-// Gateway uses the secrets on the jail's behalf.
-type Gateway struct {
+// Interceptor uses the secrets on the jail's behalf.
+type Interceptor struct {
 	secrets   []*Secret
 	swaps     []swap
-	authority *authority
+	authority *ca
 	trust     func() *x509.CertPool
 
 	connections, requests atomic.Int32
 }
 
-// NewGateway takes secrets that have their values, and what to verify real servers by.
-func NewGateway(secrets []*Secret, trust func() *x509.CertPool) (g *Gateway, err error) {
-	g = &Gateway{secrets: secrets, trust: trust}
+// NewInterceptor takes secrets that have their values, and what to verify real servers by.
+func NewInterceptor(secrets []*Secret, trust func() *x509.CertPool) (g *Interceptor, err error) {
+	g = &Interceptor{secrets: secrets, trust: trust}
 	for _, s := range secrets {
 		g.swaps = append(g.swaps, s.swaps()...)
 	}
 	// One value may be part of another.
 	slices.SortStableFunc(g.swaps, func(a, b swap) int { return len(b.from) - len(a.from) })
-	g.authority, err = newAuthority()
+	g.authority, err = newCA()
 	return g, err
 }
 
-// Authority returns the certificate, in DER, that the jail's clients must trust.
-func (g *Gateway) Authority() []byte { return g.authority.certificate.Raw }
+// CACertificate returns the certificate, in DER, that the jail's clients must trust.
+func (g *Interceptor) CACertificate() []byte { return g.authority.certificate.Raw }
 
 // Covers reports whether a secret is meant for the endpoint. A nil Gateway has none.
-func (g *Gateway) Covers(to endpoint.Endpoint) bool {
+func (g *Interceptor) Covers(to endpoint.Endpoint) bool {
 	return g != nil && slices.ContainsFunc(g.secrets, func(s *Secret) bool { return s.Covers(to) })
 }
 
@@ -61,7 +61,7 @@ type Route struct {
 }
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.
-func (g *Gateway) Serve(ctx context.Context, client net.Conn, route Route) {
+func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 	defer g.connections.Add(-1)
 	if g.connections.Add(1) > maxBusy {
 		route.Report(route.To.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", maxBusy))

@@ -40,7 +40,7 @@ func (s *Secret) swaps() (swaps []swap) {
 		// As Python and .NET escape.
 		strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(s.value)), strings.ReplaceAll(s.value, "+", `\u002B`),
 	} {
-		add(from, s.standIn)
+		add(from, s.placeholder)
 	}
 	for offset := 0; offset < 3 && len(s.value) >= distinctive; offset++ {
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
@@ -48,7 +48,7 @@ func (s *Secret) swaps() (swaps []swap) {
 			inner := func(text string) string {
 				return encoding.EncodeToString(append(make([]byte, offset), text...))[(offset*8+5)/6 : (offset+len(text))*8/6]
 			}
-			add(inner(s.value), inner(s.standIn))
+			add(inner(s.value), inner(s.placeholder))
 		}
 	}
 	return swaps

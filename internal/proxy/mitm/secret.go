@@ -23,26 +23,26 @@ type Secret struct {
 	// Empty Methods or Paths allow all. Headers add to the usual ones.
 	Methods, Paths, Headers []string
 
-	value, standIn string
+	value, placeholder string
 }
 
 // SetValue gives the secret its value, and returns the stand-in. That has the same
 // length, so that replacing one with the other moves no byte of a reply.
-func (s *Secret) SetValue(value string) (standIn string, err error) {
+func (s *Secret) SetValue(value string) (placeholder string, err error) {
 	const maxLength = 16 << 10
 	if len(value) > maxLength || strings.ContainsFunc(value, unicode.IsControl) {
 		return "", errors.New("it must be one line, of up to 16 KiB, to go in a header")
 	}
-	s.value, s.standIn = value, StandIn(s.Name, value)
-	return s.standIn, nil
+	s.value, s.placeholder = value, Placeholder(s.Name, value)
+	return s.placeholder, nil
 }
 
 // kinds are the starts by which clients tell what sort of token they have.
 var kinds = []string{"sk-ant-api03-", "sk-ant-oat01-", "sk-proj-", "sk-or-v1-", "github_pat_", "gho_", "ghu_", "ghp_", "glpat-"}
 
-// StandIn tells no more of a value than its length and its kind. It is the same in every
+// Placeholder tells no more of a value than its length and its kind. It is the same in every
 // run, since agents remember which key the user has agreed to.
-func StandIn(name, value string) string {
+func Placeholder(name, value string) string {
 	const label, minOwn = "cordon-stand-in-", 8
 	start := label
 	for _, kind := range kinds {
@@ -54,12 +54,12 @@ func StandIn(name, value string) string {
 		start = ""
 	}
 	for sum := sha256.Sum256([]byte(name)); ; {
-		standIn := start
-		for ; len(standIn) < len(value); sum = sha256.Sum256(sum[:]) {
-			standIn += base32.StdEncoding.EncodeToString(sum[:30])
+		placeholder := start
+		for ; len(placeholder) < len(value); sum = sha256.Sum256(sum[:]) {
+			placeholder += base32.StdEncoding.EncodeToString(sum[:30])
 		}
-		if standIn = standIn[:len(value)]; standIn != value || value == "" {
-			return standIn
+		if placeholder = placeholder[:len(value)]; placeholder != value || value == "" {
+			return placeholder
 		}
 	}
 }
@@ -69,7 +69,7 @@ func (s *Secret) Conceal(text string) string {
 	if !Holds(text, s.value) {
 		return text
 	}
-	return strings.ReplaceAll(text, s.value, s.standIn)
+	return strings.ReplaceAll(text, s.value, s.placeholder)
 }
 
 // Holds reports whether text has a value in it, other than by chance.
@@ -105,13 +105,13 @@ func (s *Secret) inject(header http.Header, echoes *[]swap) (used bool) {
 			scheme, credentials, _ := strings.Cut(value, " ")
 			credentials = strings.TrimSpace(credentials)
 			switch login, err := base64.StdEncoding.DecodeString(credentials); {
-			case value == s.standIn:
+			case value == s.placeholder:
 				values[i] = s.value
-			case credentials == s.standIn:
+			case credentials == s.placeholder:
 				values[i] = scheme + " " + s.value
-			case err == nil && strings.EqualFold(scheme, "Basic") && slices.Contains(strings.SplitN(string(login), ":", 2), s.standIn):
+			case err == nil && strings.EqualFold(scheme, "Basic") && slices.Contains(strings.SplitN(string(login), ":", 2), s.placeholder):
 				parts := strings.SplitN(string(login), ":", 2)
-				parts[slices.Index(parts, s.standIn)] = s.value
+				parts[slices.Index(parts, s.placeholder)] = s.value
 				encoded := base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
 				values[i], *echoes = scheme+" "+encoded, append(*echoes, swapDifference(encoded, credentials))
 			default:

@@ -17,8 +17,8 @@ const value = `sk-9f8e7d6c5b4a3/928+1706f5e4d3c2b1a0=`
 
 func secretOf(t *testing.T, value string) *Secret {
 	s := new(Secret)
-	if standIn, err := s.SetValue(value); err != nil || len(standIn) != len(value) || standIn == value {
-		t.Fatalf("%q, %v", standIn, err)
+	if placeholder, err := s.SetValue(value); err != nil || len(placeholder) != len(value) || placeholder == value {
+		t.Fatalf("%q, %v", placeholder, err)
 	}
 	return s
 }
@@ -92,7 +92,7 @@ func FuzzScrubber(f *testing.F) {
 			chunks = append(chunks, bytes.NewReader(rest.Next(int(size)+1)))
 		}
 		got, err := io.ReadAll(&scrubber{source: io.MultiReader(chunks...), swaps: s.swaps()})
-		if err != nil || len(got) != len(text) || bytes.Contains(got, []byte(value)) || !bytes.Contains(got, []byte(s.standIn[maxTrigger:])) {
+		if err != nil || len(got) != len(text) || bytes.Contains(got, []byte(value)) || !bytes.Contains(got, []byte(s.placeholder[maxTrigger:])) {
 			t.Fatalf("%q became %q, %v", text, got, err)
 		}
 	})

@@ -22,15 +22,15 @@ const (
 	ledgerKind     = "disarmed"
 )
 
-// Disarmed is a file that was renamed so that the host would not run it.
-type Disarmed struct {
+// Quarantined is a file that was renamed so that the host would not run it.
+type Quarantined struct {
 	Path, Now string
 	by        string
 	when      int64
 }
 
 // Notice tells the user.
-func (d Disarmed) Notice() string {
+func (d Quarantined) Notice() string {
 	why := "it would be run by " + d.by + " on the host"
 	if d.by == byProfile {
 		why = "files.protect names it"
@@ -53,13 +53,13 @@ func (l ledger) add(row state.Row) error {
 }
 
 // read returns what was disarmed, and which paths were restored after since.
-func (l ledger) read(since int64) (disarmed []Disarmed, restored map[string]string) {
+func (l ledger) read(since int64) (disarmed []Quarantined, restored map[string]string) {
 	rows, _ := state.Read(string(l), ledgerKind)
 	restored = map[string]string{}
 	for _, row := range rows {
 		when, _ := strconv.ParseInt(row[len(row)-1], 10, 64)
 		if row.Is("disarmed", 4) {
-			disarmed = append(disarmed, Disarmed{row[1], row[2], row[3], when})
+			disarmed = append(disarmed, Quarantined{row[1], row[2], row[3], when})
 		} else if row.Is("restored", 3) && when >= since {
 			restored[row[1]] = row[2]
 		}
@@ -80,14 +80,14 @@ func inode(path string) string {
 
 // disarm renames an item. A git configuration is replaced by its harmless part, so
 // that the repository goes on working.
-func (l ledger) disarm(path string, it item) (Disarmed, error) {
+func (l ledger) disarm(path string, it item) (Quarantined, error) {
 	dir, err := linux.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
-		return Disarmed{}, err
+		return Quarantined{}, err
 	}
 	defer unix.Close(dir)
 	name := filepath.Base(path)
-	d := Disarmed{Path: path, by: it.by}
+	d := Quarantined{Path: path, by: it.by}
 	rename := func(to string, flags uint) error {
 		// Recorded first, so that a kill cannot leave it renamed and unreported. If that
 		// fails it is disarmed all the same, and reported by this run.
@@ -121,11 +121,11 @@ func unlock(dir int) bool {
 }
 
 // List returns the disarmed files of a workspace that are still there, oldest first.
-func List(s state.Store, root string) []Disarmed {
+func List(s state.Store, root string) []Quarantined {
 	all, _ := ledgerOf(s, root).read(0)
 	seen := map[string]bool{}
 	slices.Reverse(all)
-	all = slices.DeleteFunc(all, func(d Disarmed) bool {
+	all = slices.DeleteFunc(all, func(d Quarantined) bool {
 		_, err := os.Lstat(d.Now)
 		again := seen[d.Now]
 		seen[d.Now] = true
@@ -137,7 +137,7 @@ func List(s state.Store, root string) []Disarmed {
 
 // Restore gives a disarmed file its name back. A jail that is still running takes
 // it for the user's from then on.
-func Restore(s state.Store, root string, d Disarmed) error {
+func Restore(s state.Store, root string, d Quarantined) error {
 	dir, err := linux.Open(filepath.Dir(d.Path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return fault.New("rename it yourself", "restore %s: %w", d.Path, err)

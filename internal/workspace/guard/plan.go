@@ -35,8 +35,8 @@ type Config struct {
 	HooksPath  string
 }
 
-// Cover is a file that the jail may not change, or may not open.
-type Cover struct {
+// Protection is a file that the jail may not change, or may not open.
+type Protection struct {
 	linux.File
 	Hidden bool
 	// Rule is the index of a rule in Config.Hide, or -1 if Reason says why instead.
@@ -52,7 +52,7 @@ const (
 
 // Plan is what the guard found before a run. Making one changes nothing.
 type Plan struct {
-	Covers []Cover
+	Protections []Protection
 	// Pins are directories that must not be renamed, besides those above covers.
 	Pins []string
 	// Matches are the paths that the rules with wildcards name.
@@ -154,7 +154,7 @@ func (p *Plan) hide(path string, rule int, reason string) {
 	case len(file.Links) > 0 && linux.Within(p.config.Workspace.Root, file.Path):
 		// A planted link must not hide the whole workspace.
 	default:
-		p.Covers = append(p.Covers, Cover{file, true, rule, reason})
+		p.Protections = append(p.Protections, Protection{file, true, rule, reason})
 	}
 }
 
@@ -197,7 +197,7 @@ func (p *Plan) coverItems() {
 		if it.by != byProfile {
 			reason = "it is run by " + it.by + " on the host"
 		}
-		p.Covers = append(p.Covers, Cover{linux.File{Path: path, Mode: it.mode}, false, -1, reason})
+		p.Protections = append(p.Protections, Protection{linux.File{Path: path, Mode: it.mode}, false, -1, reason})
 	}
 	p.Pins = p.scan.gitDirs
 }

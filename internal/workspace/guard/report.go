@@ -79,7 +79,7 @@ func (r *gitReport) finish() (notices []string) {
 func (r *gitReport) missedCheckouts() (notices []string) {
 	w := r.plan.config.Workspace
 	var covered []string
-	for _, c := range r.plan.Covers {
+	for _, c := range r.plan.Protections {
 		if !c.Hidden && linux.Within(c.Path, w.Root) && !linux.WithinAny(c.Path, r.plan.scan.gitDirs...) && filepath.Base(c.Path) != ".git" {
 			covered = append(covered, strings.TrimPrefix(c.Path, w.Root+"/"))
 		}

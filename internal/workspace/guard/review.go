@@ -20,7 +20,7 @@ func (p *Plan) Scope() []state.Row {
 
 // Around guards the applying of a review, which changes the given paths. A guarded file
 // that it makes or changes is disarmed, at any depth, as if a running jail had made it.
-func Around(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Disarmed, error) {
+func Around(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Quarantined, error) {
 	w := sweeperFrom(scope)
 	w.began, w.ledger = fileClock(), ledgerOf(s, root)
 	touched, places := map[string]bool{}, map[string]bool{}

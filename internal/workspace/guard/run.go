@@ -15,9 +15,9 @@ import (
 
 // Jail is what a Guard needs of the jail that it guards.
 type Jail interface {
-	// Cover makes sure that a path is read-only, or hidden. The jail stops if that
+	// Protect makes sure that a path is read-only, or hidden. The jail stops if that
 	// cannot be done.
-	Cover(path string, hidden bool)
+	Protect(path string, hidden bool)
 	// Pin makes sure that a directory cannot be renamed.
 	Pin(dir string)
 	// Abort stops the jail.

@@ -31,7 +31,7 @@ type sweeper struct {
 	indexes *indexCache
 
 	// disarmed is by this sweeper, and adopted is what the user restored meanwhile.
-	disarmed []Disarmed
+	disarmed []Quarantined
 	adopted  []string
 }
 

@@ -52,7 +52,7 @@ func (g *Guard) coverWithin(dir string, covers map[string]bool) {
 	pin := false
 	for path, hidden := range covers {
 		if linux.Within(path, dir) {
-			g.jail.Cover(path, hidden)
+			g.jail.Protect(path, hidden)
 			pin = true
 		}
 	}
@@ -74,10 +74,10 @@ func (g *Guard) handle(e inotify.Event) {
 		g.coverWithin("/", g.covers)
 	case !e.Has(inotify.Appeared):
 	case covered:
-		g.jail.Cover(path, hidden)
+		g.jail.Protect(path, hidden)
 	case g.plan.config.Hide.Covers(path, isDir):
 		g.covers[path] = true
-		g.jail.Cover(path, true)
+		g.jail.Protect(path, true)
 	case isDir && slices.Contains(g.plan.scope.places, e.Dir) && !slices.Contains(g.fresh, path):
 		const maxFresh = 32
 		g.fresh = append(g.fresh[max(0, len(g.fresh)-maxFresh):], path)
@@ -143,7 +143,7 @@ func (g *Guard) check() error {
 	g.mu.Lock()
 	for _, path := range g.sweeper.adopted {
 		g.covers[path] = false
-		g.jail.Cover(path, false)
+		g.jail.Protect(path, false)
 	}
 	g.sweeper.adopted = nil
 	g.mu.Unlock()

@@ -26,7 +26,7 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 	}
 	err = review.Read(func(files Reader) (err error) {
 		// The directories are still unlocked, so the guard sees into them all.
-		var disarmed []guard.Disarmed
+		var disarmed []guard.Quarantined
 		disarmed, err = guard.Around(h.store, h.root, scope, touched, func() error {
 			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
 				file, err := files.New(c)
@@ -57,7 +57,7 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 }
 
 // withDisarmed adds the guard's renaming of files to an apply's changes, for undo.
-func withDisarmed(r *Run, rs roots, changes []tree.Change, disarmed []guard.Disarmed) []tree.Change {
+func withDisarmed(r *Run, rs roots, changes []tree.Change, disarmed []guard.Quarantined) []tree.Change {
 	changes = slices.Clone(changes)
 	now := func(c tree.Change) tree.Entry {
 		e, _ := rs[c.Tree].Look(c.Path)
