@@ -13,8 +13,8 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
+	"cordon/internal/initproc/netns"
 	"cordon/internal/linux"
-	"cordon/internal/proxy/inside"
 	"cordon/internal/wire"
 	"cordon/landlock"
 )
@@ -54,7 +54,7 @@ func Init() {
 	}
 	nameSelf()
 	control := os.NewFile(controlFD, "control")
-	var s spec
+	var s jailSpec
 	a := &initProcess{control: control, spec: &s, landlockOnly: os.Args[0] == landlockInitName}
 	pid, err := startCommand(a, &s)
 	if err != nil {
@@ -66,7 +66,7 @@ func Init() {
 
 // startCommand runs as PID 1, with capabilities in the new user namespace only.
 // Every step must succeed, and the command is the last.
-func startCommand(a *initProcess, s *spec) (pid int, err error) {
+func startCommand(a *initProcess, s *jailSpec) (pid int, err error) {
 	// The kernel drops a signal to PID 1 that has no handler. Go's would let a stray
 	// "kill 1" end the jail.
 	stray := []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT}
@@ -116,7 +116,7 @@ func startCommand(a *initProcess, s *spec) (pid int, err error) {
 }
 
 // settle enters the working directory, and completes the ruleset.
-func settle(s *spec, ruleset *landlock.Ruleset) error {
+func settle(s *jailSpec, ruleset *landlock.Ruleset) error {
 	if err := unix.Chdir(s.dir); err != nil {
 		return stepDirectory.failed(fmt.Errorf("%s: %w", s.dir, err))
 	}
@@ -170,14 +170,14 @@ func allowStreams(ruleset *landlock.Ruleset) error {
 }
 
 // buildNetwork needs no files, so the root may change under it.
-func buildNetwork(s *spec) error {
+func buildNetwork(s *jailSpec) error {
 	if s.loopback {
 		if err := raiseLoopback(); err != nil {
 			return stepLoopback.failed(err)
 		}
 	}
 	for _, o := range s.sockets {
-		if err := inside.ServeSocketRequest(socketsFD, o); err != nil {
+		if err := netns.ServeSocketRequest(socketsFD, o); err != nil {
 			return stepNetwork.failed(err)
 		}
 	}

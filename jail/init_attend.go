@@ -10,16 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/initproc/netns"
 	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
-	"cordon/internal/proxy/inside"
 	"cordon/internal/wire"
 )
 
 // initProcess is init's side of the conversation with the supervisor.
 type initProcess struct {
 	control *os.File
-	spec    *spec
+	spec    *jailSpec
 	// landlockOnly is true if init is not PID 1, and has the host's processes around it.
 	landlockOnly bool
 	// group is the process group that command started in.
@@ -39,7 +39,7 @@ type initProcess struct {
 
 // prepareGroup returns the group for the command to join, or 0. If the command is to
 // have the terminal at once, the witness must be there before it.
-func (a *initProcess) prepareGroup(s *spec) int {
+func (a *initProcess) prepareGroup(s *jailSpec) int {
 	if s.foreground {
 		a.startSignalWatcher()
 	}
@@ -50,7 +50,7 @@ func (a *initProcess) prepareGroup(s *spec) int {
 }
 
 // reap reaps orphans, and carries signals and stops, until the command ends.
-func (a *initProcess) reap(s *spec, command int) {
+func (a *initProcess) reap(s *jailSpec, command int) {
 	a.command, a.group, a.tty = command, cmp.Or(a.group, command), terminal.None
 	a.holder = a.group
 	if s.terminal != terminal.None {
@@ -127,7 +127,7 @@ func (a *initProcess) serve() {
 			a.takeTerminal()
 		case makeSocket:
 			// The relay gets the error.
-			_ = inside.ServeSocketRequest(socketsFD, r.order)
+			_ = netns.ServeSocketRequest(socketsFD, r.order)
 		case readOnlyPath, maskPath, replacePath, pinPath:
 			if err := restore(r, a.fail); err != nil {
 				a.fail(err)
@@ -182,7 +182,7 @@ func (a *initProcess) startSignalWatcher() {
 }
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.
-func (a *initProcess) awaitSupervisor(s *spec) error {
+func (a *initProcess) awaitSupervisor(s *jailSpec) error {
 	if s.waits {
 		a.report(event{kind: built})
 	}

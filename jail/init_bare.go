@@ -22,7 +22,7 @@ import (
 // startLandlockOnly stands in for the rest of startCommand without namespaces. No thread of init's
 // may be confined: the command could signal that thread, and only PID 1 would survive it.
 // So another process applies the layers, and becomes the command.
-func (a *initProcess) startLandlockOnly(s *spec) (pid int, err error) {
+func (a *initProcess) startLandlockOnly(s *jailSpec) (pid int, err error) {
 	if err := errors.Join(linux.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return 0, stepPrepare.failed(err)
 	}
@@ -54,7 +54,7 @@ func (a *initProcess) startLandlockOnly(s *spec) (pid int, err error) {
 
 // becomeCommand returns only after it has told init why it could not.
 func becomeCommand() {
-	var s spec
+	var s jailSpec
 	init := os.NewFile(controlFD, "init")
 	err := stepPrepare.failed(errors.Join(child.KeepOnlyStreams(), wire.Read(init, &s)))
 	if err == nil {
@@ -63,7 +63,7 @@ func becomeCommand() {
 	_ = wire.Write(init, new(failure(err)))
 }
 
-func confineAndExecute(s *spec) error {
+func confineAndExecute(s *jailSpec) error {
 	ruleset, err := landlock.New(s.abi)
 	if err != nil {
 		return stepLandlock.failed(err)
@@ -79,7 +79,7 @@ func confineAndExecute(s *spec) error {
 }
 
 // buildScratch makes the jail's temporary directory, and the files in it.
-func buildScratch(s *spec) error {
+func buildScratch(s *jailSpec) error {
 	defer unix.Umask(unix.Umask(0))
 	if err := unix.Mkdir(s.scratch, 0o700); err != nil {
 		return stepScratch.failed(fmt.Errorf("%s: %w", s.scratch, err))
@@ -94,7 +94,7 @@ func buildScratch(s *spec) error {
 }
 
 // ownerOf returns the jail's own directory that a file is made in: the temporary one, or one that is kept.
-func (s *spec) ownerOf(m mount) string {
+func (s *jailSpec) ownerOf(m mount) string {
 	for _, dir := range s.kept {
 		if linux.Within(m.path, dir) {
 			return dir

@@ -22,7 +22,7 @@ import (
 // seccomp belong to a thread, and a child inherits them from the one that forks
 // it.
 type launcher struct {
-	spec *spec
+	spec *jailSpec
 	// ruleset arrives once the root is built.
 	ruleset chan *landlock.Ruleset
 	// group is the process group to join, or 0 for a new one.
@@ -35,7 +35,7 @@ type launcher struct {
 	err      error
 }
 
-func newLauncher(s *spec) *launcher {
+func newLauncher(s *jailSpec) *launcher {
 	l := &launcher{spec: s, ruleset: make(chan *landlock.Ruleset, 1), done: make(chan struct{})}
 	go func() {
 		runtime.LockOSThread()
@@ -87,7 +87,7 @@ func (l *launcher) confineAndStart() (int, error) {
 }
 
 // confine applies every layer to the calling thread, and returns the command's path.
-func confine(s *spec, ruleset func() *landlock.Ruleset, addTraps func() error) (path string, err error) {
+func confine(s *jailSpec, ruleset func() *landlock.Ruleset, addTraps func() error) (path string, err error) {
 	if err := dropPrivileges(s.newKeyring); err != nil {
 		return "", stepPrivileges.failed(err)
 	}
@@ -113,7 +113,7 @@ func confine(s *spec, ruleset func() *landlock.Ruleset, addTraps func() error) (
 }
 
 // job puts the command in a group of its own, where kill(0, ...) reaches nothing on the host.
-func (s *spec) job(group int) *syscall.SysProcAttr {
+func (s *jailSpec) job(group int) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pgid: group, Foreground: s.foreground, Ctty: s.terminal}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // traps returns the calls that init must see, which most runs have none of.
-func (a *initProcess) traps(s *spec) notify.Table {
+func (a *initProcess) traps(s *jailSpec) notify.Table {
 	table := notify.Table{}
 	if s.learn {
 		table.AddDenials(s.refusedCalls, func(w notify.Denial) { a.report(event{kind: denied, use: w.Use, message: w.Subject}) })

@@ -20,7 +20,7 @@ const (
 //
 // No link is followed on either side, and each mount goes from one descriptor to
 // another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
-func buildRoot(s *spec, ruleset *landlock.Ruleset, warn func(string)) error {
+func buildRoot(s *jailSpec, ruleset *landlock.Ruleset, warn func(string)) error {
 	defer unix.Umask(unix.Umask(0))
 	root, err := newRoot(s.tmpSize)
 	if err != nil {

@@ -7,14 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/initproc/notify"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/spec"
 	"cordon/internal/wire"
 	"cordon/landlock"
 	"cordon/seccomp"
 )
 
-// spec is the first message to init: all that it needs, with no choice left.
-type spec struct {
+// jailSpec is the first message to init: all that it needs, with no choice left.
+type jailSpec struct {
 	uid, gid int
 	mounts   []mount
 	// scratch is set for a jail without namespaces, whose mounts are only files to make.
@@ -29,7 +29,7 @@ type spec struct {
 	filterLast bool
 	loopback   bool
 	// sockets are the relay's first sockets.
-	sockets    []inside.SocketRequest
+	sockets    []spec.SocketRequest
 	newKeyring bool
 	// waits is true if the supervisor has files to put in once the root is built.
 	waits bool
@@ -58,7 +58,7 @@ type rule struct {
 	access landlock.Access
 }
 
-func (s *spec) Fields(c *wire.Codec) {
+func (s *jailSpec) Fields(c *wire.Codec) {
 	wire.Int(c, &s.uid)
 	wire.Int(c, &s.gid)
 	wire.List(c, &s.mounts, func(c *wire.Codec, m *mount) {
@@ -80,7 +80,7 @@ func (s *spec) Fields(c *wire.Codec) {
 	wire.Text(c, &s.filter)
 	wire.Bool(c, &s.filterLast)
 	wire.Bool(c, &s.loopback)
-	wire.List(c, &s.sockets, func(c *wire.Codec, o *inside.SocketRequest) { o.Fields(c) })
+	wire.List(c, &s.sockets, func(c *wire.Codec, o *spec.SocketRequest) { o.Fields(c) })
 	wire.Bool(c, &s.newKeyring)
 	wire.Bool(c, &s.waits)
 	wire.Int(c, &s.processes)
@@ -104,7 +104,7 @@ type request struct {
 	path   string
 	// source goes with replacePath, and order with fillOrder.
 	source string
-	order  inside.SocketRequest
+	order  spec.SocketRequest
 }
 
 type requestKind int

@@ -19,7 +19,7 @@ import (
 
 // Plan is a policy resolved on this host: exactly what a jail will enforce.
 type Plan struct {
-	spec      spec
+	spec      jailSpec
 	policy    *profiles.Policy
 	workspace workspace.Workspace
 	store     state.Store

@@ -14,7 +14,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/proxy"
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/spec"
 	"cordon/landlock"
 	"cordon/profiles"
 )
@@ -68,8 +68,8 @@ func (p *planner) addNetwork() (err error) {
 		return err
 	}
 	p.plan.spec.sockets = n.rules.SocketRequests()
-	p.view.put(mount{path: inside.DenialsPath, kind: textFile})
-	p.env["CORDON_DENIALS"] = inside.DenialsPath
+	p.view.put(mount{path: spec.DenialsPath, kind: textFile})
+	p.env["CORDON_DENIALS"] = spec.DenialsPath
 	p.replace("/etc/resolv.conf", "nameserver "+proxy.ResolverAddress+"\nsearch "+string(proxy.NoSearch)+"\n", "the jail has a resolver of its own")
 	p.replace("/etc/hosts", p.hostsFile(), "names go to the jail's resolver")
 	p.useResolver()

@@ -8,7 +8,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/proxy"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 )
 
@@ -22,7 +22,7 @@ func (s *supervisor) prepareProxy(c *Cmd, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	s.sockets.Send = func(o inside.SocketRequest) error { return s.send(request{kind: makeSocket, order: o}) }
+	s.sockets.Send = func(o spec.SocketRequest) error { return s.send(request{kind: makeSocket, order: o}) }
 	s.proxy, err = proxy.New(proxy.Config{
 		Rules: n.rules, Upstreams: n.proxies, Interceptor: interceptor, Channel: s.sockets,
 		Record: func(kind runlog.Kind, subject string, detail ...string) { s.record.Note(kind, subject, detail...) },

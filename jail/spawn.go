@@ -12,7 +12,7 @@ import (
 	"cordon/internal/child"
 	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/proxy"
 	"cordon/profiles"
 )
 
@@ -41,7 +41,7 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 	if err != nil {
 		return nil, fault.New("check the limit on open files", "create the control socket: %w", err)
 	}
-	sockets, theirOrders, err := inside.NewChannel()
+	sockets, theirOrders, err := proxy.NewChannel()
 	if err != nil {
 		control.Close()
 		theirs.Close()

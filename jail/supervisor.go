@@ -11,7 +11,6 @@ import (
 	"cordon/internal/initproc/notify"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/proxy"
-	"cordon/internal/proxy/inside"
 	"cordon/internal/state/runlog"
 	"cordon/internal/supervisor/cgroup"
 	"cordon/internal/wire"
@@ -23,7 +22,7 @@ import (
 type supervisor struct {
 	init    *child.Process
 	control *os.File
-	sockets *inside.Channel
+	sockets *proxy.Channel
 	// proxy is nil in modes none and host.
 	proxy *proxy.Proxy
 	// spawned and reaped each deliver once: whether init started, and how it ended.

@@ -12,13 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/spec"
 )
 
 // SocketRequests returns what init must make before the command starts. IPv6 may be missing.
-func (rs *Rules) SocketRequests() []inside.SocketRequest {
+func (rs *Rules) SocketRequests() []spec.SocketRequest {
 	const dns = 53
-	requests := []inside.SocketRequest{{Kind: inside.Resolver, Addr: netip.AddrPortFrom(ipv4.loopback(), dns)}}
+	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: netip.AddrPortFrom(ipv4.loopback(), dns)}}
 	if rs.needsRoutes() {
 		requests = append(requests, routeRequests()...)
 	}
@@ -33,16 +33,16 @@ func (rs *Rules) SocketRequests() []inside.SocketRequest {
 	}
 	slices.SortFunc(addresses, netip.AddrPort.Compare)
 	for _, addr := range slices.Compact(addresses) {
-		requests = append(requests, inside.SocketRequest{Kind: inside.Listener, Addr: addr, Optional: addr.Addr().Is6()})
+		requests = append(requests, spec.SocketRequest{Kind: spec.Listener, Addr: addr, Optional: addr.Addr().Is6()})
 	}
 	return requests
 }
 
 // routeRequests can do without the watchers, which only explain.
-func routeRequests() (requests []inside.SocketRequest) {
+func routeRequests() (requests []spec.SocketRequest) {
 	for _, f := range []family{ipv4, ipv6} {
 		own := netip.AddrPortFrom(f.address(ownNumber), 0)
-		requests = append(requests, inside.SocketRequest{Kind: inside.Routes, Addr: own, Optional: f == ipv6}, inside.SocketRequest{Kind: inside.ResetWatcher, Addr: own, Optional: true})
+		requests = append(requests, spec.SocketRequest{Kind: spec.Routes, Addr: own, Optional: f == ipv6}, spec.SocketRequest{Kind: spec.ResetWatcher, Addr: own, Optional: true})
 	}
 	return requests
 }
@@ -71,16 +71,16 @@ func (rs *Rules) fixedAddresses(rule endpoint.Rule) (addresses []netip.AddrPort)
 func (rs *Rules) listensEverywhere(port endpoint.Port) bool { return rs.Public && port.IsWeb() }
 
 // adopt puts what init has made to work. The caller holds mu, as for all in this file.
-func (r *Proxy) adopt(o inside.SocketRequest, file *os.File) error {
+func (r *Proxy) adopt(o spec.SocketRequest, file *os.File) error {
 	switch o.Kind {
-	case inside.Routes:
+	case spec.Routes:
 		r.routed[familyOf(o.Addr.Addr())] = true
 		return nil
-	case inside.ResetWatcher:
+	case spec.ResetWatcher:
 		r.watchers = append(r.watchers, file)
 		r.accepting.Go(func() { r.watch(file) })
 		return nil
-	case inside.Resolver:
+	case spec.Resolver:
 		defer file.Close()
 		conn, err := net.FilePacketConn(file)
 		if udp, ok := conn.(*net.UDPConn); ok {
@@ -99,7 +99,7 @@ func (r *Proxy) adopt(o inside.SocketRequest, file *os.File) error {
 	}
 }
 
-func (r *Proxy) request(o inside.SocketRequest) error {
+func (r *Proxy) request(o spec.SocketRequest) error {
 	if r.closed {
 		return net.ErrClosed
 	}
@@ -114,7 +114,7 @@ func (r *Proxy) listen(addr netip.AddrPort) error {
 	if r.listeners[addr] != nil || r.rules.Load().listensEverywhere(endpoint.Port(addr.Port())) {
 		return nil
 	}
-	err := r.request(inside.SocketRequest{Kind: inside.Listener, Addr: addr})
+	err := r.request(spec.SocketRequest{Kind: spec.Listener, Addr: addr})
 	if errors.Is(err, unix.EADDRINUSE) && addr.Addr().IsLoopback() {
 		return fmt.Errorf("a server in the jail has port %d", addr.Port())
 	} else if errors.Is(err, unix.EADDRINUSE) {

@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/inside"
+	"cordon/internal/spec"
 )
 
 // publish listens on the host's loopback. Both families are taken, or localhost would
@@ -68,7 +69,7 @@ func (r *Proxy) relayInward(client *net.TCPConn, sent func()) {
 }
 
 func (r *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
-	file, err := r.channel.Request(inside.SocketRequest{Kind: inside.Client, Addr: to})
+	file, err := r.channel.Request(spec.SocketRequest{Kind: spec.Client, Addr: to})
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (r *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
 	}
 	// Called again, connect reports how the first call has ended.
 	if waitErr := conn.Write(func(fd uintptr) bool {
-		err = unix.Connect(int(fd), inside.Sockaddr(to))
+		err = unix.Connect(int(fd), linux.Sockaddr(to))
 		return !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EALREADY) && !errors.Is(err, unix.EINTR)
 	}); waitErr != nil {
 		return nil, waitErr

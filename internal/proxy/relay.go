@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/inside"
 	"cordon/internal/proxy/mitm"
+	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 )
 
@@ -25,7 +25,7 @@ type Config struct {
 	Upstreams Upstreams
 	// Interceptor is nil if there are no secrets.
 	Interceptor *mitm.Interceptor
-	Channel     *inside.Channel
+	Channel     *Channel
 	// Record is told of hosts and secrets, from any goroutine.
 	Record func(kind runlog.Kind, subject string, detail ...string)
 }
@@ -33,7 +33,7 @@ type Config struct {
 // Proxy serves one jail, from the supervisor.
 type Proxy struct {
 	rules       atomic.Pointer[Rules]
-	channel     *inside.Channel
+	channel     *Channel
 	interceptor *mitm.Interceptor
 	dialer      *dialer
 	pumps       pumps
@@ -74,7 +74,7 @@ func New(c Config) (*Proxy, error) {
 	r.dialer = newDialer(r.run, c.Upstreams)
 	r.denials.record = c.Record
 	r.denials.open = func() io.Writer {
-		if file, err := r.channel.Request(inside.SocketRequest{Kind: inside.DenialsFile}); err == nil {
+		if file, err := r.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
 			context.AfterFunc(r.run, func() { file.Close() })
 			return file
 		}

@@ -12,7 +12,8 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/proxy/inside"
+	"cordon/internal/initproc/netns"
+	"cordon/internal/spec"
 )
 
 // fakeHost runs a command on a host that it has rearranged. The test starts it in
@@ -92,7 +93,7 @@ func playInternet(ports []string) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	for _, own := range []string{"203.0.113.1:0", "[2001:db8:ffff::1]:0"} {
 		if err == nil {
-			err = inside.ServeSocketRequest(pair[0], inside.SocketRequest{Kind: inside.Routes, Addr: netip.MustParseAddrPort(own), Optional: own[0] == '['})
+			err = netns.ServeSocketRequest(pair[0], spec.SocketRequest{Kind: spec.Routes, Addr: netip.MustParseAddrPort(own), Optional: own[0] == '['})
 		}
 	}
 	for _, port := range ports {

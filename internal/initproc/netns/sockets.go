@@ -1,4 +1,4 @@
-package inside
+package netns
 
 import (
 	"cmp"
@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+	"cordon/internal/spec"
 )
 
 func family(addr netip.Addr) int {
@@ -17,14 +20,6 @@ func family(addr netip.Addr) int {
 
 func socket(like netip.Addr, kind, protocol int) (int, error) {
 	return unix.Socket(family(like), kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, protocol)
-}
-
-// Sockaddr converts an address for a system call.
-func Sockaddr(addr netip.AddrPort) unix.Sockaddr {
-	if addr.Addr().Is4() {
-		return &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
-	}
-	return &unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())}
 }
 
 func bound(kind int, addr netip.AddrPort) (int, error) {
@@ -41,7 +36,7 @@ func bound(kind int, addr netip.AddrPort) (int, error) {
 		err = cmp.Or(err, unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1),
 			unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 1))
 	}
-	return fd, cmp.Or(err, unix.Bind(fd, Sockaddr(addr)))
+	return fd, cmp.Or(err, unix.Bind(fd, linux.Sockaddr(addr)))
 }
 
 // watcher gets the TCP header of each reset that answers a SYN, and nothing else. In
@@ -71,7 +66,7 @@ func watcher(like netip.Addr) (int, error) {
 
 // openDenials goes through a writable copy of the mount, which is attached nowhere.
 func openDenials() (int, error) {
-	tree, err := unix.OpenTree(unix.AT_FDCWD, filepath.Dir(DenialsPath), unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	tree, err := unix.OpenTree(unix.AT_FDCWD, filepath.Dir(spec.DenialsPath), unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return none, err
 	}
@@ -79,5 +74,5 @@ func openDenials() (int, error) {
 	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}); err != nil {
 		return none, err
 	}
-	return unix.Openat(tree, filepath.Base(DenialsPath), unix.O_WRONLY|unix.O_APPEND|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	return unix.Openat(tree, filepath.Base(spec.DenialsPath), unix.O_WRONLY|unix.O_APPEND|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }

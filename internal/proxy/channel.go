@@ -1,4 +1,4 @@
-package inside
+package proxy
 
 import (
 	"errors"
@@ -7,12 +7,14 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/spec"
 )
 
 // Channel is the supervisor's end of the socket on which init answers orders.
 type Channel struct {
 	// Send takes an order to init.
-	Send func(SocketRequest) error
+	Send func(spec.SocketRequest) error
 
 	mu   sync.Mutex
 	file *os.File
@@ -29,7 +31,7 @@ func NewChannel() (*Channel, *os.File, error) {
 }
 
 // Request places an order and waits for it.
-func (c *Channel) Request(o SocketRequest) (*os.File, error) {
+func (c *Channel) Request(o spec.SocketRequest) (*os.File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.Send(o); err != nil {
