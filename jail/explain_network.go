@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/proxy"
 	"cordon/internal/proxy/endpoint"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 
@@ -38,7 +38,7 @@ func (p *Plan) ExplainHost(address string) (HostGrant, error) {
 	case profiles.NetworkHost:
 		g.Allowed, g.Origin, g.Change = true, "the jail shares the host's network", "to choose hosts, run with --net allowlist"
 	case profiles.NetworkNone:
-		g.Origin, g.Change = "the network mode is none", "to reach it, run with --net allowlist "+proxy.HintFor(rule).Flag
+		g.Origin, g.Change = "the network mode is none", "to reach it, run with --net allowlist "+netpolicy.HintFor(rule).Flag
 	default:
 		n.explain(rule, &g)
 	}
@@ -47,7 +47,7 @@ func (p *Plan) ExplainHost(address string) (HostGrant, error) {
 
 func (n *networkPlan) explain(asked endpoint.Rule, g *HostGrant) {
 	var to endpoint.Endpoint
-	var v proxy.Verdict
+	var v netpolicy.Verdict
 	for _, port := range asked.Ports() {
 		e := n.rules.Through(endpoint.Endpoint{Host: asked.Host, Port: port})
 		if next := n.rules.Decide(e); next.Allowed() || !v.Allowed() {
@@ -67,14 +67,14 @@ func (n *networkPlan) explain(asked endpoint.Rule, g *HostGrant) {
 	case v.Allowed():
 		g.Origin = "the network mode is public"
 	default:
-		m := proxy.HintFor(endpoint.Rule{Host: to.Host, Port: asked.Port})
+		m := netpolicy.HintFor(endpoint.Rule{Host: to.Host, Port: asked.Port})
 		g.Origin = "no rule allows it"
 		g.Change = fmt.Sprintf("to reach it, run with %s, or add %s to %s; for a running jail: %s", m.Flag, m.Value, m.Key, m.Command)
 	}
 	switch {
 	case !v.Allowed():
 		return
-	case v.Grant != proxy.Exactly:
+	case v.Grant != netpolicy.Exactly:
 		g.Notes = append(g.Notes, "unless it leads to a private address, or to this machine")
 	case to.Host.Name != "" && !to.Host.IsLoopback():
 		g.Notes = append(g.Notes, "unless it leads to this machine or its link, other than by /etc/hosts")

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"cordon/internal/adapters/agent"
+	"cordon/internal/credentials"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/mitm"
 	"cordon/internal/state"
 	"cordon/profiles"
 )
@@ -202,8 +202,8 @@ func (p *planner) seed(path string, f agent.File) {
 	// A remembered command, say, may quote the key.
 	for _, name := range secretNames(p.policy) {
 		for _, value := range []string{strings.TrimSpace(p.user.Env[name]), p.foundKey(name)} {
-			if f.Content != value && mitm.Holds(f.Content, value) {
-				f.Content = strings.ReplaceAll(f.Content, value, mitm.Placeholder(name, value))
+			if f.Content != value && credentials.Holds(f.Content, value) {
+				f.Content = strings.ReplaceAll(f.Content, value, credentials.Placeholder(name, value))
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"cordon/internal/adapters/programs"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	"cordon/internal/proxy"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 
@@ -24,7 +24,7 @@ func (p *planner) addEnv() {
 		}
 		for name := range p.user.Env {
 			// The relay uses the host's proxy, which the jail cannot reach.
-			isProxy := p.policy.Network.Mode != profiles.NetworkHost && slices.Contains(proxy.ProxyVariables(), strings.ToUpper(name))
+			isProxy := p.policy.Network.Mode != profiles.NetworkHost && slices.Contains(netpolicy.ProxyVariables(), strings.ToUpper(name))
 			if pattern.MatchName(entry.Value, name) && !isProxy {
 				p.pass(name)
 			}

@@ -12,8 +12,8 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
-	"cordon/internal/proxy"
 	"cordon/internal/proxy/endpoint"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 	"cordon/landlock"
 	"cordon/profiles"
@@ -22,8 +22,8 @@ import (
 // networkPlan is the part of a plan that the supervisor enforces.
 type networkPlan struct {
 	mode    profiles.NetworkMode
-	rules   proxy.Rules
-	proxies proxy.Upstreams
+	rules   netpolicy.Rules
+	proxies netpolicy.Upstreams
 	secrets []plannedSecret
 	trust   trustPlan
 }
@@ -63,14 +63,14 @@ func (p *planner) addNetwork() (err error) {
 		return fault.New("keep it in one: --host-port for a server on the host, --publish for one in the jail",
 			"port %d is both published and taken from the host", n.rules.Publish[i])
 	}
-	n.proxies = proxy.ReadUpstreams(p.user.Env, n.trust.pool)
+	n.proxies = netpolicy.ReadUpstreams(p.user.Env)
 	if err := n.proxies.Err(); err != nil && (n.rules.Public || len(n.rules.Allow) > 0) {
 		return err
 	}
 	p.plan.spec.sockets = n.rules.SocketRequests()
 	p.view.put(mount{path: spec.DenialsPath, kind: textFile})
 	p.env["CORDON_DENIALS"] = spec.DenialsPath
-	p.replace("/etc/resolv.conf", "nameserver "+proxy.ResolverAddress+"\nsearch "+string(proxy.NoSearch)+"\n", "the jail has a resolver of its own")
+	p.replace("/etc/resolv.conf", "nameserver "+netpolicy.ResolverAddress+"\nsearch "+string(netpolicy.NoSearch)+"\n", "the jail has a resolver of its own")
 	p.replace("/etc/hosts", p.hostsFile(), "names go to the jail's resolver")
 	p.useResolver()
 	return nil
@@ -89,15 +89,15 @@ func (p *planner) useResolver() {
 }
 
 // networkRules takes a policy that is valid.
-func networkRules(policy *profiles.Policy) (rules proxy.Rules) {
-	parse := func(key string, entries profiles.List) (list []proxy.Rule) {
+func networkRules(policy *profiles.Policy) (rules netpolicy.Rules) {
+	parse := func(key string, entries profiles.List) (list []netpolicy.Rule) {
 		for _, e := range entries {
 			rule, err := endpoint.ParseRule(e.Value)
 			if err != nil {
 				port, _ := endpoint.ParsePort(e.Value)
 				rule = endpoint.HostPort(port)
 			}
-			list = append(list, proxy.Rule{Rule: rule, Key: key, Origin: e.Origin})
+			list = append(list, netpolicy.Rule{Rule: rule, Key: key, Origin: e.Origin})
 		}
 		return list
 	}
@@ -142,7 +142,7 @@ func (p *planner) hostsFile() string {
 	_ = unix.Uname(&system)
 	own := unix.ByteSliceToString(system.Nodename[:])
 	name, valid := endpoint.ParseName(own)
-	if valid && name != endpoint.Localhost && !slices.ContainsFunc(p.plan.network.rules.Allow, func(r proxy.Rule) bool { return r.Host.Name == name }) {
+	if valid && name != endpoint.Localhost && !slices.ContainsFunc(p.plan.network.rules.Allow, func(r netpolicy.Rule) bool { return r.Host.Name == name }) {
 		text += "127.0.1.1 " + own + "\n"
 	}
 	return text

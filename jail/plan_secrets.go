@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/credentials"
 	"cordon/internal/fault"
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/mitm"
 	"cordon/profiles"
 )
 
 // plannedSecret says where a value will come from. A plan never holds one.
 type plannedSecret struct {
-	mitm.Secret
+	credentials.Secret
 	optional bool
 	// file is a real path. Without it or a command, the value is the host's variable.
 	file    string
@@ -70,12 +70,12 @@ func (p *planner) withhold(value string) {
 	value = strings.TrimSpace(value)
 	maps.DeleteFunc(p.env, func(name, text string) bool {
 		_, set := p.policy.Env.Set[name]
-		return value != "" && !set && text == p.user.Env[name] && mitm.Holds(strings.TrimSpace(text), value)
+		return value != "" && !set && text == p.user.Env[name] && credentials.Holds(strings.TrimSpace(text), value)
 	})
 }
 
 func (p *planner) planSecret(name string, spec profiles.Secret) (s plannedSecret, err error) {
-	s.Secret = mitm.Secret{Name: name, Methods: spec.Methods.Values(), Paths: spec.Paths.Values(), Headers: spec.Headers.Values()}
+	s.Secret = credentials.Secret{Name: name, Methods: spec.Methods.Values(), Paths: spec.Paths.Values(), Headers: spec.Headers.Values()}
 	s.optional = spec.Optional != nil && *spec.Optional
 	for _, e := range spec.Hosts {
 		rule, _ := endpoint.ParseRule(e.Value)

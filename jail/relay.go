@@ -24,7 +24,7 @@ func (s *supervisor) prepareProxy(c *Cmd, plan *Plan) error {
 	}
 	s.sockets.Send = func(o spec.SocketRequest) error { return s.send(request{kind: makeSocket, order: o}) }
 	s.proxy, err = proxy.New(proxy.Config{
-		Rules: n.rules, Upstreams: n.proxies, Interceptor: interceptor, Channel: s.sockets,
+		Rules: n.rules, Upstreams: n.proxies, RootCAs: n.trust.pool, Interceptor: interceptor, Channel: s.sockets,
 		Record: func(kind runlog.Kind, subject string, detail ...string) { s.record.Note(kind, subject, detail...) },
 	})
 	return err

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/credentials"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/proxy/mitm"
@@ -21,7 +22,7 @@ import (
 // openSecrets fetches the values, and puts the stand-ins and the run's authority into
 // what init is told. The values stay in the gateway, which is nil if there are none.
 func (p *Plan) openSecrets(c *Cmd) (*mitm.Interceptor, error) {
-	var opened []*mitm.Secret
+	var opened []*credentials.Secret
 	for _, s := range p.network.secrets {
 		i := slices.Index(p.spec.env, s.Name+"=")
 		if i < 0 {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"cordon/internal/control"
 	"cordon/internal/fault"
-	"cordon/internal/proxy"
 	"cordon/internal/proxy/endpoint"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
@@ -45,14 +45,14 @@ func allow(args []string) error {
 		case *save:
 			err = saveHost(s, w, rule)
 		default:
-			err = widen(s, w, proxy.AllowRequest(rule), rule.String(), true)
+			err = widen(s, w, control.AllowRequest(rule), rule.String(), true)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	for _, port := range ports {
-		if err := widen(s, w, proxy.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
+		if err := widen(s, w, control.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
 			return err
 		}
 	}
@@ -76,8 +76,8 @@ func parseGrants(hosts, hostPorts, publish []string) (rules []endpoint.Rule, por
 	return rules, ports, err
 }
 
-func widen(s state.Store, w workspace.Workspace, request proxy.Request, what string, needsJail bool) error {
-	switch jails, err := proxy.Widen(s.ControlDir(w.Root), request); {
+func widen(s state.Store, w workspace.Workspace, request control.Request, what string, needsJail bool) error {
+	switch jails, err := control.Send(s.ControlDir(w.Root), request); {
 	case err != nil:
 		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again", "allow %s: %w", what, err)
 	case jails == 1:
@@ -92,7 +92,7 @@ func widen(s state.Store, w workspace.Workspace, request proxy.Request, what str
 }
 
 func saveHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
-	if err := widen(s, w, proxy.AllowRequest(rule), rule.String(), false); err != nil {
+	if err := widen(s, w, control.AllowRequest(rule), rule.String(), false); err != nil {
 		return err
 	}
 	if err := s.SetHost(w.Project(), rule.String(), true); err != nil {

@@ -73,7 +73,7 @@ func (r *Proxy) carry(client net.Conn, to endpoint.Endpoint, sent func()) {
 	if refusal, ok := errors.AsType[*proxyRefusal](err); ok && to.Port == endpoint.HTTP {
 		if o, err := open(); err == nil {
 			r.reached(to)
-			refusal.proxy.forward(r.run, o.rewind(client), to)
+			r.dialer.forward(r.run, refusal.proxy, o.rewind(client), to)
 		}
 		return
 	} else if err != nil {

@@ -7,12 +7,12 @@ import (
 	"io"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 	"cordon/internal/state/runlog"
 	"cordon/internal/text"
 )
@@ -34,11 +34,11 @@ func (d *denial) Error() string {
 }
 
 // deniedBy takes the entry of network.deny, or nil if nothing allows the endpoint.
-func deniedBy(rule *Rule, to endpoint.Endpoint) *denial {
+func deniedBy(rule *policy.Rule, to endpoint.Endpoint) *denial {
 	switch {
 	case rule != nil:
 		return &denial{subject: to.String(), why: rule.Explain()}
-	case to.Host.Name == "" && scopeOf(to.Host.Addr, nil) == nowhere:
+	case to.Host.Name == "" && policy.ScopeOf(to.Host.Addr, nil) == policy.ScopeNowhere:
 		return &denial{subject: to.String(), why: "it is no host's address"}
 	}
 	return &denial{subject: to.String(), why: "no rule allows it", hint: to.Rule()}
@@ -65,25 +65,6 @@ func cause(err error) string {
 		return "it did not answer in time"
 	}
 	return err.Error()
-}
-
-// Hint is how to allow an endpoint.
-type Hint struct {
-	// Flag is for cordon run, and Command for a jail that is running.
-	Flag, Command string
-	// Key and Value are for a profile.
-	Key, Value string
-}
-
-// HintFor returns the ways to add a rule. A rule's text needs quoting only for its
-// brackets and its star.
-func HintFor(r endpoint.Rule) Hint {
-	if r.Host.Name == endpoint.Localhost && r.Port != 0 {
-		flag := "--host-port " + r.Port.String()
-		return Hint{flag, "cordon allow " + flag, "network.host_ports", r.Port.String()}
-	}
-	word := text.ShellWord(r.String())
-	return Hint{"--allow " + word, "cordon allow " + word, "network.allow", strconv.Quote(r.String())}
 }
 
 // denials tells of each denial once: as it happens in the jail, and at the end outside.
@@ -127,7 +108,7 @@ func (ds *denials) add(d *denial) {
 	}
 	ds.told[line], ds.list = true, append(ds.list, d)
 	if d.hint != (endpoint.Rule{}) {
-		line += "; to allow it, the user can run, outside the jail: " + HintFor(d.hint).Command + portHint(d)
+		line += "; to allow it, the user can run, outside the jail: " + policy.HintFor(d.hint).Command + portHint(d)
 	}
 	ds.write(line)
 }
@@ -191,7 +172,7 @@ func (ds *denials) summary() (lines []string) {
 	for _, d := range standing[:min(len(standing), maxLines)] {
 		line := d.Error()
 		if d.hint != (endpoint.Rule{}) {
-			m := HintFor(d.hint)
+			m := policy.HintFor(d.hint)
 			line += "; to allow it: " + m.Flag + portHint(d)
 			if values[m.Key] == nil {
 				keys = append(keys, m.Key)

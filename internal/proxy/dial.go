@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
 
 // dialer makes the jail's connections on the host. It connects to the very addresses
@@ -20,11 +22,12 @@ type dialer struct {
 	run     context.Context
 	answers answers
 	connect func(context.Context, netip.AddrPort) (net.Conn, error)
-	proxies Upstreams
+	proxies policy.Upstreams
+	rootCAs func() *x509.CertPool
 	spare   slots
 }
 
-func newDialer(run context.Context, proxies Upstreams) *dialer {
+func newDialer(run context.Context, proxies policy.Upstreams) *dialer {
 	return &dialer{
 		run: run, connect: connect, proxies: proxies, spare: make(slots, maxSpareDials),
 		answers: answers{lookUp: lookUp, asking: make(slots, maxLookUps)},
@@ -47,7 +50,7 @@ func connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 }
 
 // dial returns a *denial if the rules forbid the endpoint, or where it leads.
-func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (net.Conn, error) {
+func (d *dialer) dial(ctx context.Context, rules *policy.Rules, to endpoint.Endpoint) (net.Conn, error) {
 	v := rules.Decide(to)
 	if !v.Allowed() {
 		return nil, deniedBy(v.Rule, to)
@@ -57,9 +60,9 @@ func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	proxy, a := d.proxies.choose(to), answer{addresses: loopbacks(), listed: true}
+	proxy, a := d.proxies.Choose(to), answer{addresses: policy.Loopbacks(), listed: true}
 	if to.Host.Name != endpoint.Localhost {
-		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == Exactly, brief: proxy != nil})
+		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == policy.Exactly, brief: proxy != nil})
 	}
 	if a.err != nil || a.unknown != nil && proxy == nil {
 		return nil, cmp.Or(a.err, a.unknown)
@@ -70,34 +73,30 @@ func (d *dialer) dial(ctx context.Context, rules *Rules, to endpoint.Endpoint) (
 	case refusal != nil && (proxy != nil || len(addresses) == 0):
 		return nil, refusal
 	case proxy != nil:
-		return tunnel(ctx, proxy, to)
+		return d.tunnel(ctx, proxy, to)
 	case len(addresses) == 0:
 		return nil, errors.New("it has no address")
 	}
 	return d.race(ctx, addresses)
 }
 
-func loopbacks() []netip.Addr {
-	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
-}
-
 // vet returns the addresses that the grant lets the endpoint lead to, and why the first
 // of the others is refused.
-func vet(rules *Rules, to endpoint.Endpoint, grant Grant, a answer) (passed []netip.AddrPort, refusal *denial) {
+func vet(rules *policy.Rules, to endpoint.Endpoint, grant policy.Grant, a answer) (passed []netip.AddrPort, refusal *denial) {
 	for _, addr := range a.addresses {
 		at := endpoint.Endpoint{Host: endpoint.At(addr), Port: to.Port}
-		byAddress, s := rules.Decide(at), scopeOf(addr, a.own)
-		rule := cmp.Or(rules.denial(at), rules.denial(endpoint.Endpoint{Host: endpoint.At(carried(at.Host.Addr)), Port: to.Port}))
+		byAddress, s := rules.Decide(at), policy.ScopeOf(addr, a.own)
+		rule := cmp.Or(rules.DenyRule(at), rules.DenyRule(endpoint.Endpoint{Host: endpoint.At(policy.EmbeddedIPv4(at.Host.Addr)), Port: to.Port}))
 		d := &denial{subject: to.String()}
 		switch {
 		case rule != nil:
 			d.why = fmt.Sprintf("it leads to %s, and %s", at.Host, rule.Explain())
-		case s == nowhere:
+		case s == policy.ScopeNowhere:
 			d.why = fmt.Sprintf("it leads to %s, which is no host's address", at.Host)
-		case s == public, byAddress.Grant == Exactly, a.listed && grant >= ByWildcard, s == private && grant == Exactly:
+		case s == policy.ScopePublic, byAddress.Grant == policy.Exactly, a.listed && grant >= policy.ByWildcard, s == policy.ScopePrivate && grant == policy.Exactly:
 			passed = append(passed, netip.AddrPortFrom(addr.Unmap(), uint16(to.Port)))
 			continue
-		case s == private:
+		case s == policy.ScopePrivate:
 			d.why, d.hint = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host), to.Rule()
 		default:
 			d.why, d.hint = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host), at.Rule()

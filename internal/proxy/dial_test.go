@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
 
 func mustRule(t *testing.T, text string) endpoint.Rule {
@@ -27,15 +28,15 @@ func mustRule(t *testing.T, text string) endpoint.Rule {
 }
 
 // rulesOf takes "public", rules, and denials with a ! before them.
-func rulesOf(t *testing.T, words string) *Rules {
-	rules := new(Rules)
+func rulesOf(t *testing.T, words string) *policy.Rules {
+	rules := new(policy.Rules)
 	for word := range strings.FieldsSeq(words) {
 		if denied, ok := strings.CutPrefix(word, "!"); ok {
-			rules.Deny = append(rules.Deny, Rule{Rule: mustRule(t, denied), Origin: byUser{}})
+			rules.Deny = append(rules.Deny, policy.Rule{Rule: mustRule(t, denied), Origin: byUser{}})
 		} else if word == "public" {
 			rules.Public = true
 		} else {
-			rules.Allow = append(rules.Allow, Rule{Rule: mustRule(t, word)})
+			rules.Allow = append(rules.Allow, policy.Rule{Rule: mustRule(t, word)})
 		}
 	}
 	return rules
@@ -52,7 +53,7 @@ type fakeHost struct {
 }
 
 func newFakeHost(t *testing.T, addresses string) *fakeHost {
-	h := &fakeHost{dialer: newDialer(t.Context(), Upstreams{}), addresses: addresses}
+	h := &fakeHost{dialer: newDialer(t.Context(), policy.Upstreams{}), addresses: addresses}
 	h.answers.lookUp = func(context.Context, question) (a answer) {
 		h.lookUps++
 		for text := range strings.FieldsSeq(h.addresses) {
@@ -73,20 +74,20 @@ func newFakeHost(t *testing.T, addresses string) *fakeHost {
 var target = endpoint.Endpoint{Host: endpoint.Host{Name: "a.example.com"}, Port: 443}
 
 func TestGuarantee18HowFarEachGrantLeads(t *testing.T) {
-	for want, addresses := range map[scope]string{
-		public: "198.51.100.1 2001:db8::1 ::ffff:198.51.100.1 64:ff9b::c633:6401 172.32.0.1 100.128.0.1",
-		private: "10.0.0.1 172.31.0.1 192.168.0.1 100.64.0.1 198.18.0.2 240.0.0.1 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: " +
+	for want, addresses := range map[policy.Scope]string{
+		policy.ScopePublic: "198.51.100.1 2001:db8::1 ::ffff:198.51.100.1 64:ff9b::c633:6401 172.32.0.1 100.128.0.1",
+		policy.ScopePrivate: "10.0.0.1 172.31.0.1 192.168.0.1 100.64.0.1 198.18.0.2 240.0.0.1 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: " +
 			"2001::1 64:ff9b:1::1 203.0.113.2 2001:db8:1::2",
-		inward: "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 ::127.0.0.1 169.254.169.254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:7f00:1:: " +
+		policy.ScopeLocal: "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 ::127.0.0.1 169.254.169.254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe 2002:7f00:1:: " +
 			"fe80::1 fe80::1%eth0 fd00:ec2::254 100.100.100.200 168.63.129.16 203.0.113.1 ::ffff:203.0.113.1 2001:db8:1::1",
-		nowhere: "0.0.0.0 0.1.2.3 :: ::ffff:0.0.0.0 224.0.0.1 255.255.255.255 ff02::1",
+		policy.ScopeNowhere: "0.0.0.0 0.1.2.3 :: ::ffff:0.0.0.0 224.0.0.1 255.255.255.255 ff02::1",
 	} {
 		for address := range strings.FieldsSeq(addresses) {
 			literal := endpoint.At(netip.MustParseAddr(address)).String()
-			grants := map[string]scope{"public": public, "*.example.com": public, "a.example.com": private}
-			if want != nowhere {
-				grants["*.example.com "+literal], grants["a.example.com "+literal+" !"+literal] = inward, -1
-				grants["*.example.com "+endpoint.Endpoint{Host: endpoint.At(netip.MustParseAddr(address)), Port: 22}.String()] = public
+			grants := map[string]policy.Scope{"public": policy.ScopePublic, "*.example.com": policy.ScopePublic, "a.example.com": policy.ScopePrivate}
+			if want != policy.ScopeNowhere {
+				grants["*.example.com "+literal], grants["a.example.com "+literal+" !"+literal] = policy.ScopeLocal, -1
+				grants["*.example.com "+endpoint.Endpoint{Host: endpoint.At(netip.MustParseAddr(address)), Port: 22}.String()] = policy.ScopePublic
 			}
 			for rules, reach := range grants {
 				h := newFakeHost(t, address)
@@ -180,27 +181,10 @@ func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
 	}
 }
 
-func TestNoProxy(t *testing.T) {
-	for entry, direct := range map[string]bool{
-		"": false, "*": true, "example.com": true, ".example.com": true, "*.example.com": true, "A.Example.com": true, "x, a.example.com:443": true,
-		"a.example.com:22": false, "ample.com": false, "b.a.example.com": false, "0.0.0.0/0": false,
-	} {
-		if p := ReadUpstreams(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": entry}, nil); (p.choose(target) == nil) != direct {
-			t.Errorf("%q: direct is %v", entry, !direct)
-		}
-	}
-	p := ReadUpstreams(map[string]string{"HTTPS_PROXY": "proxy:1", "NO_PROXY": "10.0.0.0/8,192.0.2.7"}, nil)
-	for address, direct := range map[string]bool{"10.1.1.1": true, "192.0.2.7": true, "192.0.2.8": false, "127.0.0.1": true} {
-		if (p.choose(endpoint.Endpoint{Host: mustRule(t, address).Host, Port: 22}) == nil) != direct {
-			t.Errorf("%s: direct is %v", address, !direct)
-		}
-	}
-}
-
 func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newFakeHost(t, "10.0.0.1")
-		h.proxies = ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
+		h.proxies = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
 		for h.answers.asking.take() {
 			continue
 		}
@@ -212,7 +196,7 @@ func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 
 func TestAProxyIsNotAskedForWhatLeadsInward(t *testing.T) {
 	h := newFakeHost(t, "198.51.100.1 10.0.0.1")
-	h.proxies = ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"}, nil)
+	h.proxies = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
 	if _, err := h.dial(t.Context(), rulesOf(t, "public"), target); !strings.Contains(err.Error(), "private address") {
 		t.Error(err)
 	}

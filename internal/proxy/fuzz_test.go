@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"cordon/internal/proxy/policy"
 )
 
 func FuzzResolver(f *testing.F) {
@@ -85,13 +87,13 @@ func TestALengthIsNotTakenForTLS(t *testing.T) {
 
 func TestStandInsAreNotSoonReused(t *testing.T) {
 	var table syntheticAddresses
-	isRule := func(addr netip.Addr) bool { return addr == ipv4.address(3) }
+	isRule := func(addr netip.Addr) bool { return addr == policy.IPv4.Address(3) }
 	first, second := table.add("first", isRule), table.add("second", isRule)
 	table.touch(first)
 	if table.removeOldest() != second || table.removeOldest() != nil || second.number == 3 || table.add("third", isRule).number <= second.number {
 		t.Errorf("%+v", table)
 	}
-	if table.last = lastNumber; table.add("wrapped", isRule).number == first.number {
+	if table.last = policy.LastNumber; table.add("wrapped", isRule).number == first.number {
 		t.Error("an address stands for two names")
 	}
 }

@@ -12,69 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 )
-
-// SocketRequests returns what init must make before the command starts. IPv6 may be missing.
-func (rs *Rules) SocketRequests() []spec.SocketRequest {
-	const dns = 53
-	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: netip.AddrPortFrom(ipv4.loopback(), dns)}}
-	if rs.needsRoutes() {
-		requests = append(requests, routeRequests()...)
-	}
-	var addresses []netip.AddrPort
-	if rs.Public {
-		for _, port := range (endpoint.Rule{}).Ports() {
-			addresses = append(addresses, netip.AddrPortFrom(ipv4.everywhere(), uint16(port)), netip.AddrPortFrom(ipv6.everywhere(), uint16(port)))
-		}
-	}
-	for _, rule := range rs.Allow {
-		addresses = append(addresses, rs.fixedAddresses(rule.Rule)...)
-	}
-	slices.SortFunc(addresses, netip.AddrPort.Compare)
-	for _, addr := range slices.Compact(addresses) {
-		requests = append(requests, spec.SocketRequest{Kind: spec.Listener, Addr: addr, Optional: addr.Addr().Is6()})
-	}
-	return requests
-}
-
-// routeRequests can do without the watchers, which only explain.
-func routeRequests() (requests []spec.SocketRequest) {
-	for _, f := range []family{ipv4, ipv6} {
-		own := netip.AddrPortFrom(f.address(ownNumber), 0)
-		requests = append(requests, spec.SocketRequest{Kind: spec.Routes, Addr: own, Optional: f == ipv6}, spec.SocketRequest{Kind: spec.ResetWatcher, Addr: own, Optional: true})
-	}
-	return requests
-}
-
-// fixedAddresses are where a rule needs listeners without any look-up.
-func (rs *Rules) fixedAddresses(rule endpoint.Rule) (addresses []netip.AddrPort) {
-	at := []netip.Addr{rule.Host.Addr}
-	if rule.Host.Name == endpoint.Localhost && !rule.Wildcard {
-		at = loopbacks()
-	} else if rule.Host.Name != "" {
-		return nil
-	}
-	for _, port := range rule.Ports() {
-		if rs.listensEverywhere(port) || !rs.Decide(endpoint.Endpoint{Host: rule.Host, Port: port}).Allowed() {
-			continue
-		}
-		for _, addr := range at {
-			addresses = append(addresses, netip.AddrPortFrom(addr, uint16(port)))
-		}
-	}
-	return addresses
-}
-
-// listensEverywhere is true only where it has to be. With a listener for each allowed
-// address, the kernel itself refuses every other.
-func (rs *Rules) listensEverywhere(port endpoint.Port) bool { return rs.Public && port.IsWeb() }
 
 // adopt puts what init has made to work. The caller holds mu, as for all in this file.
 func (r *Proxy) adopt(o spec.SocketRequest, file *os.File) error {
 	switch o.Kind {
 	case spec.Routes:
-		r.routed[familyOf(o.Addr.Addr())] = true
+		r.routed[policy.FamilyOf(o.Addr.Addr())] = true
 		return nil
 	case spec.ResetWatcher:
 		r.watchers = append(r.watchers, file)
@@ -111,7 +57,7 @@ func (r *Proxy) request(o spec.SocketRequest) error {
 }
 
 func (r *Proxy) listen(addr netip.AddrPort) error {
-	if r.listeners[addr] != nil || r.rules.Load().listensEverywhere(endpoint.Port(addr.Port())) {
+	if r.listeners[addr] != nil || r.rules.Load().ListensEverywhere(endpoint.Port(addr.Port())) {
 		return nil
 	}
 	err := r.request(spec.SocketRequest{Kind: spec.Listener, Addr: addr})

@@ -129,3 +129,15 @@ func (as *answers) fill(run context.Context, q question, c *cachedAnswer) {
 		c.expires = time.Now().Add(freshFailure)
 	}
 }
+
+func ownAddresses() (own []netip.Prefix, err error) {
+	addresses, err := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			// DHCPv6 hands out a /128 on a link that is still a /64.
+			const link = 64
+			own = append(own, netip.PrefixFrom(prefix.Addr(), min(prefix.Bits(), link)))
+		}
+	}
+	return own, err
+}

@@ -12,6 +12,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 )
 
@@ -22,7 +23,7 @@ func (r *Proxy) publish(port endpoint.Port) error {
 		return nil
 	}
 	var listeners []*net.TCPListener
-	for _, addr := range loopbacks() {
+	for _, addr := range policy.Loopbacks() {
 		l, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, uint16(port))))
 		if err == nil {
 			listeners = append(listeners, l)
@@ -52,7 +53,7 @@ func (r *Proxy) acceptPublished(listeners []*net.TCPListener) {
 
 // relayInward serves a connection from the host.
 func (r *Proxy) relayInward(client *net.TCPConn, sent func()) {
-	for _, addr := range loopbacks() {
+	for _, addr := range policy.Loopbacks() {
 		server, err := r.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
 		if err != nil {
 			continue

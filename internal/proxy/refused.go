@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
 
 // watch explains the connections that the jail's own kernel stack has refused, since
@@ -67,7 +68,7 @@ func (r *Proxy) refused(at netip.AddrPort) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.refusedPorts[to.Port] = true
-	case !v.Allowed() && to.Port != 0 && at.Addr() != familyOf(at.Addr()).address(ownNumber):
+	case !v.Allowed() && to.Port != 0 && at.Addr() != policy.FamilyOf(at.Addr()).Address(policy.OwnNumber):
 		r.denials.add(deniedBy(v.Rule, to))
 	}
 }

@@ -5,6 +5,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/x509"
 	"io"
 	"net"
 	"net/netip"
@@ -13,16 +14,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cordon/internal/control"
 	"cordon/internal/proxy/endpoint"
 	"cordon/internal/proxy/mitm"
+	"cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 )
 
 // Config is what a relay starts with.
 type Config struct {
-	Rules     Rules
-	Upstreams Upstreams
+	Rules     policy.Rules
+	Upstreams policy.Upstreams
+	// RootCAs verify an upstream proxy that is reached over TLS.
+	RootCAs func() *x509.CertPool
 	// Interceptor is nil if there are no secrets.
 	Interceptor *mitm.Interceptor
 	Channel     *Channel
@@ -32,7 +37,7 @@ type Config struct {
 
 // Proxy serves one jail, from the supervisor.
 type Proxy struct {
-	rules       atomic.Pointer[Rules]
+	rules       atomic.Pointer[policy.Rules]
 	channel     *Channel
 	interceptor *mitm.Interceptor
 	dialer      *dialer
@@ -58,7 +63,7 @@ type Proxy struct {
 	watchers  []*os.File
 	// refusedPorts are those of the jail's loopback on which a connection was refused.
 	refusedPorts map[endpoint.Port]bool
-	control      *control
+	control      *control.Server
 }
 
 // New takes the host's ports that are to be published. Close gives them back.
@@ -72,6 +77,7 @@ func New(c Config) (*Proxy, error) {
 	r.run, r.stop = context.WithCancel(context.Background())
 	r.rules.Store(&c.Rules)
 	r.dialer = newDialer(r.run, c.Upstreams)
+	r.dialer.rootCAs = c.RootCAs
 	r.denials.record = c.Record
 	r.denials.open = func() io.Writer {
 		if file, err := r.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
@@ -112,7 +118,7 @@ func (r *Proxy) Start(fail func(error)) {
 		for _, listeners := range r.published {
 			r.acceptPublished(listeners)
 		}
-		go r.serveRequests()
+		go r.control.Serve(r)
 	})
 }
 
@@ -129,7 +135,7 @@ func (r *Proxy) Close() (summary []string) {
 		listeners = append(listeners, ls...)
 	}
 	r.mu.Unlock()
-	r.control.close()
+	r.control.Close()
 	for _, l := range listeners {
 		_ = l.SetDeadline(time.Now())
 	}

@@ -10,14 +10,8 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
-
-// ResolverAddress is also where resolvers look if resolv.conf is missing.
-const ResolverAddress = "127.0.0.1"
-
-// NoSearch is the jail's search domain, and has no names. Without one, resolvers add the
-// domain of the host's own name, where a wildcard might allow what was denied.
-const NoSearch endpoint.Name = "no-search.invalid"
 
 // serveNames answers the jail's look-ups, one at a time. It asks nobody.
 func (r *Proxy) serveNames(conn *net.UDPConn) {
@@ -72,15 +66,15 @@ func respond(query []byte, resolve resolveFunc) []byte {
 
 func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
 	name, valid := endpoint.ParseName(asked)
-	f, forAddress := ipv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
+	f, forAddress := policy.IPv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
 	if kind == dnsmessage.TypeAAAA {
-		f = ipv6
+		f = policy.IPv6
 	}
 	host := endpoint.Host{Name: name}
 	ports, rule := r.rules.Load().Ports(host)
 	own := name == endpoint.Localhost || len(ports) == 0 && name.Under(endpoint.Localhost)
 	switch {
-	case strings.HasSuffix(asked, "."+string(NoSearch)+"."):
+	case strings.HasSuffix(asked, "."+string(policy.NoSearch)+"."):
 		return netip.Addr{}, false
 	case !forAddress:
 		return netip.Addr{}, valid && (own || len(ports) > 0)
@@ -88,7 +82,7 @@ func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 		r.denials.add(&denial{subject: asked, why: "it is not a host's name"})
 		return netip.Addr{}, false
 	case own:
-		return f.loopback(), true
+		return f.Loopback(), true
 	case len(ports) == 0 && !r.rules.Load().Learn:
 		r.denials.add(deniedBy(rule, endpoint.Endpoint{Host: host}))
 		return netip.Addr{}, false
@@ -98,7 +92,7 @@ func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 
 // standInFor returns no address unless the relay listens on all its allowed ports. One
 // where the jail has a server of its own would lead there instead.
-func (r *Proxy) standInFor(name endpoint.Name, f family) netip.Addr {
+func (r *Proxy) standInFor(name endpoint.Name, f policy.Family) netip.Addr {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.routed[f] {
@@ -107,17 +101,17 @@ func (r *Proxy) standInFor(name endpoint.Name, f family) netip.Addr {
 	s := r.names.touch(r.names.byName[name])
 	if s == nil {
 		s = r.names.add(name, func(addr netip.Addr) bool {
-			return slices.ContainsFunc(r.rules.Load().Allow, func(rule Rule) bool { return rule.Host.Addr == addr })
+			return slices.ContainsFunc(r.rules.Load().Allow, func(rule policy.Rule) bool { return rule.Host.Addr == addr })
 		})
 	}
 	if r.listenFor(s, f) != nil {
 		return netip.Addr{}
 	}
 	s.asked[f] = true
-	return f.address(s.number)
+	return f.Address(s.number)
 }
 
-func (r *Proxy) listenFor(s *syntheticAddress, f family) error {
+func (r *Proxy) listenFor(s *syntheticAddress, f policy.Family) error {
 	host := endpoint.Host{Name: s.name}
 	ports, _ := r.rules.Load().Ports(host)
 	for len(r.names.byName) > maxNames || len(r.listeners)+len(ports) > r.maxListeners {
@@ -125,10 +119,10 @@ func (r *Proxy) listenFor(s *syntheticAddress, f family) error {
 		if oldest == nil {
 			break
 		}
-		r.stopListening(ipv4.address(oldest.number), ipv6.address(oldest.number))
+		r.stopListening(policy.IPv4.Address(oldest.number), policy.IPv6.Address(oldest.number))
 	}
 	for _, port := range ports {
-		if err := r.listen(netip.AddrPortFrom(f.address(s.number), uint16(port))); err != nil {
+		if err := r.listen(netip.AddrPortFrom(f.Address(s.number), uint16(port))); err != nil {
 			r.denials.add(unreachable(endpoint.Endpoint{Host: host, Port: port}, err))
 			return err
 		}

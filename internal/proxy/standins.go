@@ -1,51 +1,11 @@
 package proxy
 
 import (
-	"encoding/binary"
 	"net/netip"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
-
-// The jail's addresses are in 198.18.0.0/15, which is set aside for benchmarks, and in
-// fd63:6f72:646f::/64. Number 1 is the jail itself, and the rest stand in for names.
-const (
-	ownNumber   = 1
-	firstNumber = 2
-	lastNumber  = 1<<17 - 2
-)
-
-type family int
-
-const (
-	ipv4 family = iota
-	ipv6
-)
-
-func familyOf(addr netip.Addr) family {
-	if addr.Is4() {
-		return ipv4
-	}
-	return ipv6
-}
-
-func (f family) address(number uint32) netip.Addr {
-	if f == ipv4 {
-		return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, 198<<24|18<<16+number)))
-	}
-	b := [16]byte{0xfd, 'c', 'o', 'r', 'd', 'o'}
-	binary.BigEndian.PutUint32(b[12:], number)
-	return netip.AddrFrom16(b)
-}
-
-func (f family) loopback() netip.Addr { return loopbacks()[f] }
-
-func (f family) everywhere() netip.Addr {
-	if f == ipv4 {
-		return netip.IPv4Unspecified()
-	}
-	return netip.IPv6Unspecified()
-}
 
 // syntheticAddress is the address that the jail knows a name by.
 type syntheticAddress struct {
@@ -80,10 +40,10 @@ func (t *syntheticAddresses) add(name endpoint.Name, isRule func(netip.Addr) boo
 		t.byName, t.byAddr = map[endpoint.Name]*syntheticAddress{}, map[netip.Addr]*syntheticAddress{}
 	}
 	for {
-		if t.last++; t.last < firstNumber || t.last > lastNumber {
-			t.last = firstNumber
+		if t.last++; t.last < policy.FirstNumber || t.last > policy.LastNumber {
+			t.last = policy.FirstNumber
 		}
-		if v4, v6 := ipv4.address(t.last), ipv6.address(t.last); t.byAddr[v4] == nil && !isRule(v4) && !isRule(v6) {
+		if v4, v6 := policy.IPv4.Address(t.last), policy.IPv6.Address(t.last); t.byAddr[v4] == nil && !isRule(v4) && !isRule(v6) {
 			s := &syntheticAddress{name: name, number: t.last}
 			t.byName[name], t.byAddr[v4], t.byAddr[v6] = s, s, s
 			return t.touch(s)
@@ -100,8 +60,8 @@ func (t *syntheticAddresses) removeOldest() (oldest *syntheticAddress) {
 	}
 	if oldest != nil {
 		delete(t.byName, oldest.name)
-		delete(t.byAddr, ipv4.address(oldest.number))
-		delete(t.byAddr, ipv6.address(oldest.number))
+		delete(t.byAddr, policy.IPv4.Address(oldest.number))
+		delete(t.byAddr, policy.IPv6.Address(oldest.number))
 	}
 	return oldest
 }

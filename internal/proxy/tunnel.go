@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -18,27 +17,25 @@ import (
 	socks "golang.org/x/net/proxy"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
-
-// Trust returns the certificate authorities that the host trusts.
-type Trust func() *x509.CertPool
 
 // proxyRefusal is a proxy's answer to CONNECT.
 type proxyRefusal struct {
-	proxy  *upstream
+	proxy  *policy.Upstream
 	status int
 }
 
 func (e *proxyRefusal) Error() string {
-	return fmt.Sprintf("the proxy in $%s answered %d %s; a host in $NO_PROXY is reached directly", e.proxy.variable, e.status, http.StatusText(e.status))
+	return fmt.Sprintf("the proxy in $%s answered %d %s; a host in $NO_PROXY is reached directly", e.proxy.Variable, e.status, http.StatusText(e.status))
 }
 
 // tunnel has a proxy connect to the endpoint.
-func tunnel(ctx context.Context, p *upstream, to endpoint.Endpoint) (net.Conn, error) {
-	conn, err := p.dial(ctx)
+func (d *dialer) tunnel(ctx context.Context, p *policy.Upstream, to endpoint.Endpoint) (net.Conn, error) {
+	conn, err := d.dialUpstream(ctx, p)
 	if err == nil {
 		interrupt := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-		if err = p.ask(conn, to); !interrupt() && err == nil {
+		if err = askUpstream(conn, p, to); !interrupt() && err == nil {
 			err = ctx.Err()
 		}
 		if err == nil {
@@ -49,27 +46,27 @@ func tunnel(ctx context.Context, p *upstream, to endpoint.Endpoint) (net.Conn, e
 	if _, refused := errors.AsType[*proxyRefusal](err); refused {
 		return nil, err
 	}
-	return nil, fmt.Errorf("the proxy in $%s: %s", p.variable, cause(err))
+	return nil, fmt.Errorf("the proxy in $%s: %s", p.Variable, cause(err))
 }
 
-func (p *upstream) dial(ctx context.Context) (net.Conn, error) {
-	if p.url.Scheme == "https" {
-		return (&tls.Dialer{NetDialer: patientDialer(), Config: &tls.Config{RootCAs: p.trust()}}).DialContext(ctx, "tcp", p.url.Host)
+func (d *dialer) dialUpstream(ctx context.Context, p *policy.Upstream) (net.Conn, error) {
+	if p.URL.Scheme == "https" {
+		return (&tls.Dialer{NetDialer: patientDialer(), Config: &tls.Config{RootCAs: d.rootCAs()}}).DialContext(ctx, "tcp", p.URL.Host)
 	}
-	return patientDialer().DialContext(ctx, "tcp", p.url.Host)
+	return patientDialer().DialContext(ctx, "tcp", p.URL.Host)
 }
 
-func (p *upstream) ask(conn net.Conn, to endpoint.Endpoint) error {
+func askUpstream(conn net.Conn, p *policy.Upstream, to endpoint.Endpoint) error {
 	const maxHeader = 16 << 10
-	if strings.HasPrefix(p.url.Scheme, "socks") {
-		dialer, err := socks.FromURL(p.url, connected{conn})
+	if strings.HasPrefix(p.URL.Scheme, "socks") {
+		dialer, err := socks.FromURL(p.URL, connected{conn})
 		if err == nil {
 			_, err = dialer.Dial("tcp", to.String())
 		}
 		return err
 	}
 	request := "CONNECT " + to.String() + " HTTP/1.1\r\nHost: " + to.String() + "\r\n"
-	if user := p.url.User; user != nil {
+	if user := p.URL.User; user != nil {
 		password, _ := user.Password()
 		request += "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)) + "\r\n"
 	}

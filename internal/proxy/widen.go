@@ -6,19 +6,27 @@ import (
 	"net"
 	"slices"
 
+	"cordon/internal/control"
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 )
+
+// TakeRequests lets "cordon allow" reach the proxy through dir. It must come before Start.
+func (r *Proxy) TakeRequests(dir string) (err error) {
+	r.control, err = control.Listen(dir)
+	return err
+}
 
 type byUser struct{}
 
 func (byUser) String() string { return "cordon allow" }
 
-// allow adds a rule while the jail runs.
-func (r *Proxy) allow(rule endpoint.Rule) error {
+// Allow adds a rule while the jail runs.
+func (r *Proxy) Allow(rule endpoint.Rule) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.rules.Load()
-	if i := slices.IndexFunc(old.Deny, func(d Rule) bool { return d.DeniesAll(rule) }); i >= 0 {
+	if i := slices.IndexFunc(old.Deny, func(d policy.Rule) bool { return d.DeniesAll(rule) }); i >= 0 {
 		return fmt.Errorf("%s, which beats any grant", old.Deny[i].Explain())
 	}
 	if r.names.byAddr[rule.Host.Addr] != nil {
@@ -28,11 +36,11 @@ func (r *Proxy) allow(rule endpoint.Rule) error {
 		return errors.New("that port is published, so it leads back into the jail")
 	}
 	next := *old
-	next.Allow = append(slices.Clip(old.Allow), Rule{rule, "network.allow", byUser{}})
+	next.Allow = append(slices.Clip(old.Allow), policy.Rule{Rule: rule, Key: "network.allow", Origin: byUser{}})
 	if err := r.route(&next); err != nil {
 		return err
 	}
-	for _, addr := range next.fixedAddresses(rule) {
+	for _, addr := range next.FixedAddresses(rule) {
 		if err := r.listen(addr); err != nil && (addr.Addr().Is4() || rule.Host.Addr.Is6()) {
 			return err
 		}
@@ -42,7 +50,7 @@ func (r *Proxy) allow(rule endpoint.Rule) error {
 	for name, s := range r.names.byName {
 		for f, asked := range s.asked {
 			if asked && rule.Names(endpoint.Host{Name: name}) {
-				_ = r.listenFor(r.names.touch(s), family(f))
+				_ = r.listenFor(r.names.touch(s), policy.Family(f))
 			}
 		}
 	}
@@ -54,11 +62,11 @@ func (r *Proxy) allow(rule endpoint.Rule) error {
 }
 
 // route makes up for a start without an allow list, which is spared the routes.
-func (r *Proxy) route(next *Rules) error {
-	if r.routed[ipv4] || !next.needsRoutes() {
+func (r *Proxy) route(next *policy.Rules) error {
+	if r.routed[policy.IPv4] || !next.NeedsRoutes() {
 		return nil
 	}
-	for _, o := range routeRequests() {
+	for _, o := range policy.RouteRequests() {
 		if err := r.request(o); err != nil && !o.Optional {
 			return fmt.Errorf("%s: %w", o, err)
 		}
@@ -66,8 +74,8 @@ func (r *Proxy) route(next *Rules) error {
 	return nil
 }
 
-// publishNow publishes a port while the jail runs.
-func (r *Proxy) publishNow(port endpoint.Port) error {
+// Publish publishes a port while the jail runs.
+func (r *Proxy) Publish(port endpoint.Port) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
@@ -84,10 +92,4 @@ func (r *Proxy) publishNow(port endpoint.Port) error {
 	r.acceptPublished(r.published[port])
 	r.denials.allowed("the host to connect to port " + port.String())
 	return nil
-}
-
-// Forwards reports whether a port of the jail's loopback leads to the host's. Publishing
-// it as well would make a loop.
-func (rs *Rules) Forwards(port endpoint.Port) bool {
-	return slices.ContainsFunc(rs.Allow, func(r Rule) bool { return r.Host.IsLoopback() && slices.Contains(r.Ports(), port) })
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/proxy/mitm"
+	"cordon/internal/credentials"
 )
 
 func (s *Setup) claude() {
@@ -41,7 +41,7 @@ func (s *Setup) claude() {
 	maps.Copy(first.made("projects", s.host.Project), records.table("projects", s.host.Project).only("hasTrustDialogAccepted"))
 	if key := s.value(keys[0]); key != "" && !subscribed {
 		// It asks before it uses a key, and remembers the answer by the key's end.
-		standIn := mitm.Placeholder(keys[0], key)
+		standIn := credentials.Placeholder(keys[0], key)
 		first.made("customApiKeyResponses")["approved"] = []string{standIn[max(0, len(standIn)-20):]}
 	}
 	s.Files = append(s.Files, File{to + "/.claude.json", string(first.json()), true})

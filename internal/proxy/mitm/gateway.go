@@ -1,3 +1,5 @@
+// Package mitm intercepts TLS to the hosts of secrets, with a CA that is made for one run,
+// and passes the HTTP requests on.
 package mitm
 
 import (
@@ -8,12 +10,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"cordon/internal/credentials"
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/web"
 )
 
 // maxBusy bounds the connections, and apart from them the requests in flight. Each
@@ -22,8 +23,7 @@ const maxBusy = 256
 
 // Interceptor uses the secrets on the jail's behalf.
 type Interceptor struct {
-	secrets   []*Secret
-	swaps     []swap
+	secrets   *credentials.Set
 	authority *ca
 	trust     func() *x509.CertPool
 
@@ -31,15 +31,9 @@ type Interceptor struct {
 }
 
 // NewInterceptor takes secrets that have their values, and what to verify real servers by.
-func NewInterceptor(secrets []*Secret, trust func() *x509.CertPool) (g *Interceptor, err error) {
-	g = &Interceptor{secrets: secrets, trust: trust}
-	for _, s := range secrets {
-		g.swaps = append(g.swaps, s.swaps()...)
-	}
-	// One value may be part of another.
-	slices.SortStableFunc(g.swaps, func(a, b swap) int { return len(b.from) - len(a.from) })
-	g.authority, err = newCA()
-	return g, err
+func NewInterceptor(secrets []*credentials.Secret, trust func() *x509.CertPool) (*Interceptor, error) {
+	authority, err := newCA()
+	return &Interceptor{secrets: credentials.NewSet(secrets), authority: authority, trust: trust}, err
 }
 
 // CACertificate returns the certificate, in DER, that the jail's clients must trust.
@@ -47,7 +41,7 @@ func (g *Interceptor) CACertificate() []byte { return g.authority.certificate.Ra
 
 // Covers reports whether a secret is meant for the endpoint. A nil Gateway has none.
 func (g *Interceptor) Covers(to endpoint.Endpoint) bool {
-	return g != nil && slices.ContainsFunc(g.secrets, func(s *Secret) bool { return s.Covers(to) })
+	return g != nil && g.secrets.Covers(to)
 }
 
 // Route is where one connection leads.
@@ -77,7 +71,7 @@ func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 		}
 		return
 	}
-	transport := web.NewTransport()
+	transport := NewTransport()
 	transport.TLSClientConfig = &tls.Config{RootCAs: g.trust()}
 	// A server that never finishes its handshake must not keep the client waiting.
 	transport.TLSHandshakeTimeout = time.Minute
@@ -90,8 +84,8 @@ func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 		}
 		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 	}
-	proxy := web.NewProxy("https", route.To, &exchange{g, route, transport}, nil, route.fail)
-	web.Serve(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	proxy := NewReverseProxy("https", route.To, &credentials.Transport{Secrets: g.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
+	ServeConn(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer g.requests.Add(-1)
 		if g.requests.Add(1) > maxBusy {
 			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", maxBusy), http.StatusTooManyRequests)
@@ -112,18 +106,10 @@ func (c tied) Close() error {
 	return c.Conn.Close()
 }
 
-// refusal is a request that a secret's rules forbid.
-type refusal struct {
-	subject string
-	rule    error
-}
-
-func (r *refusal) Error() string { return "denied " + r.subject + ": " + r.rule.Error() }
-
 // fail gives few details: the library's errors quote what the server sent.
 func (route Route) fail(w http.ResponseWriter, err error) {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		route.Report(r.subject, r.rule.Error())
+	if r, ok := errors.AsType[*credentials.Refusal](err); ok {
+		route.Report(r.Subject, r.Rule.Error())
 		http.Error(w, "cordon: "+r.Error(), http.StatusForbidden)
 		return
 	}
@@ -131,7 +117,7 @@ func (route Route) fail(w http.ResponseWriter, err error) {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		why = "the host does not trust its certificate: " + bad.Err.Error()
 		route.Report(route.To.String(), why)
-	} else if errors.Is(err, errEncoding) {
+	} else if errors.Is(err, credentials.ErrEncoding) {
 		why = err.Error()
 	}
 	http.Error(w, "cordon: "+route.To.String()+": "+why, http.StatusBadGateway)

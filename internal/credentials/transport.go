@@ -1,4 +1,4 @@
-package mitm
+package credentials
 
 import (
 	"compress/gzip"
@@ -9,19 +9,55 @@ import (
 	"net/textproto"
 	"slices"
 	"strings"
+
+	"cordon/internal/proxy/endpoint"
 )
 
-// exchange stands between the proxy and the real server. All that holds a real value
-// happens within RoundTrip.
-type exchange struct {
-	gateway   *Interceptor
-	route     Route
-	transport http.RoundTripper
+// Set is the secrets of one run.
+type Set struct {
+	secrets []*Secret
+	swaps   []swap
 }
 
-var errEncoding = errors.New("its reply is in an encoding that cannot be searched for the secret")
+// NewSet takes secrets that have their values.
+func NewSet(secrets []*Secret) *Set {
+	set := &Set{secrets: secrets}
+	for _, s := range secrets {
+		set.swaps = append(set.swaps, s.swaps()...)
+	}
+	// One value may be part of another.
+	slices.SortStableFunc(set.swaps, func(a, b swap) int { return len(b.from) - len(a.from) })
+	return set
+}
 
-func (e *exchange) RoundTrip(in *http.Request) (*http.Response, error) {
+// Covers reports whether a secret is meant for the endpoint.
+func (set *Set) Covers(to endpoint.Endpoint) bool {
+	return slices.ContainsFunc(set.secrets, func(s *Secret) bool { return s.Covers(to) })
+}
+
+// Transport injects secrets into the requests for one endpoint, and scrubs the replies.
+// No real value exists outside its RoundTrip.
+type Transport struct {
+	Secrets *Set
+	To      endpoint.Endpoint
+	Next    http.RoundTripper
+	// Used is given a secret's name each time that it is put into a request.
+	Used func(name string)
+}
+
+// Refusal is a request that a secret's rules forbid.
+type Refusal struct {
+	Subject string
+	Rule    error
+}
+
+func (r *Refusal) Error() string { return "denied " + r.Subject + ": " + r.Rule.Error() }
+
+// ErrEncoding is why a reply is withheld.
+var ErrEncoding = errors.New("its reply is in an encoding that cannot be searched for the secret")
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(in *http.Request) (*http.Response, error) {
 	var swaps []swap
 	r := in.Clone(httptrace.WithClientTrace(in.Context(), &httptrace.ClientTrace{
 		// This runs before the proxy's own hook, which passes the same header on.
@@ -31,18 +67,18 @@ func (e *exchange) RoundTrip(in *http.Request) (*http.Response, error) {
 		},
 	}))
 	r.Trailer = in.Trailer
-	for _, s := range e.gateway.secrets {
-		if s.Covers(e.route.To) && s.inject(r.Header, &swaps) {
+	for _, s := range t.Secrets.secrets {
+		if s.Covers(t.To) && s.inject(r.Header, &swaps) {
 			if err := s.permit(r); err != nil {
-				return nil, &refusal{in.Method + " " + e.route.To.String() + in.URL.EscapedPath(), err}
+				return nil, &Refusal{in.Method + " " + t.To.String() + in.URL.EscapedPath(), err}
 			}
-			e.route.Used(s.Name)
+			t.Used(s.Name)
 		}
 	}
 	// A reply without a secret may still hold what an earlier request left on the server.
-	swaps = slices.Concat(swaps, e.gateway.swaps)
+	swaps = slices.Concat(swaps, t.Secrets.swaps)
 	keepReadable(r.Header)
-	response, err := e.transport.RoundTrip(r)
+	response, err := t.Next.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +112,7 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 	b := &body{scrubber: scrubber{source: r.Body, swaps: swaps}, Closer: r.Body, response: r}
 	if stream, ok := r.Body.(io.Writer); ok && r.StatusCode == http.StatusSwitchingProtocols {
 		if r.Header.Get("Sec-Websocket-Extensions") != "" {
-			return errEncoding
+			return ErrEncoding
 		}
 		r.Body, b.framing = upgraded{b, stream}, &framing{parse: webSocketHeader}
 		return nil
@@ -86,14 +122,14 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 	}
 	switch messages := r.Header.Get("Grpc-Encoding"); {
 	case messages != "" && messages != "identity":
-		return errEncoding
+		return ErrEncoding
 	case encoding == "", encoding == "identity", r.ContentLength == 0, r.Request.Method == http.MethodHead, r.StatusCode == http.StatusNotModified:
 	case (encoding == "gzip" || encoding == "x-gzip") && r.StatusCode != http.StatusPartialContent:
 		b.source, r.ContentLength = &gunzipper{source: r.Body}, -1
 		r.Header.Del("Content-Encoding")
 		r.Header.Del("Content-Length")
 	default:
-		return errEncoding
+		return ErrEncoding
 	}
 	r.Body = b
 	return nil

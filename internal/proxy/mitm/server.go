@@ -1,6 +1,4 @@
-// Package web passes on the HTTP requests of one connection from the jail, to the one
-// endpoint that the connection was made to.
-package web
+package mitm
 
 import (
 	"context"
@@ -20,8 +18,8 @@ const (
 	window = 1 << 20
 )
 
-// Serve returns when the connection has ended. A request for another host is refused.
-func Serve(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
+// ServeConn returns when the connection has ended. A request for another host is refused.
+func ServeConn(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
 	l := &listener{conn: conn, addr: conn.LocalAddr(), ended: make(chan struct{})}
 	end := sync.OnceFunc(func() { close(l.ended) })
 	var hijacked bool

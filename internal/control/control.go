@@ -1,4 +1,5 @@
-package proxy
+// Package control is a running jail's socket, and the client that "cordon allow" uses.
+package control
 
 import (
 	"bufio"
@@ -18,7 +19,7 @@ import (
 	"cordon/internal/proxy/endpoint"
 )
 
-// Each relay has a socket in the store, which no jail can see. A request is one line,
+// Each jail has a socket in the store, which no jail can see. A request is one line,
 // and so is the answer: "ok", or the reason. Both ends may be different releases.
 //
 //	allow api.example.com:8443
@@ -41,7 +42,14 @@ func AllowRequest(rule endpoint.Rule) Request { return Request{verbAllow, rule.S
 // PublishRequest publishes a port.
 func PublishRequest(port endpoint.Port) Request { return Request{verbPublish, port.String()} }
 
-type control struct {
+// Handler carries out requests for a running jail. Its errors are shown to the user.
+type Handler interface {
+	Allow(endpoint.Rule) error
+	Publish(endpoint.Port) error
+}
+
+// Server is a running jail's socket. A nil Server serves nothing.
+type Server struct {
 	listener *net.UnixListener
 	path     string
 }
@@ -56,8 +64,8 @@ func byShortPath[T any](dir, name string, use func(*net.UnixAddr) (T, error)) (r
 	return use(&net.UnixAddr{Net: "unix", Name: linux.FDPath(fd) + "/" + name})
 }
 
-// TakeRequests lets Widen reach the relay through dir. It must come before Start.
-func (r *Proxy) TakeRequests(dir string) error {
+// Listen makes a socket in dir, where Send finds it. Requests wait until Serve is called.
+func Listen(dir string) (*Server, error) {
 	sweep(dir)
 	name := strconv.Itoa(os.Getpid()) + "-" + rand.Text()
 	listen := func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) }
@@ -67,11 +75,10 @@ func (r *Proxy) TakeRequests(dir string) error {
 		listener, err = byShortPath(dir, name, listen)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	r.control = &control{listener, dir + "/" + name}
-	return nil
+	return &Server{listener, dir + "/" + name}, nil
 }
 
 // sweep removes the sockets of supervisors that were killed. The pid alone could be
@@ -82,7 +89,7 @@ func sweep(dir string) {
 		if pid, _ := strconv.Atoi(number); pid <= 0 || !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 			continue
 		}
-		if conn, err := dialRelay(dir, entry.Name()); err == nil {
+		if conn, err := dial(dir, entry.Name()); err == nil {
 			conn.Close()
 		} else if errors.Is(err, unix.ECONNREFUSED) {
 			_ = unix.Unlink(dir + "/" + entry.Name())
@@ -90,13 +97,14 @@ func sweep(dir string) {
 	}
 }
 
-func dialRelay(dir, name string) (*net.UnixConn, error) {
+func dial(dir, name string) (*net.UnixConn, error) {
 	return byShortPath(dir, name, func(addr *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, addr) })
 }
 
-func (r *Proxy) serveRequests() {
-	for r.control != nil {
-		conn, err := r.control.listener.AcceptUnix()
+// Serve answers one request at a time, until Close.
+func (s *Server) Serve(h Handler) {
+	for s != nil {
+		conn, err := s.listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -104,7 +112,7 @@ func (r *Proxy) serveRequests() {
 			continue
 		}
 		answer := answerOK
-		if err := r.obey(conn); err != nil {
+		if err := handle(conn, h); err != nil {
 			answer = strings.ReplaceAll(err.Error(), "\n", " ")
 		}
 		fmt.Fprintln(conn, answer)
@@ -112,7 +120,7 @@ func (r *Proxy) serveRequests() {
 	}
 }
 
-func (r *Proxy) obey(conn *net.UnixConn) error {
+func handle(conn *net.UnixConn, h Handler) error {
 	if !fromUser(conn) {
 		return errors.New("only the user who started the jail may widen it, from outside any jail")
 	}
@@ -126,13 +134,13 @@ func (r *Proxy) obey(conn *net.UnixConn) error {
 		if err != nil {
 			return err
 		}
-		return r.allow(rule)
+		return h.Allow(rule)
 	case verbPublish:
 		port, err := endpoint.ParsePort(what)
 		if err != nil {
 			return err
 		}
-		return r.publishNow(port)
+		return h.Publish(port)
 	}
 	return errors.New("the jail runs under an older cordon; start it again")
 }
@@ -170,17 +178,18 @@ func readLine(conn net.Conn) (string, error) {
 	return strings.TrimSuffix(line, "\n"), err
 }
 
-func (c *control) close() {
-	if c != nil {
-		_ = unix.Unlink(c.path)
-		c.listener.Close()
+// Close removes the socket.
+func (s *Server) Close() {
+	if s != nil {
+		_ = unix.Unlink(s.path)
+		s.listener.Close()
 	}
 }
 
-// Widen sends a request to every relay with a socket in dir, and says how many there are.
-func Widen(dir string, request Request) (jails int, err error) {
+// Send sends a request to every jail with a socket in dir, and says how many there are.
+func Send(dir string, request Request) (jails int, err error) {
 	for _, entry := range linux.List(dir) {
-		conn, dialErr := dialRelay(dir, entry.Name())
+		conn, dialErr := dial(dir, entry.Name())
 		if errors.Is(dialErr, unix.ECONNREFUSED) || linux.Missing(dialErr) {
 			continue // Its supervisor was killed, or has just ended.
 		}
@@ -201,7 +210,7 @@ func ask(conn net.Conn, request Request) error {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errors.New("the jail does not answer; if it is suspended, resume it and run this again")
 	case err != nil:
-		return fmt.Errorf("the jail has ended: %s", cause(err))
+		return errors.New("the jail has ended")
 	case answer != answerOK:
 		return errors.New(answer)
 	}

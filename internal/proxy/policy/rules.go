@@ -1,10 +1,14 @@
-package proxy
+// Package policy decides where a jail may connect. It opens no socket and looks nothing up,
+// so the planner and the running proxy share it.
+package policy
 
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/text"
 )
 
 // Rules say where a jail may connect. They are not changed once they are in use.
@@ -53,7 +57,7 @@ func (v Verdict) Allowed() bool { return v.Grant != NoGrant }
 
 // Decide judges an endpoint. A denial beats every grant.
 func (rs *Rules) Decide(e endpoint.Endpoint) (v Verdict) {
-	if denial := rs.denial(e); denial != nil {
+	if denial := rs.DenyRule(e); denial != nil {
 		return Verdict{Rule: denial}
 	}
 	if rs.Public && e.Port.IsWeb() && mayBePublic(e.Host) {
@@ -71,7 +75,7 @@ func (rs *Rules) Decide(e endpoint.Endpoint) (v Verdict) {
 	return v
 }
 
-func (rs *Rules) denial(e endpoint.Endpoint) *Rule {
+func (rs *Rules) DenyRule(e endpoint.Endpoint) *Rule {
 	if i := slices.IndexFunc(rs.Deny, func(r Rule) bool { return r.Denies(e) }); i >= 0 {
 		return &rs.Deny[i]
 	}
@@ -98,13 +102,38 @@ func (rs *Rules) Ports(host endpoint.Host) (ports []endpoint.Port, denial *Rule)
 
 // Through takes 127.0.0.1 and ::1 for localhost, unless a rule names the address.
 func (rs *Rules) Through(e endpoint.Endpoint) endpoint.Endpoint {
-	if slices.Contains(loopbacks(), e.Host.Addr) && rs.Decide(e).Rule == nil {
+	if slices.Contains(Loopbacks(), e.Host.Addr) && rs.Decide(e).Rule == nil {
 		e.Host = endpoint.Host{Name: endpoint.Localhost}
 	}
 	return e
 }
 
-// needsRoutes reports whether anything is allowed beyond the loopback.
-func (rs *Rules) needsRoutes() bool {
+// NeedsRoutes reports whether anything is allowed beyond the loopback.
+func (rs *Rules) NeedsRoutes() bool {
 	return rs.Public || rs.Learn || slices.ContainsFunc(rs.Allow, func(r Rule) bool { return !r.Host.IsLoopback() })
+}
+
+// Forwards reports whether a port of the jail's loopback leads to the host's. Publishing
+// it as well would make a loop.
+func (rs *Rules) Forwards(port endpoint.Port) bool {
+	return slices.ContainsFunc(rs.Allow, func(r Rule) bool { return r.Host.IsLoopback() && slices.Contains(r.Ports(), port) })
+}
+
+// Hint is how to allow an endpoint.
+type Hint struct {
+	// Flag is for cordon run, and Command for a jail that is running.
+	Flag, Command string
+	// Key and Value are for a profile.
+	Key, Value string
+}
+
+// HintFor returns the ways to add a rule. A rule's text needs quoting only for its
+// brackets and its star.
+func HintFor(r endpoint.Rule) Hint {
+	if r.Host.Name == endpoint.Localhost && r.Port != 0 {
+		flag := "--host-port " + r.Port.String()
+		return Hint{flag, "cordon allow " + flag, "network.host_ports", r.Port.String()}
+	}
+	word := text.ShellWord(r.String())
+	return Hint{"--allow " + word, "cordon allow " + word, "network.allow", strconv.Quote(r.String())}
 }

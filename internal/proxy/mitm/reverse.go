@@ -1,4 +1,4 @@
-package web
+package mitm
 
 import (
 	"net/http"
@@ -16,9 +16,9 @@ func NewTransport() *http.Transport {
 	}
 }
 
-// NewProxy returns a handler that streams both ways, and follows no redirect. check may
+// NewReverseProxy returns a handler that streams both ways, and follows no redirect. check may
 // be nil. Its error goes to fail, as the transport's does.
-func NewProxy(scheme string, to endpoint.Endpoint, transport http.RoundTripper,
+func NewReverseProxy(scheme string, to endpoint.Endpoint, transport http.RoundTripper,
 	check func(*http.Response) error, fail func(http.ResponseWriter, error),
 ) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

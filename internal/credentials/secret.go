@@ -1,7 +1,7 @@
-// Package mitm lets a jail use a token that it never holds. For a secret's hosts the
-// gateway ends TLS itself, puts the real value where a request has the stand-in, and
-// takes it out of what comes back.
-package mitm
+// Package credentials lets a jail use a token that it never holds. The jail gets a
+// placeholder. The real value is injected into requests to the secret's hosts, and
+// scrubbed from their replies.
+package credentials
 
 import (
 	"crypto/sha256"

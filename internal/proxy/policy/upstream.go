@@ -1,4 +1,4 @@
-package proxy
+package policy
 
 import (
 	"net"
@@ -17,7 +17,7 @@ func ProxyVariables() []string { return []string{"HTTPS_PROXY", "HTTP_PROXY", "A
 // Upstreams are the ways by which the host reaches the world.
 type Upstreams struct {
 	// plain is for port 80, and other for every other port. Either may be nil.
-	plain, other *upstream
+	plain, other *Upstream
 	// direct holds the entries of NO_PROXY.
 	direct []string
 	err    error
@@ -28,18 +28,17 @@ func (p Upstreams) Err() error { return p.err }
 
 // NeedTrust reports whether a proxy is reached over TLS.
 func (p Upstreams) NeedTrust() bool {
-	return slices.ContainsFunc([]*upstream{p.plain, p.other}, func(p *upstream) bool { return p != nil && p.url.Scheme == "https" })
+	return slices.ContainsFunc([]*Upstream{p.plain, p.other}, func(p *Upstream) bool { return p != nil && p.URL.Scheme == "https" })
 }
 
-type upstream struct {
-	url *url.URL
-	// variable names it in messages, since the URL may hold a password.
-	variable string
-	trust    Trust
+type Upstream struct {
+	URL *url.URL
+	// Variable names it in messages, since the URL may hold a password.
+	Variable string
 }
 
 // ReadUpstreams reads the host's variables.
-func ReadUpstreams(env map[string]string, trust Trust) (p Upstreams) {
+func ReadUpstreams(env map[string]string) (p Upstreams) {
 	// Lower case comes first, as in curl.
 	first := func(names ...string) string {
 		for _, name := range names {
@@ -51,7 +50,7 @@ func ReadUpstreams(env map[string]string, trust Trust) (p Upstreams) {
 		}
 		return ""
 	}
-	parse := func(name string) *upstream {
+	parse := func(name string) *Upstream {
 		if name == "" {
 			return nil
 		}
@@ -60,7 +59,7 @@ func ReadUpstreams(env map[string]string, trust Trust) (p Upstreams) {
 			p.err = fault.New("write it as http://proxy.example.com:3128 (or https, or socks5), or unset it", "$%s is not a proxy's URL", name)
 			return nil
 		}
-		return &upstream{address, name, trust}
+		return &Upstream{address, name}
 	}
 	p.other, p.plain = parse(first("HTTPS_PROXY", "ALL_PROXY")), parse(first("HTTP_PROXY", "ALL_PROXY", "HTTPS_PROXY"))
 	p.direct = strings.FieldsFunc(strings.ToLower(env[first("NO_PROXY")]), func(r rune) bool { return r == ',' || r == ' ' })
@@ -83,8 +82,8 @@ func parseUpstream(text string) (*url.URL, bool) {
 	return u, ok
 }
 
-// choose returns nil for a direct connection.
-func (p Upstreams) choose(to endpoint.Endpoint) *upstream {
+// Choose returns nil for a direct connection.
+func (p Upstreams) Choose(to endpoint.Endpoint) *Upstream {
 	switch {
 	case to.Host.IsLoopback(), slices.ContainsFunc(p.direct, func(entry string) bool { return exempts(entry, to) }):
 		return nil

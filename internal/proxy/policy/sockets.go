@@ -1,0 +1,116 @@
+package policy
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+
+	"cordon/internal/proxy/endpoint"
+	"cordon/internal/spec"
+)
+
+// ResolverAddress is also where resolvers look if resolv.conf is missing.
+const ResolverAddress = "127.0.0.1"
+
+// NoSearch is the jail's search domain, and has no names. Without one, resolvers add the
+// domain of the host's own name, where a wildcard might allow what was denied.
+const NoSearch endpoint.Name = "no-search.invalid"
+
+// SocketRequests returns what init must make before the command starts. IPv6 may be missing.
+func (rs *Rules) SocketRequests() []spec.SocketRequest {
+	const dns = 53
+	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: netip.AddrPortFrom(IPv4.Loopback(), dns)}}
+	if rs.NeedsRoutes() {
+		requests = append(requests, RouteRequests()...)
+	}
+	var addresses []netip.AddrPort
+	if rs.Public {
+		for _, port := range (endpoint.Rule{}).Ports() {
+			addresses = append(addresses, netip.AddrPortFrom(IPv4.everywhere(), uint16(port)), netip.AddrPortFrom(IPv6.everywhere(), uint16(port)))
+		}
+	}
+	for _, rule := range rs.Allow {
+		addresses = append(addresses, rs.FixedAddresses(rule.Rule)...)
+	}
+	slices.SortFunc(addresses, netip.AddrPort.Compare)
+	for _, addr := range slices.Compact(addresses) {
+		requests = append(requests, spec.SocketRequest{Kind: spec.Listener, Addr: addr, Optional: addr.Addr().Is6()})
+	}
+	return requests
+}
+
+// RouteRequests can do without the watchers, which only explain.
+func RouteRequests() (requests []spec.SocketRequest) {
+	for _, f := range []Family{IPv4, IPv6} {
+		own := netip.AddrPortFrom(f.Address(OwnNumber), 0)
+		requests = append(requests, spec.SocketRequest{Kind: spec.Routes, Addr: own, Optional: f == IPv6}, spec.SocketRequest{Kind: spec.ResetWatcher, Addr: own, Optional: true})
+	}
+	return requests
+}
+
+// FixedAddresses are where a rule needs listeners without any look-up.
+func (rs *Rules) FixedAddresses(rule endpoint.Rule) (addresses []netip.AddrPort) {
+	at := []netip.Addr{rule.Host.Addr}
+	if rule.Host.Name == endpoint.Localhost && !rule.Wildcard {
+		at = Loopbacks()
+	} else if rule.Host.Name != "" {
+		return nil
+	}
+	for _, port := range rule.Ports() {
+		if rs.ListensEverywhere(port) || !rs.Decide(endpoint.Endpoint{Host: rule.Host, Port: port}).Allowed() {
+			continue
+		}
+		for _, addr := range at {
+			addresses = append(addresses, netip.AddrPortFrom(addr, uint16(port)))
+		}
+	}
+	return addresses
+}
+
+// ListensEverywhere is true only where it has to be. With a listener for each allowed
+// address, the kernel itself refuses every other.
+func (rs *Rules) ListensEverywhere(port endpoint.Port) bool { return rs.Public && port.IsWeb() }
+
+// The jail's addresses are in 198.18.0.0/15, which is set aside for benchmarks, and in
+// fd63:6f72:646f::/64. Number 1 is the jail itself, and the rest stand in for names.
+const (
+	OwnNumber   = 1
+	FirstNumber = 2
+	LastNumber  = 1<<17 - 2
+)
+
+type Family int
+
+const (
+	IPv4 Family = iota
+	IPv6
+)
+
+func FamilyOf(addr netip.Addr) Family {
+	if addr.Is4() {
+		return IPv4
+	}
+	return IPv6
+}
+
+func (f Family) Address(number uint32) netip.Addr {
+	if f == IPv4 {
+		return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, 198<<24|18<<16+number)))
+	}
+	b := [16]byte{0xfd, 'c', 'o', 'r', 'd', 'o'}
+	binary.BigEndian.PutUint32(b[12:], number)
+	return netip.AddrFrom16(b)
+}
+
+func (f Family) Loopback() netip.Addr { return Loopbacks()[f] }
+
+func (f Family) everywhere() netip.Addr {
+	if f == IPv4 {
+		return netip.IPv4Unspecified()
+	}
+	return netip.IPv6Unspecified()
+}
+
+func Loopbacks() []netip.Addr {
+	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+}
