@@ -1,5 +1,5 @@
-// Package git reads git's configuration and index, so that cordon never has to run git
-// on the host. A jail can write those files, so nothing in them is trusted.
+// Package git reads a repository's layout, configuration and index, so that cordon never
+// has to run git on the host. A jail can write those files, so nothing in them is trusted.
 package git
 
 import (

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/linux"
 )
 
@@ -19,7 +20,7 @@ type Workspace struct {
 	Links []linux.Link
 	// Dir is the directory that cordon was started in.
 	Dir string
-	Git Layout
+	Git git.Layout
 }
 
 // Find returns the workspace for a run started in dir: the directory named by
@@ -51,7 +52,7 @@ func Find(r *linux.Resolver, u linux.User, dir, explicit string) (Workspace, err
 		return Workspace{}, fault.New("change to a project's directory, or name one with --workspace",
 			"the workspace would be %s, which is %s", w.Root, what)
 	}
-	w.Git = findGit(r, w.Root, homes)
+	w.Git = git.FindLayout(r, w.Root, func(dir string) bool { return tooBroad(dir, homes) != "" })
 	return w, nil
 }
 

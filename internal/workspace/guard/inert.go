@@ -8,7 +8,6 @@ import (
 
 	"cordon/internal/git"
 	"cordon/internal/linux"
-	"cordon/internal/workspace"
 )
 
 // inertSettings are what git init, clone and everyday use write, and that run
@@ -80,7 +79,7 @@ func (s *scan) isInert(path string, it item) bool {
 		return strings.TrimRight(string(data), "\n") == "../.." && isRecord
 	}
 	// A .git file that leads out would have later runs mount what it names.
-	target, err := workspace.ReadPointer(path, "gitdir: ", dir)
+	target, err := git.ReadPointer(path, "gitdir: ", dir)
 	file, _ := s.files.Resolve(target)
 	return err != nil || s.inRepository(file.Path)
 }

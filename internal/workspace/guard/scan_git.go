@@ -9,7 +9,6 @@ import (
 
 	"cordon/internal/git"
 	"cordon/internal/linux"
-	"cordon/internal/workspace"
 )
 
 // workTree checks the repository whose .git is in dir, and those that its index
@@ -78,7 +77,7 @@ func (s *scan) linked(gitDir, dir string, config git.Config) {
 
 // follow reaches the directory that a file names.
 func (s *scan) follow(file, prefix, base string) (linux.File, bool) {
-	path, err := workspace.ReadPointer(file, prefix, base)
+	path, err := git.ReadPointer(file, prefix, base)
 	if err != nil {
 		return linux.File{}, false
 	}

@@ -1,4 +1,4 @@
-package workspace
+package git
 
 import (
 	"errors"
@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cordon/internal/git"
 	"cordon/internal/linux"
 )
 
@@ -22,10 +21,10 @@ type Layout struct {
 	Rejected error
 }
 
-// findGit takes .git for hostile: it may name any directory. One outside the
-// work tree counts only if it points back, which takes write access to it
-// (CVE-2025-59532).
-func findGit(r *linux.Resolver, root string, homes []string) Layout {
+// FindLayout does not trust .git, which may name any directory. One outside the work
+// tree counts only if it is not tooBroad to share with a jail, and points back, which
+// takes write access to it (CVE-2025-59532).
+func FindLayout(r *linux.Resolver, root string, tooBroad func(dir string) bool) Layout {
 	dotGit, err := r.Resolve(root + "/.git")
 	switch {
 	case err != nil:
@@ -48,7 +47,7 @@ func findGit(r *linux.Resolver, root string, homes []string) Layout {
 	} else if !isSubmoduleOf(r, g.Dir, root) {
 		return Layout{Rejected: fmt.Errorf(".git names %s, which does not point back here", g.Dir)}
 	}
-	if tooBroad(g.Common, homes) != "" || !isRepository(r, g.Common) {
+	if tooBroad(g.Common) || !isRepository(r, g.Common) {
 		return Layout{Rejected: fmt.Errorf(".git leads to %s, which is no git directory", g.Common)}
 	}
 	return g
@@ -63,10 +62,10 @@ func isWorktreeOf(r *linux.Resolver, dir, common, dotGit string) bool {
 
 func isSubmoduleOf(r *linux.Resolver, dir, root string) bool {
 	// A sparse checkout moves core.worktree to the second file.
-	var entries git.Config
+	var entries Config
 	for _, name := range []string{"/config", "/config.worktree"} {
 		data, _ := linux.ReadFile(dir + name)
-		more, _ := git.ParseConfig(data)
+		more, _ := ParseConfig(data)
 		entries = append(entries, more...)
 	}
 	tree := entries.Get("core.worktree")
@@ -144,11 +143,11 @@ func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 }
 
 // Config returns the repository's own settings, without their includes.
-func (g Layout) Config() git.Config {
+func (g Layout) Config() Config {
 	if g.Common == "" {
 		return nil
 	}
 	data, _ := linux.ReadFile(g.Common + "/config")
-	entries, _ := git.ParseConfig(data)
+	entries, _ := ParseConfig(data)
 	return entries
 }

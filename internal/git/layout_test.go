@@ -1,4 +1,4 @@
-package workspace
+package git
 
 import (
 	"errors"
@@ -9,6 +9,8 @@ import (
 
 	"cordon/internal/linux"
 )
+
+func never(string) bool { return false }
 
 // Whatever a jail writes in its workspace, the next gets no directory outside it.
 func FuzzGitLayout(f *testing.F) {
@@ -29,13 +31,13 @@ func FuzzGitLayout(f *testing.F) {
 		write("victim/.git/worktrees/w/gitdir", "ROOT/linked/.git\n"), write("linked/.git", "gitdir: ROOT/victim/.git/worktrees/w\n"),
 		write("project/HEAD", ""), write("project/objects/x", ""), os.Symlink("../victim/.git", root+"/project/link"),
 	)
-	if control := findGit(new(linux.Resolver), root+"/linked", nil); err != nil || control.Common != root+"/victim/.git" {
+	if control := FindLayout(new(linux.Resolver), root+"/linked", never); err != nil || control.Common != root+"/victim/.git" {
 		f.Fatalf("the real worktree gets %+v, %v", control, err)
 	}
 	f.Fuzz(func(t *testing.T, dotGit, commondir, gitdir, config string) {
 		err := errors.Join(write("project/.git", dotGit), write("project/worktrees/w/commondir", commondir),
 			write("project/worktrees/w/gitdir", gitdir), write("project/worktrees/w/config", config))
-		if g := findGit(new(linux.Resolver), root+"/project", nil); err != nil || g.Common != "" && !linux.Within(g.Common, root+"/project") {
+		if g := FindLayout(new(linux.Resolver), root+"/project", never); err != nil || g.Common != "" && !linux.Within(g.Common, root+"/project") {
 			t.Errorf("got %+v, %v", g, err)
 		}
 	})
