@@ -15,7 +15,6 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/wire"
-	"cordon/internal/workspace/tree"
 	"cordon/landlock"
 )
 
@@ -137,6 +136,6 @@ func (a *initProcess) leaveLandlockOnly() {
 	// A supervisor that has only hung up still has state to copy out, and cleans up itself.
 	fds := []unix.PollFd{{Fd: controlFD}}
 	if _, _ = unix.Poll(fds, 0); fds[0].Revents&unix.POLLHUP != 0 && a.spec.scratch != "" {
-		_ = tree.RemoveAll(a.spec.scratch)
+		_ = linux.RemoveAll(a.spec.scratch)
 	}
 }

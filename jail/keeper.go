@@ -17,7 +17,6 @@ import (
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
-	"cordon/internal/workspace/tree"
 )
 
 // hostResources does a run's work on the host's files: caches, state and the guard.
@@ -164,7 +163,7 @@ func (k *hostResources) release() {
 	}
 	if k.plan.landlockOnly != nil {
 		k.caches.Close()
-		if err := tree.RemoveAll(k.plan.spec.scratch); err != nil {
+		if err := linux.RemoveAll(k.plan.spec.scratch); err != nil {
 			*k.notices = append(*k.notices, fmt.Sprintf("%s was not removed: %v", k.plan.spec.scratch, err))
 		}
 	}

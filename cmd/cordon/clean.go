@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"cordon/internal/fault"
+	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/history"
-	"cordon/internal/workspace/tree"
 )
 
 func clean(args []string) error {
@@ -46,7 +46,7 @@ func clean(args []string) error {
 		}
 	}
 	for _, project := range caches {
-		err = errors.Join(err, state.FreeSlots(project, tree.RemoveAll))
+		err = errors.Join(err, state.FreeSlots(project, linux.RemoveAll))
 	}
 	if err != nil {
 		return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)

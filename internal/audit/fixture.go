@@ -15,7 +15,6 @@ import (
 
 	"cordon/internal/audit/probes"
 	"cordon/internal/linux"
-	"cordon/internal/workspace/tree"
 )
 
 // fixture is a fake home with a project in it, and the fake host around that. Each subject
@@ -73,7 +72,7 @@ func (f *fixture) makeDir(parents ...string) (dir string, err error) {
 	for _, parent := range parents {
 		if parent, err = filepath.EvalSymlinks(parent); err == nil && filepath.IsAbs(parent) {
 			if dir, err = os.MkdirTemp(parent, probes.RootPrefix); err == nil {
-				f.later(func() { _ = tree.RemoveAll(dir) })
+				f.later(func() { _ = linux.RemoveAll(dir) })
 				return dir, nil
 			}
 		}

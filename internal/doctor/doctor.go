@@ -15,7 +15,6 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
-	"cordon/internal/workspace/tree"
 	"cordon/jail"
 	"cordon/landlock"
 	"cordon/profiles"
@@ -60,7 +59,7 @@ func Examine() (*Report, error) {
 	if err != nil {
 		return nil, fault.New("set TMPDIR to a directory that you can write", "make a home to try the jail in: %w", err)
 	}
-	defer func() { _ = tree.RemoveAll(c.home) }()
+	defer func() { _ = linux.RemoveAll(c.home) }()
 	r := &Report{Isolation: jail.Isolation, Gaps: []string{}}
 	if abi, err := landlock.Detect(); err == nil {
 		r.LandlockABI, r.Gaps = int(abi), abi.Gaps()

@@ -17,7 +17,6 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
-	"cordon/internal/workspace/tree"
 )
 
 // RunscFlags are what gVisor needs to run a bundle, besides --network.
@@ -52,7 +51,7 @@ func OCI(l Layout, dir string, terminal bool) (lost []string, err error) {
 	b := &bundle{Layout: l.plain(), dir: dir}
 	if err = b.write(terminal); err != nil {
 		for _, entry := range linux.List(dir) {
-			_ = tree.RemoveAll(dir + "/" + entry.Name())
+			_ = linux.RemoveAll(dir + "/" + entry.Name())
 		}
 		return nil, fault.New("check that there is room, and export again", "write the bundle: %w", err)
 	}

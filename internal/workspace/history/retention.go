@@ -111,7 +111,7 @@ func Clean(project string, reviews bool) (kept []*Run, err error) {
 			}
 			err = errors.Join(err, r.remove(), os.RemoveAll(h.dir+"/open/"+r.ID))
 		}
-		err = errors.Join(err, os.RemoveAll(h.dir+"/latest"), os.RemoveAll(h.dir+"/summary"), tree.RemoveAll(h.dir+"/trash"))
+		err = errors.Join(err, os.RemoveAll(h.dir+"/latest"), os.RemoveAll(h.dir+"/summary"), linux.RemoveAll(h.dir+"/trash"))
 		h.prune()
 		return err
 	})

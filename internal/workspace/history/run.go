@@ -154,13 +154,13 @@ func (r *Run) setChanges(changes []tree.Change) error {
 // remove first takes the run out of the list, so that a kill leaves no half of it there.
 func (r *Run) remove() error {
 	trash := strings.TrimSuffix(r.dir, "/runs/"+r.ID) + "/trash"
-	err := tree.RemoveAll(trash)
+	err := linux.RemoveAll(trash)
 	if renameErr := os.Rename(r.dir, trash); linux.Missing(renameErr) {
 		return err
 	} else if renameErr != nil {
-		return tree.RemoveAll(r.dir)
+		return linux.RemoveAll(r.dir)
 	}
-	return tree.RemoveAll(trash)
+	return linux.RemoveAll(trash)
 }
 
 // Abs returns where a change is.

@@ -1,38 +1,37 @@
-package tree
+package linux
 
 import (
 	"crypto/rand"
 	"errors"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"cordon/internal/linux"
 )
 
 // RemoveAll removes a directory of cordon's own, whatever a jail has made in it.
 func RemoveAll(path string) error {
-	parent, err := linux.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
-	if linux.Missing(err) {
+	parent, err := Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if Missing(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer unix.Close(parent)
 	for again := true; again && err == nil; {
-		again, err = remove(parent, filepath.Base(path), none, 0)
+		again, err = remove(parent, filepath.Base(path), noDescriptor, 0)
 	}
 	return err
 }
 
-const none = -1
+const noDescriptor = -1
 
 // remove moves what lies deep up to the top, for another round, so that no depth uses up
 // the descriptors.
 func remove(parent int, name string, top, depth int) (again bool, err error) {
 	const maxDepth = 64
 	if err = unix.Unlinkat(parent, name, 0); !errors.Is(err, unix.EISDIR) {
-		if linux.Missing(err) {
+		if Missing(err) {
 			return false, nil
 		}
 		return false, err
@@ -42,16 +41,17 @@ func remove(parent int, name string, top, depth int) (again bool, err error) {
 		return false, err
 	}
 	defer unix.Close(dir)
-	_ = unix.Chmod(linux.FDPath(dir), 0o700)
-	if top == none {
+	_ = unix.Chmod(FDPath(dir), 0o700)
+	if top == noDescriptor {
 		top = dir
 	} else if depth == maxDepth {
 		return true, unix.Renameat(parent, name, top, rand.Text())
 	}
-	names, err := readNames(dir)
-	for _, name := range names {
-		more, removeErr := remove(dir, name, top, depth+1)
-		again, err = again || more, errors.Join(err, removeErr)
+	entries, err := os.ReadDir(FDPath(dir))
+	for _, entry := range entries {
+		more, removeErr := remove(dir, entry.Name(), top, depth+1)
+		again = again || more
+		err = errors.Join(err, removeErr)
 	}
 	if err != nil || again && top == dir {
 		return again, err
