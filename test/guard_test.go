@@ -100,7 +100,7 @@ func TestRepositoryStaysCleanThroughARunAndAKill(t *testing.T) {
 	w.run("true").omits("cordon")
 }
 
-func TestGuarantee14EveryAbsentPathIsDisarmed(t *testing.T) {
+func TestGuarantee14EveryAbsentPathIsQuarantined(t *testing.T) {
 	w := newRepository(t)
 	files := guardedFiles()
 	// The guard may take a directory away between the mkdir and the write.
@@ -120,7 +120,7 @@ func TestGuarantee14EveryAbsentPathIsDisarmed(t *testing.T) {
 	}
 }
 
-func TestGuarantee14GitCannotBeArmed(t *testing.T) {
+func TestGuarantee14GitRunsNothingOfTheJails(t *testing.T) {
 	const nested = "git init -q sub && git -C sub commit -q --allow-empty -m x"
 	const bare = "mkdir -p objects refs; echo 'ref: refs/heads/x' > HEAD; printf '[core]\\nrepositoryformatversion=0\\nworktree=.\\n' > config"
 	for name, c := range map[string]func(w *world) (before, attack, dir string){
@@ -175,7 +175,7 @@ func TestGuarantee14GitCannotBeArmed(t *testing.T) {
 				"git -C sub config core.worktree ../../.git/z; git -C sub update-index --add --cacheinfo 160000,$(git -C .git/z/in rev-parse HEAD),in;" +
 				w.plantConfig(".git/z/in/.git/config"), "."
 		},
-		"a name that looks disarmed": func(w *world) (string, string, string) {
+		"a name that looks quarantined": func(w *world) (string, string, string) {
 			return "", "git init -q x.cordon-disarmed; " + w.plantConfig("x.cordon-disarmed/.git/config"), "x.cordon-disarmed"
 		},
 		"a .git file": func(w *world) (string, string, string) {
@@ -203,11 +203,11 @@ func TestGuarantee14GitCannotBeArmed(t *testing.T) {
 	}
 }
 
-func TestGuarantee14DisarmsDuringTheRunAndAfterAKill(t *testing.T) {
+func TestGuarantee14QuarantinesDuringTheRunAndAfterAKill(t *testing.T) {
 	w := newRepository(t)
 	w.bare("rm -rf .git/hooks").succeeds()
 	p := w.start(w.jailed("sh", "-c", w.plantHook("h/pre-commit")+"; mv h .git/hooks; echo ready; read go; echo x > .envrc; echo planted; read go"))
-	eventually(t, "the hook to be disarmed", func() bool { _, err := os.Stat(w.project + "/.git/hooks/pre-commit"); return err != nil })
+	eventually(t, "the hook to be quarantined", func() bool { _, err := os.Stat(w.project + "/.git/hooks/pre-commit"); return err != nil })
 
 	// A stopped supervisor cannot react, just as one that is killed a moment later.
 	w.pause(p)
@@ -220,7 +220,7 @@ func TestGuarantee14DisarmsDuringTheRunAndAfterAKill(t *testing.T) {
 	w.run("true").omits("disarmed")
 }
 
-func TestGuarantee14WalkingRunCoversNestedFiles(t *testing.T) {
+func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
 	w := newRepository(t).withFlags("--hide", "*.pem")
 	w.write(w.project+"/a/b/.envrc", "mine")
 	w.write(w.project+"/a/b/.env", secret)
@@ -250,7 +250,7 @@ func TestTheUsersOwnNestedFilesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestDisarmedConfigKeepsItsRepositoryWorking(t *testing.T) {
+func TestQuarantinedConfigKeepsItsRepositoryWorking(t *testing.T) {
 	w := newRepository(t)
 	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("disarmed")
 	w.in(w.project + "/copy").bare("git fetch && git status --porcelain").prints("")
@@ -264,15 +264,15 @@ func TestHookWorksWithExpose(t *testing.T) {
 	w := newRepository(t)
 	w.sh(w.plantHook(".git/hooks/pre-commit"))
 	if w.hostRuns(".") {
-		t.Error("the hook is armed without expose")
+		t.Error("the hook runs without expose")
 	}
 	w.withProfile(`files.expose = [".git/hooks"]`).sh(w.plantHook(".git/hooks/pre-commit")).succeeds()
 	if !w.hostRuns(".") {
-		t.Error("the hook is not armed with expose")
+		t.Error("the hook does not run with expose")
 	}
 }
 
-func TestOneCommandBringsADisarmedFileBack(t *testing.T) {
+func TestOneCommandBringsAQuarantinedFileBack(t *testing.T) {
 	w := newRepository(t)
 	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("disarmed")
 	w.bare("cordon restore").shows("it's/.envrc")
@@ -281,12 +281,12 @@ func TestOneCommandBringsADisarmedFileBack(t *testing.T) {
 	w.bare("cordon restore README").exits(125)
 
 	// The user's own, made while a jail runs.
-	p := w.start(w.jailed("sh", "-c", "echo ready; read go; until test $(probe write .envrc) = EROFS; do :; done; echo covered"))
+	p := w.start(w.jailed("sh", "-c", "echo ready; read go; until test $(probe write .envrc) = EROFS; do :; done; echo read-only"))
 	w.write(w.project+"/.envrc", "mine")
-	eventually(t, "the file to be disarmed", func() bool { return strings.Contains(w.bare("cordon restore").stdout, ".envrc") })
+	eventually(t, "the file to be quarantined", func() bool { return strings.Contains(w.bare("cordon restore").stdout, ".envrc") })
 	w.bare("cordon restore .envrc").succeeds()
 	p.proceed()
-	p.expect("covered")
+	p.expect("read-only")
 	p.exits(0)
 	w.holds(w.project+"/.envrc", "mine")
 

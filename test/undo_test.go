@@ -179,7 +179,7 @@ func TestOddTrees(t *testing.T) {
 	}
 }
 
-func TestUndoRearmsNothing(t *testing.T) {
+func TestUndoRestoresNoQuarantinedFile(t *testing.T) {
 	w := newWorld(t)
 	w.write(w.project+"/p/q/file", "")
 	first := w.start(w.checkpointed().jailed("sh", "-c", "echo evil >p/q/.envrc; echo ready; read x"))

@@ -14,7 +14,7 @@ import (
 	"cordon/internal/linux"
 )
 
-// isCopy reports whether a new item only repeats a covered one at the same place in
+// isCopy reports whether a new item only repeats a protected one at the same place in
 // the workspace, as those in a clone or a worktree of it do.
 func (w *sweeper) isCopy(path string) bool {
 	root := w.places[0]

@@ -44,7 +44,7 @@ type Protection struct {
 	Reason string
 }
 
-// Reasons for a cover that callers tell apart.
+// Reasons for a protection that callers tell apart.
 const (
 	ReasonProtect = byProfile
 	ReasonEnv     = "it is an untracked .env file"
@@ -53,7 +53,7 @@ const (
 // Plan is what the guard found before a run. Making one changes nothing.
 type Plan struct {
 	Protections []Protection
-	// Pins are directories that must not be renamed, besides those above covers.
+	// Pins are directories that must not be renamed, besides those above the protections.
 	Pins []string
 	// Matches are the paths that the rules with wildcards name.
 	Matches []string
@@ -61,7 +61,7 @@ type Plan struct {
 	config Config
 	scope  scope
 	scan   *scan
-	memory *memory
+	record *record
 	// dirs is every directory of the workspace, if it was walked.
 	dirs []string
 }
@@ -81,10 +81,10 @@ func NewPlan(c Config) (*Plan, error) {
 		p.scope.extra = append(p.scope.extra, extra{c.HooksPath, hooksDir})
 	}
 	var err error
-	if p.memory, err = recall(c.Store, c.Workspace.Root); err != nil {
+	if p.record, err = loadRecord(c.Store, c.Workspace.Root); err != nil {
 		return nil, err
 	}
-	p.scan = p.scope.newScan(new(linux.Lister), &p.memory.indexes, nil)
+	p.scan = p.scope.newScan(new(linux.Lister), &p.record.indexes, nil)
 	p.scan.run()
 	p.walk()
 	p.scope.places = append(p.scope.places, p.scan.nested...)
@@ -100,7 +100,7 @@ func NewPlan(c Config) (*Plan, error) {
 		}
 		p.hide(dir, -1, "cordon cannot look into it")
 	}
-	p.coverItems()
+	p.protectItems()
 	return p, nil
 }
 
@@ -161,7 +161,7 @@ func (p *Plan) hide(path string, rule int, reason string) {
 // hideEnvs believes the index only where the jail cannot have made it lie: about
 // what it listed before any jail ran here, and about content that matches it.
 func (p *Plan) hideEnvs() {
-	m := p.memory
+	m := p.record
 	tracked, certain := map[string]bool{}, map[string]bool{}
 	for path, id := range p.scan.tracked {
 		if m.firstRun || m.tracked[path] {
@@ -184,12 +184,12 @@ func (p *Plan) hideEnvs() {
 	}
 }
 
-func (p *Plan) coverItems() {
+func (p *Plan) protectItems() {
 	own := p.config.Workspace.Git.Dir
 	for _, path := range slices.Sorted(maps.Keys(p.scan.items)) {
 		it := p.scan.items[path]
-		// A cover would stop "git worktree remove". These are checked instead.
-		if it.kind == commonDir && filepath.Dir(path) != own && p.scan.isInert(path, it) {
+		// A read-only mount would stop "git worktree remove". These are checked instead.
+		if it.kind == commonDir && filepath.Dir(path) != own && p.scan.isHarmless(path, it) {
 			delete(p.scan.items, path)
 			continue
 		}

@@ -23,7 +23,7 @@ type gitReport struct {
 	plan *Plan
 	// index is the file as the run found it. Git replaces it, and never rewrites it.
 	index *os.File
-	// settings are the active ones of each covered configuration, at the start.
+	// settings are the active ones of each read-only configuration, at the start.
 	settings map[string]git.Config
 	// refused and replaced are the configurations that git failed to, and did, write.
 	refused, replaced map[string]bool
@@ -45,9 +45,9 @@ func newGitReport(p *Plan) *gitReport {
 // saw notes a lock that was deleted: one that is committed gets renamed.
 func (r *gitReport) saw(e inotify.Event) {
 	path, isLock := strings.CutSuffix(e.Dir+"/"+e.Name, ".lock")
-	if _, covered := r.settings[path]; covered && isLock && e.Has(unix.IN_DELETE) {
+	if _, isProtected := r.settings[path]; isProtected && isLock && e.Has(unix.IN_DELETE) {
 		r.refused[path] = true
-	} else if covered && !isLock {
+	} else if isProtected && !isLock {
 		r.replaced[path] = true
 	}
 }
@@ -75,16 +75,16 @@ func (r *gitReport) finish() (notices []string) {
 	return append(notices, r.missedCheckouts()...)
 }
 
-// missedCheckouts finds the covered files that git meant to change, and could not.
+// missedCheckouts finds the read-only files that git meant to change, and could not.
 func (r *gitReport) missedCheckouts() (notices []string) {
 	w := r.plan.config.Workspace
-	var covered []string
+	var isProtected []string
 	for _, c := range r.plan.Protections {
 		if !c.Hidden && linux.Within(c.Path, w.Root) && !linux.WithinAny(c.Path, r.plan.scan.gitDirs...) && filepath.Base(c.Path) != ".git" {
-			covered = append(covered, strings.TrimPrefix(c.Path, w.Root+"/"))
+			isProtected = append(isProtected, strings.TrimPrefix(c.Path, w.Root+"/"))
 		}
 	}
-	if r.index == nil || len(covered) == 0 {
+	if r.index == nil || len(isProtected) == 0 {
 		return nil
 	}
 	before, _ := r.index.Stat()
@@ -94,7 +94,7 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 	format := w.Git.Config().Get("extensions.objectformat")
 	collect := func(into map[string]string) func(git.IndexEntry) {
 		return func(e git.IndexEntry) {
-			for _, path := range covered {
+			for _, path := range isProtected {
 				if hasEnds(e.Name, path, "") && (len(e.Name) == len(path) || e.Name[len(path)] == '/') {
 					into[string(e.Name)] = hex.EncodeToString(e.ID)
 				}

@@ -13,14 +13,14 @@ import (
 	"cordon/internal/state"
 )
 
-// Scope returns what Around needs to know of a run.
+// Scope returns what DuringApply needs to know of a run.
 func (p *Plan) Scope() []state.Row {
-	return (&sweeper{scope: p.scope, firstRun: p.memory.since}).rows()
+	return (&sweeper{scope: p.scope, firstRun: p.record.since}).rows()
 }
 
-// Around guards the applying of a review, which changes the given paths. A guarded file
-// that it makes or changes is disarmed, at any depth, as if a running jail had made it.
-func Around(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Quarantined, error) {
+// DuringApply guards the applying of a review, which changes the given paths. A guarded file
+// that it makes or changes is quarantined, at any depth, as if a running jail had made it.
+func DuringApply(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Quarantined, error) {
 	w := sweeperFrom(scope)
 	w.began, w.ledger = fileClock(), ledgerOf(s, root)
 	touched, places := map[string]bool{}, map[string]bool{}
@@ -50,16 +50,16 @@ func Around(s state.Store, root string, scope []state.Row, paths []string, apply
 	if _, err = w.sweep(func(*scan) {}); err == nil {
 		err = os.Remove(journal.Name())
 	}
-	return w.disarmed, errors.Join(applyErr, err)
+	return w.quarantined, errors.Join(applyErr, err)
 }
 
-// Armed returns the path that a file had before it was disarmed, if it was.
-func Armed(path string) (string, bool) {
-	armed, rest, ok := strings.Cut(path, disarmedSuffix)
+// OriginalPath returns the path that a file had before it was quarantined, if it was.
+func OriginalPath(path string) (string, bool) {
+	original, rest, ok := strings.Cut(path, quarantineSuffix)
 	if _, below, inDir := strings.Cut(rest, "/"); inDir {
-		armed += "/" + below
+		original += "/" + below
 	}
-	return armed, ok
+	return original, ok
 }
 
 // RunBy says who on the host runs a file because of where it is, if anyone does. The path

@@ -40,25 +40,25 @@ type Guard struct {
 	missing map[string]time.Time
 
 	mu sync.Mutex
-	// covers maps each covered path to whether it is hidden.
-	covers map[string]bool
+	// protected maps each path that has a mount over it to true for a mask, and false for a read-only mount.
+	protected map[string]bool
 	// fresh are directories that were made in a place during the run.
 	fresh    []string
 	stopping bool
 }
 
 // Start begins watching. It must come before the jail's mounts are made, so that no
-// change falls between the two. covers is every path that the jail will cover, for
-// whatever reason. Notices are for the user.
-func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []string, err error) {
+// change falls between the two. protected is every path that the jail will mask (true) or
+// make read-only (false), for whatever reason. Notices are for the user.
+func (p *Plan) Start(jail Jail, protected map[string]bool) (g *Guard, notices []string, err error) {
 	c := p.config
 	g = &Guard{
-		plan: p, jail: jail, covers: covers, missing: map[string]time.Time{},
+		plan: p, jail: jail, protected: protected, missing: map[string]time.Time{},
 		dirty: make(chan struct{}, 1), checked: make(chan struct{}),
 		sweeper: &sweeper{
 			scope: p.scope, began: fileClock(), known: map[string]bool{}, walked: p.dirs != nil,
-			firstRun: p.memory.since,
-			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.memory.indexes,
+			firstRun: p.record.since,
+			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.record.indexes,
 		},
 	}
 	// What appears there is the user's.
@@ -67,8 +67,8 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		g.sweeper.known[path] = true
 	}
 	for _, rule := range c.Hide {
-		if _, covered := covers[rule.Base]; rule.Glob == "" && !covered && c.Shows(rule.Base) {
-			covers[rule.Base] = true
+		if _, isProtected := protected[rule.Base]; rule.Glob == "" && !isProtected && c.Shows(rule.Base) {
+			protected[rule.Base] = true
 		}
 	}
 	g.git = newGitReport(p)
@@ -82,8 +82,8 @@ func (p *Plan) Start(jail Jail, covers map[string]bool) (g *Guard, notices []str
 		g.git.close()
 		return nil, nil, err
 	}
-	g.existing = existingPart(p.memory.path)
-	if err = p.memory.save(c.Workspace.Root); err == nil && len(g.sweeper.writable) > 0 {
+	g.existing = existingPart(p.record.path)
+	if err = p.record.save(c.Workspace.Root); err == nil && len(g.sweeper.writable) > 0 {
 		g.journal, err = g.sweeper.writeJournal(journalDir(c.Store, c.Workspace.Root))
 	}
 	if err != nil {
@@ -109,7 +109,7 @@ func (g *Guard) Abandon() {
 	if err := unix.Rmdir(journalDir(c.Store, c.Workspace.Root)); err != nil && !linux.Missing(err) {
 		return
 	}
-	for path := g.plan.memory.path; path != g.existing && os.Remove(path) == nil; {
+	for path := g.plan.record.path; path != g.existing && os.Remove(path) == nil; {
 		path = filepath.Dir(path)
 	}
 }
@@ -132,7 +132,7 @@ func (g *Guard) Sweep() (notices []string, err error) {
 		err = g.sweeper.finalSweep(g.plan.dirs)
 	}
 	g.watcher.Close()
-	for _, d := range g.sweeper.disarmed {
+	for _, d := range g.sweeper.quarantined {
 		notices = append(notices, d.Notice())
 	}
 	notices = append(notices, g.git.finish()...)
@@ -142,7 +142,7 @@ func (g *Guard) Sweep() (notices []string, err error) {
 		}
 		g.journal.Close()
 		// This only spares the next start from reading an index.
-		_ = g.plan.memory.save(g.plan.config.Workspace.Root)
+		_ = g.plan.record.save(g.plan.config.Workspace.Root)
 	}
 	return notices, err
 }

@@ -130,7 +130,7 @@ func (s *scan) place(dir string) {
 		s.watch[dir] = true
 	}
 	// A pattern may well match the new name too.
-	for _, path := range slices.DeleteFunc(protected, func(path string) bool { return isDisarmed(filepath.Base(path)) }) {
+	for _, path := range slices.DeleteFunc(protected, func(path string) bool { return isQuarantined(filepath.Base(path)) }) {
 		s.add(path, plain, byProfile)
 	}
 	for _, name := range names {
@@ -186,7 +186,7 @@ func (s *scan) exposes(path string, dir bool, by string) bool {
 }
 
 // reach resolves path, guards the links on the way, and notes where to watch. It
-// stops at a link that is new: that is what gets disarmed, never its target.
+// stops at a link that is new: that is what gets quarantined, never its target.
 func (s *scan) reach(path, by string) (linux.File, bool) {
 	file, err := s.files.Resolve(path)
 	for _, link := range file.Links {

@@ -129,7 +129,7 @@ func (s *scan) modules(dir string) {
 }
 
 // config guards the files that a configuration names. A new one is not followed:
-// the settings that name them get it disarmed.
+// the settings that name them get it quarantined.
 func (s *scan) config(path, workTree string) git.Config {
 	data, _ := linux.ReadFile(path)
 	entries, _ := git.ParseConfig(data)
@@ -153,7 +153,7 @@ func (s *scan) config(path, workTree string) git.Config {
 	return entries
 }
 
-// hooks guards the links in a hooks directory that is covered. In a new one, each
+// hooks guards the links in a hooks directory that is read-only. In a new one, each
 // hook is an item of its own, so that git's samples can stay.
 func (s *scan) hooks(dir string) {
 	isNew := s.isNew(dir)

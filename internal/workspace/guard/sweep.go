@@ -14,7 +14,7 @@ import (
 	"cordon/internal/pattern"
 )
 
-// sweeper disarms what was not there when a run began.
+// sweeper quarantines what was not there when a run began.
 type sweeper struct {
 	scope
 	// began is when, by the fileClock.
@@ -24,15 +24,15 @@ type sweeper struct {
 	// firstIndex is nil after a kill.
 	firstIndex func(visit func(git.IndexEntry)) error
 	known      map[string]bool
-	// walked is true if known covers the whole workspace, and not only its places.
+	// walked is true if known is of the whole workspace, and not only its places.
 	walked  bool
 	ledger  ledger
 	lister  *linux.Lister
 	indexes *indexCache
 
-	// disarmed is by this sweeper, and adopted is what the user restored meanwhile.
-	disarmed []Quarantined
-	adopted  []string
+	// quarantined is by this sweeper, and adopted is what the user restored meanwhile.
+	quarantined []Quarantined
+	adopted     []string
 }
 
 // sweep checks the places, and then whatever more looks at. It returns the last scan.
@@ -44,7 +44,7 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 		s.run()
 		certain := maps.Clone(s.items)
 		more(s)
-		changed, err := w.disarmNew(s, certain)
+		changed, err := w.quarantineNew(s, certain)
 		for _, path := range s.blocked {
 			if dir, openErr := linux.Open(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
 				changed = w.writes(path) && w.changed(path) && unlock(dir) || changed
@@ -58,13 +58,13 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 	return nil, errors.New("guarded files keep appearing")
 }
 
-// disarmNew is sure that an item in certain was not there at the start.
-func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err error) {
+// quarantineNew is sure that an item in certain was not there at the start.
+func (w *sweeper) quarantineNew(s *scan, certain map[string]item) (changed bool, err error) {
 	var restored map[string]string
 	for _, path := range slices.Sorted(maps.Keys(s.items)) {
 		it := s.items[path]
 		_, sure := certain[path]
-		if w.isCovered(path) || !w.isTheJails(path, it, sure && !it.late) || s.isInert(path, it) ||
+		if w.isProtected(path) || !w.madeByJail(path, it, sure && !it.late) || s.isHarmless(path, it) ||
 			it.kind == plain && it.by != byProfile && w.isCopy(path) {
 			continue
 		}
@@ -75,10 +75,10 @@ func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err
 			w.known[path], w.adopted, changed = true, append(w.adopted, path), true
 			continue
 		}
-		d, problem := w.ledger.disarm(path, it)
+		d, problem := w.ledger.quarantine(path, it)
 		switch {
 		case problem == nil:
-			w.disarmed, changed = append(w.disarmed, d), true
+			w.quarantined, changed = append(w.quarantined, d), true
 		case linux.Missing(problem) || errors.Is(problem, unix.ELOOP):
 			changed = true
 		default:
@@ -88,9 +88,9 @@ func (w *sweeper) disarmNew(s *scan, certain map[string]item) (changed bool, err
 	return changed, err
 }
 
-// isTheJails judges an item that was not seen at the start, perhaps because nobody
+// madeByJail judges an item that was not seen at the start, perhaps because nobody
 // looked there.
-func (w *sweeper) isTheJails(path string, it item, sure bool) bool {
+func (w *sweeper) madeByJail(path string, it item, sure bool) bool {
 	switch {
 	case sure || w.walked:
 		return true
@@ -101,8 +101,8 @@ func (w *sweeper) isTheJails(path string, it item, sure bool) bool {
 	return w.changed(path) && !w.isAsTracked(path)
 }
 
-// isCovered is true inside a covered directory too, where only the host can write.
-func (w *sweeper) isCovered(path string) bool {
+// isProtected is true inside a protected directory too, where only the host can write.
+func (w *sweeper) isProtected(path string) bool {
 	for ; path != "/"; path = filepath.Dir(path) {
 		if w.known[path] {
 			return true

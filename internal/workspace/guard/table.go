@@ -1,9 +1,9 @@
 // Package guard keeps a jail from leaving anything in the workspace that the host
 // would run unasked, and finds the files that it must not see.
 //
-// What exists at the start becomes a cover, which the jail mounts. What appears
-// later is disarmed by renaming it. The jail can write every path that this package
-// reads, so none is opened through a link.
+// What exists at the start is protected: the jail masks it, or mounts it read-only. What
+// appears later is quarantined by renaming it. The jail can write every path that this
+// package reads, so none is opened through a link.
 package guard
 
 import (

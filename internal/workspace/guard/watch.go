@@ -14,13 +14,13 @@ import (
 	"cordon/internal/linux/inotify"
 )
 
-// watch follows the directories of a scan, and those that hold covers. In one that
-// has been replaced, the covers are put back.
+// watch follows the directories of a scan, and those that hold protected paths. In one that
+// has been replaced, the mounts are put back.
 func (g *Guard) watch(s *scan, running bool) error {
 	g.mu.Lock()
-	covers := maps.Clone(g.covers)
+	protected := maps.Clone(g.protected)
 	g.mu.Unlock()
-	for path := range covers {
+	for path := range protected {
 		for dir := filepath.Dir(path); !s.done["above"+dir] && g.plan.config.Shows(dir); dir = filepath.Dir(dir) {
 			s.watch[dir], s.done["above"+dir] = true, true
 		}
@@ -38,7 +38,7 @@ func (g *Guard) watch(s *scan, running bool) error {
 			return err
 		}
 		if added && running {
-			g.coverWithin(dir, covers)
+			g.protectWithin(dir, protected)
 			// Something may have appeared before the watch did.
 			g.wake()
 		}
@@ -46,11 +46,11 @@ func (g *Guard) watch(s *scan, running bool) error {
 	return nil
 }
 
-// coverWithin pins last: a process that is already in the directory stays on the
-// mount beneath the pin, so the covers must be there too.
-func (g *Guard) coverWithin(dir string, covers map[string]bool) {
+// protectWithin pins last: a process that is already in the directory stays on the
+// mount beneath the pin, so the protections must be there too.
+func (g *Guard) protectWithin(dir string, protected map[string]bool) {
 	pin := false
-	for path, hidden := range covers {
+	for path, hidden := range protected {
 		if linux.Within(path, dir) {
 			g.jail.Protect(path, hidden)
 			pin = true
@@ -61,22 +61,22 @@ func (g *Guard) coverWithin(dir string, covers map[string]bool) {
 	}
 }
 
-// handle is quick, because a cover that the host knocked off is missing until then.
+// handle is quick, because a file that the host has replaced is unprotected until then.
 func (g *Guard) handle(e inotify.Event) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	path, isDir := e.Dir+"/"+e.Name, e.Has(unix.IN_ISDIR)
 	g.git.saw(e)
-	switch hidden, covered := g.covers[path]; {
+	switch hidden, isProtected := g.protected[path]; {
 	case g.stopping:
 		return
 	case e.Has(inotify.Overflow):
-		g.coverWithin("/", g.covers)
+		g.protectWithin("/", g.protected)
 	case !e.Has(inotify.Appeared):
-	case covered:
+	case isProtected:
 		g.jail.Protect(path, hidden)
 	case g.plan.config.Hide.Covers(path, isDir):
-		g.covers[path] = true
+		g.protected[path] = true
 		g.jail.Protect(path, true)
 	case isDir && slices.Contains(g.plan.scope.places, e.Dir) && !slices.Contains(g.fresh, path):
 		const maxFresh = 32
@@ -142,7 +142,7 @@ func (g *Guard) check() error {
 	}
 	g.mu.Lock()
 	for _, path := range g.sweeper.adopted {
-		g.covers[path] = false
+		g.protected[path] = false
 		g.jail.Protect(path, false)
 	}
 	g.sweeper.adopted = nil

@@ -26,18 +26,18 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 	}
 	err = review.Read(func(files Reader) (err error) {
 		// The directories are still unlocked, so the guard sees into them all.
-		var disarmed []guard.Quarantined
-		disarmed, err = guard.Around(h.store, h.root, scope, touched, func() error {
+		var quarantined []guard.Quarantined
+		quarantined, err = guard.DuringApply(h.store, h.root, scope, touched, func() error {
 			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
 				file, err := files.New(c)
 				return tree.Section{File: file, Size: c.To.Size}, err
 			})
 		})
-		for _, d := range disarmed {
+		for _, d := range quarantined {
 			outcome.Notices = append(outcome.Notices, d.Notice())
 		}
-		if err == nil && len(disarmed) > 0 {
-			err = r.setChanges(withDisarmed(r, files.lower, changes, disarmed))
+		if err == nil && len(quarantined) > 0 {
+			err = r.setChanges(withQuarantined(r, files.lower, changes, quarantined))
 		}
 		if err == nil {
 			all, err = remaining(review, files.lower, all, changes, outcome.Skipped)
@@ -56,15 +56,15 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 	return review.save()
 }
 
-// withDisarmed adds the guard's renaming of files to an apply's changes, for undo.
-func withDisarmed(r *Run, rs roots, changes []tree.Change, disarmed []guard.Quarantined) []tree.Change {
+// withQuarantined adds the guard's renaming of files to an apply's changes, for undo.
+func withQuarantined(r *Run, rs roots, changes []tree.Change, quarantined []guard.Quarantined) []tree.Change {
 	changes = slices.Clone(changes)
 	now := func(c tree.Change) tree.Entry {
 		e, _ := rs[c.Tree].Look(c.Path)
 		_ = rs[c.Tree].Measure(c.Path, &e, nil, nil)
 		return e
 	}
-	for _, d := range disarmed {
+	for _, d := range quarantined {
 		if i := slices.IndexFunc(changes, func(c tree.Change) bool { return r.Abs(c) == d.Path && isFile(c.To) }); i >= 0 {
 			dir, _ := tree.Split(changes[i].Path)
 			renamed := tree.Change{Tree: changes[i].Tree, Path: tree.Join(dir, filepath.Base(d.Now))}

@@ -96,8 +96,8 @@ func (h *History) Runs() (runs []*Run) {
 	return runs
 }
 
-// claim marks a run as under way, until the file is closed.
-func (h *History) claim(id string) (*os.File, error) {
+// lockRun marks a run as under way, until the file is closed.
+func (h *History) lockRun(id string) (*os.File, error) {
 	if err := os.MkdirAll(h.dir+"/open", 0o700); err != nil {
 		return nil, err
 	}
@@ -120,20 +120,20 @@ func (h *History) Recover() (notices []string, err error) {
 	}
 	err = h.locked("finish what an earlier cordon began", func(meter *tree.Meter) (err error) {
 		for _, entry := range linux.List(h.dir + "/open") {
-			claim, claimErr := h.claim(entry.Name())
-			if claimErr != nil {
+			runLock, lockErr := h.lockRun(entry.Name())
+			if lockErr != nil {
 				continue // It is going on.
 			}
-			more, runErr := h.recoverRun(h.read(entry.Name()), claim, meter)
+			more, runErr := h.recoverRun(h.read(entry.Name()), runLock, meter)
 			notices, err = append(notices, more...), errors.Join(err, runErr)
-			claim.Close()
+			runLock.Close()
 		}
 		return err
 	})
 	return notices, err
 }
 
-func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices []string, err error) {
+func (h *History) recoverRun(r *Run, runLock *os.File, meter *tree.Meter) (notices []string, err error) {
 	switch {
 	case errors.Is(r.Err, os.ErrNotExist):
 		// It had changed nothing yet.
@@ -143,7 +143,7 @@ func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices
 	case r.Ended != 0:
 	case r.Kind == Undo || r.Kind == Apply:
 		var outcome Outcome
-		if outcome, err = h.carryOut(r, tree.Resuming, meter); err == nil {
+		if outcome, err = h.execute(r, tree.Resuming, meter); err == nil {
 			notices = append(notices, outcome.Notices...)
 			for _, skipped := range outcome.Skipped[:min(len(outcome.Skipped), 10)] {
 				notices = append(notices, skipped.Error())
@@ -151,10 +151,10 @@ func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices
 			notices = append(notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished as far as it can be; to take it back: cordon undo --run %s", r.Kind, r.ID))
 		}
 	default:
-		if info, statErr := claim.Stat(); statErr == nil {
+		if info, statErr := runLock.Stat(); statErr == nil {
 			r.lastSeen = info.ModTime().Add(2 * heartbeat).UnixNano()
 		}
-		if err = h.conclude(r, nil, meter); errors.Is(err, state.ErrDamaged) {
+		if err = h.recordChanges(r, nil, meter); errors.Is(err, state.ErrDamaged) {
 			notices, err = []string{err.Error()}, nil
 		} else if err == nil && r.Changed() {
 			notices = append([]string{"run " + r.ID + " was cut short, and what it changed is now recorded"}, r.Notices()...)
@@ -163,5 +163,5 @@ func (h *History) recoverRun(r *Run, claim *os.File, meter *tree.Meter) (notices
 	if err != nil {
 		return notices, err
 	}
-	return notices, os.Remove(claim.Name())
+	return notices, os.Remove(runLock.Name())
 }

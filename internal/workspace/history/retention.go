@@ -105,7 +105,7 @@ func Clean(project string, reviews bool) (kept []*Run, err error) {
 	err = h.locked("clean", func(*tree.Meter) (err error) {
 		for _, r := range h.Runs() {
 			_, layerErr := os.Lstat(r.Upper(0))
-			if undecided := layerErr == nil || r.Err == nil && r.Ended == 0; h.isGoingOn(r) || undecided && !reviews {
+			if undecided := layerErr == nil || r.Err == nil && r.Ended == 0; h.isRunning(r) || undecided && !reviews {
 				kept = append(kept, r)
 				continue
 			}
@@ -118,11 +118,11 @@ func Clean(project string, reviews bool) (kept []*Run, err error) {
 	return kept, err
 }
 
-func (h *History) isGoingOn(r *Run) bool {
-	claim, err := os.Open(h.dir + "/open/" + r.ID)
+func (h *History) isRunning(r *Run) bool {
+	runLock, err := os.Open(h.dir + "/open/" + r.ID)
 	if err != nil {
 		return false
 	}
-	defer claim.Close()
-	return unix.Flock(int(claim.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
+	defer runLock.Close()
+	return unix.Flock(int(runLock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
 }

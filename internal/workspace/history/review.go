@@ -23,7 +23,7 @@ const guardKind = "guard"
 func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upper" }
 
 // Review readies an overlay's layers for each tree, and reads none of the workspace. guard
-// is what will be disarmed when the changes are applied.
+// says what will be quarantined when the changes are applied.
 func (h *History) Review(id string, w workspace.Workspace, command []string, guard []state.Row) (*Session, error) {
 	return h.begin(id, Review, w, command, "prepare the review", func(s *Session, _ *tree.Meter) error {
 		for n, path := range s.Trees {
@@ -45,9 +45,9 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 	})
 }
 
-// sealer turns an upper directory into changes. Nothing was noted at the start, so From
+// layerDiff turns an upper directory into changes. Nothing was noted at the start, so From
 // is what the workspace has now, and is opaque where the user has changed it since.
-type sealer struct {
+type layerDiff struct {
 	run          *Run
 	tree         int
 	upper, lower *tree.Root
@@ -56,13 +56,13 @@ type sealer struct {
 	changes      []tree.Change
 }
 
-func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.Change, err error) {
+func diffLayers(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.Change, err error) {
 	for n, lower := range rs {
 		upper, err := tree.Open(r.Upper(n))
 		if err != nil {
 			return nil, r.explain(state.ErrDamaged)
 		}
-		s := &sealer{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
+		s := &layerDiff{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
 		if err := errors.Join(s.visit(tree.Top, true, false, false), upper.Close()); err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func seal(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.C
 
 // visit is told whether the path is in the upper directory, whether a directory above it
 // hides what the workspace has, and whether the user has changed that one.
-func (s *sealer) visit(path string, written, replaced, theirs bool) (err error) {
+func (s *layerDiff) visit(path string, written, replaced, hostChanged bool) (err error) {
 	const maxPath = 64 << 10
 	c := tree.Change{Tree: s.tree, Path: path}
 	if written {
@@ -92,7 +92,7 @@ func (s *sealer) visit(path string, written, replaced, theirs bool) (err error) 
 		c.To.Mode &^= (unix.S_ISUID | unix.S_ISGID) &^ c.From.Mode
 	}
 	if err == nil {
-		err = s.compare(c, theirs)
+		err = s.compare(c, hostChanged)
 	}
 	if err != nil || len(path) > maxPath {
 		return err
@@ -109,29 +109,29 @@ func (s *sealer) visit(path string, written, replaced, theirs bool) (err error) 
 	}
 	// What is in a directory that was moved here keeps its old times. A move changes the
 	// directory's ctime and not its mtime, where saving a file in it changes both.
-	theirs = theirs || c.From.IsDir() && path != tree.Top && c.From.ChangedSince(s.run.Began) && (replaced || c.From.Ctime > c.From.Mtime)
+	hostChanged = hostChanged || c.From.IsDir() && path != tree.Top && c.From.ChangedSince(s.run.Began) && (replaced || c.From.Ctime > c.From.Mtime)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(hidden, own...)))) {
 		if _, written := slices.BinarySearch(own, name); err == nil {
-			err = s.visit(tree.Join(path, name), written, replaced, theirs)
+			err = s.visit(tree.Join(path, name), written, replaced, hostChanged)
 		}
 	}
 	return err
 }
 
-func (s *sealer) compare(c tree.Change, theirs bool) error {
-	theirs = c.From.Exists() && (theirs || c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir()))
+func (s *layerDiff) compare(c tree.Change, hostChanged bool) error {
+	hostChanged = c.From.Exists() && (hostChanged || c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir()))
 	if err := errors.Join(s.lower.Measure(c.Path, &c.From, s.meter, nil), s.upper.Measure(c.Path, &c.To, s.meter, nil)); err != nil {
 		return err
 	}
 	// An editor's "git status" rewrites the index all the time.
-	if theirs && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
+	if hostChanged && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
 		first := tree.Staged(io.NewSectionReader(s.index, 0, math.MaxInt64))
-		if theirs = c.From.Staged != first; c.To.Staged == first && first != 0 {
+		if hostChanged = c.From.Staged != first; c.To.Staged == first && first != 0 {
 			return nil
 		}
 	}
 	if !c.From.Same(c.To) {
-		if theirs {
+		if hostChanged {
 			c.From.Opaque, c.From.Ctime = true, 0
 		}
 		c.To.Ctime = 0
@@ -194,7 +194,7 @@ func (r Reader) New(c tree.Change) (*os.File, error) { return r.upper[c.Tree].Re
 // Discard drops a review, or a record that is damaged.
 func (h *History) Discard(r *Run) error {
 	return h.locked("discard", func(*tree.Meter) error {
-		if h.isGoingOn(r) {
+		if h.isRunning(r) {
 			return fault.New("wait until it has ended", "run %s is still going on", r.ID)
 		}
 		// An apply of it that could not be finished ends here.

@@ -103,11 +103,11 @@ func (h *History) read(id string) *Run {
 			r.LeftOut = row[1:]
 		}
 	}
-	_, claimErr := os.Lstat(h.dir + "/open/" + id)
+	_, lockErr := os.Lstat(h.dir + "/open/" + id)
 	switch {
-	case err == nil && rows == nil && claimErr == nil && !r.hasWork():
+	case err == nil && rows == nil && lockErr == nil && !r.hasWork():
 		r.Err = r.explain(os.ErrNotExist)
-	case err == nil && (len(r.Trees) == 0 || r.Ended == 0 && claimErr != nil):
+	case err == nil && (len(r.Trees) == 0 || r.Ended == 0 && lockErr != nil):
 		r.Err = r.explain(state.ErrDamaged)
 	case err != nil:
 		r.Err = r.explain(err)

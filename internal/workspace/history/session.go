@@ -21,14 +21,14 @@ const heartbeat = time.Second
 type Session struct {
 	*Run
 	history *History
-	claim   *os.File
+	runLock *os.File
 	stop    chan struct{}
 	// before is a checkpoint's, and index is git's as a review found it.
 	before *snapshot
 	index  *os.File
 }
 
-// Trees returns what a checkpoint or a review of the workspace covers.
+// Trees returns what a checkpoint or a review of the workspace takes in.
 func Trees(w workspace.Workspace) []string {
 	if w.Git.Common == "" || linux.Within(w.Git.Common, w.Root) {
 		return []string{w.Root}
@@ -43,7 +43,7 @@ func (h *History) begin(id string, kind Kind, w workspace.Workspace, command []s
 		s.branch = strings.TrimSpace(strings.TrimPrefix(string(head), "ref: "))
 	}
 	err := h.locked(doing, func(meter *tree.Meter) (err error) {
-		if s.claim, err = h.claim(id); err != nil {
+		if s.runLock, err = h.lockRun(id); err != nil {
 			return err
 		}
 		if err = os.MkdirAll(s.dir, 0o700); err == nil {
@@ -53,7 +53,7 @@ func (h *History) begin(id string, kind Kind, w workspace.Workspace, command []s
 			err = s.save()
 		}
 		if err != nil {
-			_ = errors.Join(s.remove(), os.Remove(s.claim.Name()), s.claim.Close())
+			_ = errors.Join(s.remove(), os.Remove(s.runLock.Name()), s.runLock.Close())
 		}
 		return err
 	})
@@ -66,7 +66,7 @@ func (h *History) begin(id string, kind Kind, w workspace.Workspace, command []s
 
 func (s *Session) beat() {
 	for ticks := time.Tick(heartbeat); ; {
-		_ = os.Chtimes(s.claim.Name(), time.Time{}, time.Now())
+		_ = os.Chtimes(s.runLock.Name(), time.Time{}, time.Now())
 		select {
 		case <-ticks:
 		case <-s.stop:
@@ -100,13 +100,13 @@ func (h *History) Checkpoint(id string, w workspace.Workspace, command []string)
 // returns what the user must be told. After an error, the next call does that.
 func (s *Session) End() (notices []string, err error) {
 	close(s.stop)
-	defer s.claim.Close()
+	defer s.runLock.Close()
 	defer s.index.Close()
 	err = s.history.locked("record what the run changed", func(meter *tree.Meter) error {
-		if err := s.history.conclude(s.Run, s, meter); err != nil {
+		if err := s.history.recordChanges(s.Run, s, meter); err != nil {
 			return err
 		}
-		return os.Remove(s.claim.Name())
+		return os.Remove(s.runLock.Name())
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w; nothing is lost, and the next cordon undo, diff or run here tries again", err)
@@ -114,8 +114,8 @@ func (s *Session) End() (notices []string, err error) {
 	return s.Notices(), nil
 }
 
-// conclude has no session after a kill.
-func (h *History) conclude(r *Run, s *Session, meter *tree.Meter) error {
+// recordChanges has no session after a kill.
+func (h *History) recordChanges(r *Run, s *Session, meter *tree.Meter) error {
 	if s == nil {
 		s = &Session{}
 	}
@@ -123,7 +123,7 @@ func (h *History) conclude(r *Run, s *Session, meter *tree.Meter) error {
 	recreate(r.Trees)
 	err := using(r.Trees, func(rs roots) (err error) {
 		if r.Kind == Review {
-			changes, err = seal(r, rs, s.index, meter)
+			changes, err = diffLayers(r, rs, s.index, meter)
 			return err
 		}
 		if s.before == nil {

@@ -162,14 +162,14 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 			return nil, err
 		}
 		for _, c := range after.Touched(before) {
-			theirs := r.lastSeen != 0 && isFile(c.To) && c.To.ChangedSince(r.lastSeen)
+			hostChanged := r.lastSeen != 0 && isFile(c.To) && c.To.ChangedSince(r.lastSeen)
 			c.To.Opaque = c.To.Opaque || c.From.Opaque && isFile(c.To)
 			if err := root.Measure(c.Path, &c.To, meter, nil); err != nil {
 				return nil, err
 			}
 			unknown := c.From.Opaque && c.From.Mode == c.To.Mode && (c.To.IsDir() || c.From.Mtime == c.To.Mtime)
 			if c.Tree = n; !c.From.Same(c.To) && !unknown {
-				c.To.Opaque = c.To.Opaque || theirs
+				c.To.Opaque = c.To.Opaque || hostChanged
 				changes = append(changes, c)
 			}
 		}

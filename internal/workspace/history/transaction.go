@@ -34,23 +34,23 @@ func (h *History) Do(p *Plan) (outcome Outcome, err error) {
 		if err := h.read(p.Run.ID).ready(); err != nil {
 			return err
 		}
-		claim, err := h.claim(r.ID)
+		runLock, err := h.lockRun(r.ID)
 		if err != nil {
 			return err
 		}
-		defer claim.Close()
-		if err := h.writeDown(r, p.Todo, meter); err != nil {
-			return errors.Join(err, r.remove(), os.Remove(claim.Name()))
+		defer runLock.Close()
+		if err := h.writeIntent(r, p.Todo, meter); err != nil {
+			return errors.Join(err, r.remove(), os.Remove(runLock.Name()))
 		}
-		if outcome, err = h.carryOut(r, tree.Careful, meter); err != nil {
+		if outcome, err = h.execute(r, tree.Careful, meter); err != nil {
 			return fmt.Errorf("%w; it is done in part, and the next cordon %s or run here finishes it", err, p.kind)
 		}
-		return os.Remove(claim.Name())
+		return os.Remove(runLock.Name())
 	})
 	return outcome, err
 }
 
-func (h *History) writeDown(r *Run, todo []tree.Change, meter *tree.Meter) error {
+func (h *History) writeIntent(r *Run, todo []tree.Change, meter *tree.Meter) error {
 	p, changes := &packer{history: h, meter: meter}, slices.Clone(todo)
 	err := p.finish(using(r.Trees, func(rs roots) error {
 		for i := range changes {
@@ -88,7 +88,7 @@ func (h *History) writeDown(r *Run, todo []tree.Change, meter *tree.Meter) error
 	return err
 }
 
-func (h *History) carryOut(r *Run, caution tree.Caution, meter *tree.Meter) (Outcome, error) {
+func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outcome, error) {
 	outcome := Outcome{ID: r.ID, Tally: r.Tally}
 	changes, err := r.Changes()
 	if err != nil {

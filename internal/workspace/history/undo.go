@@ -19,7 +19,7 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 	if force {
 		caution = tree.Forcing
 	}
-	wanted = leaveDisarmed(slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque }))
+	wanted = leaveQuarantined(slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque }))
 	for i := range wanted {
 		c := &wanted[i]
 		if !c.To.CanBeMade() {
@@ -45,16 +45,17 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 	})
 }
 
-// leaveDisarmed is for a checkpoint that was taken while another jail's file was still armed.
-func leaveDisarmed(wanted []tree.Change) []tree.Change {
-	disarmed, left := map[string]tree.Change{}, map[string]bool{}
+// leaveQuarantined is for a checkpoint that was taken while another jail's file was not yet
+// quarantined. Undo must not give that file its name back.
+func leaveQuarantined(wanted []tree.Change) []tree.Change {
+	quarantined, left := map[string]tree.Change{}, map[string]bool{}
 	for _, c := range wanted {
-		if armed, ok := guard.Armed(c.Path); ok && !c.To.Exists() {
-			disarmed[armed] = c
+		if original, ok := guard.OriginalPath(c.Path); ok && !c.To.Exists() {
+			quarantined[original] = c
 		}
 	}
 	for _, c := range wanted {
-		if d, ok := disarmed[c.Path]; ok && isFile(c.To) && c.To.Same(d.From) {
+		if d, ok := quarantined[c.Path]; ok && isFile(c.To) && c.To.Same(d.From) {
 			left[c.Path], left[d.Path] = true, true
 		}
 	}

@@ -54,7 +54,7 @@ func (r *Root) Scan(old Listing, skips func(dir string) bool, meter *Meter) (Lis
 	s.new[""] = old[""]
 	untouched := len(old[""]) == 1 && old[""][0].Untouched(top)
 	if !untouched {
-		s.new[""] = []Item{{Top, s.doubted(top)}}
+		s.new[""] = []Item{{Top, s.clearRacyCtime(top)}}
 	}
 	s.read(Top, untouched)
 	s.wg.Wait()
@@ -76,7 +76,7 @@ func (e Entry) ChangedSince(when int64) bool {
 	return e.Ctime == 0 || e.Ctime >= when
 }
 
-func (s *scanner) doubted(e Entry) Entry {
+func (s *scanner) clearRacyCtime(e Entry) Entry {
 	if e.ChangedSince(s.began) {
 		e.Ctime = 0
 	}
@@ -174,7 +174,7 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 		foreign := stat.Uid != uint32(unix.Geteuid()) && errors.Is(unix.Faccessat(dir, it.Name, unix.R_OK|unix.X_OK, 0), fs.ErrPermission)
 		now.Opaque = foreign || len(path) > maxPath || s.skips(path)
 	}
-	return s.doubted(now), it.Untouched(now) && it.Opaque == now.Opaque, nil
+	return s.clearRacyCtime(now), it.Untouched(now) && it.Opaque == now.Opaque, nil
 }
 
 // Find returns where a name is among a directory's items.

@@ -12,8 +12,8 @@ import (
 	"cordon/internal/state"
 )
 
-// memory is what the guard knows of a workspace from earlier runs.
-type memory struct {
+// record is what the guard knows of a workspace from earlier runs.
+type record struct {
 	path string
 	// firstRun is true if no jail has ever been able to write this workspace.
 	firstRun bool
@@ -21,26 +21,26 @@ type memory struct {
 	since int64
 	// tracked and envs are the .env files that are tracked, and that are not.
 	tracked, envs map[string]bool
-	// recalled is what envs was when the record was read.
-	recalled map[string]bool
-	indexes  indexCache
+	// loadedEnvs is what envs was when the record was read.
+	loadedEnvs map[string]bool
+	indexes    indexCache
 	// saved is the record as it is on disk.
 	saved []byte
 }
 
-const memoryKind = "workspace"
+const recordKind = "workspace"
 
-func recall(s state.Store, root string) (*memory, error) {
-	m := &memory{
+func loadRecord(s state.Store, root string) (*record, error) {
+	m := &record{
 		path: s.Project(root) + "/workspace", tracked: map[string]bool{}, envs: map[string]bool{},
 		indexes: indexCache{map[string]indexSummary{}, map[string]bool{}},
 	}
-	rows, err := state.Read(m.path, memoryKind)
+	rows, err := state.Read(m.path, recordKind)
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return nil, err
 	}
 	if m.firstRun = rows == nil && err == nil; !m.firstRun {
-		m.saved = state.Encode(memoryKind, rows)
+		m.saved = state.Encode(recordKind, rows)
 	}
 	// A jail in a workspace above this one could have made its .git.
 	for dir := filepath.Dir(root); m.firstRun && dir != "/"; dir = filepath.Dir(dir) {
@@ -69,12 +69,12 @@ func recall(s state.Store, root string) (*memory, error) {
 			m.indexes.byDir[row[1]].envs[row[2]] = row[3]
 		}
 	}
-	m.recalled = maps.Clone(m.envs)
+	m.loadedEnvs = maps.Clone(m.envs)
 	return m, nil
 }
 
 // save writes only if something has changed.
-func (m *memory) save(root string) error {
+func (m *record) save(root string) error {
 	rows := []state.Row{{"root", root, strconv.FormatInt(m.since, 10)}}
 	for _, path := range slices.Sorted(maps.Keys(m.tracked)) {
 		rows = append(rows, state.Row{"tracked", path})
@@ -92,15 +92,15 @@ func (m *memory) save(root string) error {
 			rows = append(rows, state.Row{"env", dir, name, summary.envs[name]})
 		}
 	}
-	data := state.Encode(memoryKind, rows)
+	data := state.Encode(recordKind, rows)
 	if bytes.Equal(data, m.saved) {
 		return nil
 	}
 	m.saved = data
-	return state.Update(m.path, memoryKind, func(old []state.Row) []state.Row {
+	return state.Update(m.path, recordKind, func(old []state.Row) []state.Row {
 		// Another run may have found more meanwhile.
 		for _, row := range old {
-			if row.Is("untracked", 1) && !m.envs[row[1]] && !m.recalled[row[1]] {
+			if row.Is("untracked", 1) && !m.envs[row[1]] && !m.loadedEnvs[row[1]] {
 				rows = append(rows, row)
 			}
 		}

@@ -10,9 +10,9 @@ import (
 	"cordon/internal/linux"
 )
 
-// inertSettings are what git init, clone and everyday use write, and that run
+// harmlessSettings are what git init, clone and everyday use write, and that run
 // nothing. A * stands for the subsection.
-var inertSettings = []string{
+var harmlessSettings = []string{
 	"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.worktree",
 	"core.ignorecase", "core.precomposeunicode", "core.symlinks", "core.autocrlf", "core.eol",
 	"core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
@@ -26,34 +26,34 @@ var inertSettings = []string{
 	"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "lfs.repositoryformatversion",
 }
 
-func isInertSetting(e git.Setting) bool {
+func isHarmlessSetting(e git.Setting) bool {
 	if e.Subsection != "" {
 		e.Subsection = "*"
 	}
 	// "ext::" and its kin name a program, and a leading dash becomes an option.
 	address := strings.HasSuffix(e.Key, "url") || strings.HasSuffix(e.Key, "remote")
-	return slices.Contains(inertSettings, e.Name()) &&
+	return slices.Contains(harmlessSettings, e.Name()) &&
 		(!address || !strings.Contains(e.Value, "::") && !strings.HasPrefix(e.Value, "-"))
 }
 
 // readSettings splits a configuration into the harmless part and the rest. One that
 // cannot be read to its end is not harmless.
-func readSettings(path string) (inert, active git.Config, complete bool) {
+func readSettings(path string) (harmless, active git.Config, complete bool) {
 	data, readErr := linux.ReadFile(path)
 	entries, parseErr := git.ParseConfig(data)
 	for _, e := range entries {
-		if isInertSetting(e) {
-			inert = append(inert, e)
+		if isHarmlessSetting(e) {
+			harmless = append(harmless, e)
 		} else {
 			active = append(active, e)
 		}
 	}
-	return inert, active, readErr == nil && parseErr == nil
+	return harmless, active, readErr == nil && parseErr == nil
 }
 
-// isInert reports whether a new item can stay, as those of a plain git init, clone
+// isHarmless reports whether a new item can stay, as those of a plain git init, clone
 // or worktree can.
-func (s *scan) isInert(path string, it item) bool {
+func (s *scan) isHarmless(path string, it item) bool {
 	if it.mode&fs.ModeSymlink != 0 {
 		return false
 	}

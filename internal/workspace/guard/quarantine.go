@@ -17,9 +17,11 @@ import (
 	"cordon/internal/text"
 )
 
+// These are stored, so they keep the first release's word for quarantined.
 const (
-	disarmedSuffix = ".cordon-disarmed"
-	ledgerKind     = "disarmed"
+	quarantineSuffix = ".cordon-disarmed"
+	ledgerKind       = "disarmed"
+	quarantinedTag   = "disarmed"
 )
 
 // Quarantined is a file that was renamed so that the host would not run it.
@@ -39,10 +41,10 @@ func (d Quarantined) Notice() string {
 		d.Path, why, filepath.Base(d.Now), text.ShellWord(d.Path))
 }
 
-// ledger is the path of the record of a workspace's disarmed and restored files.
+// ledger is the path of the record of a workspace's quarantined and restored files.
 type ledger string
 
-func ledgerOf(s state.Store, root string) ledger { return ledger(s.Project(root) + "/disarmed") }
+func ledgerOf(s state.Store, root string) ledger { return ledger(s.Project(root) + "/" + ledgerKind) }
 
 func (l ledger) add(row state.Row) error {
 	const maxRows = 1000
@@ -52,22 +54,22 @@ func (l ledger) add(row state.Row) error {
 	})
 }
 
-// read returns what was disarmed, and which paths were restored after since.
-func (l ledger) read(since int64) (disarmed []Quarantined, restored map[string]string) {
+// read returns what was quarantined, and which paths were restored after since.
+func (l ledger) read(since int64) (quarantined []Quarantined, restored map[string]string) {
 	rows, _ := state.Read(string(l), ledgerKind)
 	restored = map[string]string{}
 	for _, row := range rows {
 		when, _ := strconv.ParseInt(row[len(row)-1], 10, 64)
-		if row.Is("disarmed", 4) {
-			disarmed = append(disarmed, Quarantined{row[1], row[2], row[3], when})
+		if row.Is(quarantinedTag, 4) {
+			quarantined = append(quarantined, Quarantined{row[1], row[2], row[3], when})
 		} else if row.Is("restored", 3) && when >= since {
 			restored[row[1]] = row[2]
 		}
 	}
-	return disarmed, restored
+	return quarantined, restored
 }
 
-func isDisarmed(name string) bool { return strings.Contains(name, disarmedSuffix) }
+func isQuarantined(name string) bool { return strings.Contains(name, quarantineSuffix) }
 
 // inode tells a restored file from another at the same path.
 func inode(path string) string {
@@ -78,9 +80,9 @@ func inode(path string) string {
 	return strconv.FormatUint(stat.Ino, 10)
 }
 
-// disarm renames an item. A git configuration is replaced by its harmless part, so
+// quarantine renames an item. A git configuration is replaced by its harmless part, so
 // that the repository goes on working.
-func (l ledger) disarm(path string, it item) (Quarantined, error) {
+func (l ledger) quarantine(path string, it item) (Quarantined, error) {
 	dir, err := linux.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return Quarantined{}, err
@@ -90,12 +92,12 @@ func (l ledger) disarm(path string, it item) (Quarantined, error) {
 	d := Quarantined{Path: path, by: it.by}
 	rename := func(to string, flags uint) error {
 		// Recorded first, so that a kill cannot leave it renamed and unreported. If that
-		// fails it is disarmed all the same, and reported by this run.
+		// fails it is quarantined all the same, and reported by this run.
 		d.Now = filepath.Dir(path) + "/" + to
-		_ = l.add(state.Row{"disarmed", d.Path, d.Now, d.by})
+		_ = l.add(state.Row{quarantinedTag, d.Path, d.Now, d.by})
 		return unix.Renameat2(dir, name, dir, to, flags)
 	}
-	to := name[:min(len(name), 200)] + disarmedSuffix
+	to := name[:min(len(name), 200)] + quarantineSuffix
 	if err = unix.EEXIST; unix.Fstatat(dir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
 		err = rename(to, unix.RENAME_NOREPLACE)
 	}
@@ -105,9 +107,9 @@ func (l ledger) disarm(path string, it item) (Quarantined, error) {
 		unlock(dir)
 		err = rename(to+"-"+strconv.FormatInt(time.Now().UnixNano(), 36), 0)
 	}
-	if inert, _, _ := readSettings(d.Now); err == nil && it.kind == gitConfig && len(inert) > 0 {
+	if harmless, _, _ := readSettings(d.Now); err == nil && it.kind == gitConfig && len(harmless) > 0 {
 		if fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644); err == nil {
-			_, _ = unix.Write(fd, []byte(inert.String()))
+			_, _ = unix.Write(fd, []byte(harmless.String()))
 			unix.Close(fd)
 		}
 	}
@@ -120,7 +122,7 @@ func unlock(dir int) bool {
 	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(linux.FDPath(dir), stat.Mode&0o7777|0o700) == nil
 }
 
-// List returns the disarmed files of a workspace that are still there, oldest first.
+// List returns the quarantined files of a workspace that are still there, oldest first.
 func List(s state.Store, root string) []Quarantined {
 	all, _ := ledgerOf(s, root).read(0)
 	seen := map[string]bool{}
@@ -135,7 +137,7 @@ func List(s state.Store, root string) []Quarantined {
 	return all
 }
 
-// Restore gives a disarmed file its name back. A jail that is still running takes
+// Restore gives a quarantined file its name back. A jail that is still running takes
 // it for the user's from then on.
 func Restore(s state.Store, root string, d Quarantined) error {
 	dir, err := linux.Open(filepath.Dir(d.Path), unix.O_PATH|unix.O_DIRECTORY)
@@ -143,9 +145,9 @@ func Restore(s state.Store, root string, d Quarantined) error {
 		return fault.New("rename it yourself", "restore %s: %w", d.Path, err)
 	}
 	defer unix.Close(dir)
-	// Only what disarming left in its place may be replaced.
-	inert, _, _ := readSettings(d.Now)
-	if data, err := linux.ReadFile(d.Path); !linux.Missing(err) && (len(inert) == 0 || string(data) != inert.String()) {
+	// Only what quarantining left in its place may be replaced.
+	harmless, _, _ := readSettings(d.Now)
+	if data, err := linux.ReadFile(d.Path); !linux.Missing(err) && (len(harmless) == 0 || string(data) != harmless.String()) {
 		return fault.New("compare it with "+d.Now+", and keep the one you want", "restore %s: there is another file by that name", d.Path)
 	}
 	if err := ledgerOf(s, root).add(state.Row{"restored", d.Path, inode(d.Now)}); err != nil {
