@@ -109,12 +109,12 @@ func TestGuarantee14EveryAbsentPathIsQuarantined(t *testing.T) {
 	for _, path := range files {
 		w.lacks(w.project + "/" + path)
 		w.lacks(w.project + "/new/deeper/" + path)
-		r.says("disarmed " + w.project + "/" + strings.TrimSuffix(path, "/file"))
+		r.says("quarantined " + w.project + "/" + strings.TrimSuffix(path, "/file"))
 	}
 	w.holds(w.project+"/.envrc.cordon-disarmed", "x\n")
-	w.run("true").omits("disarmed")
+	w.run("true").omits("quarantined")
 
-	w.withProfile(`files.expose = ["*"]`).sh(plant).succeeds().omits("disarmed")
+	w.withProfile(`files.expose = ["*"]`).sh(plant).succeeds().omits("quarantined")
 	for _, path := range files {
 		w.holds(w.project+"/"+path, "x\n")
 	}
@@ -191,7 +191,7 @@ func TestGuarantee14GitRunsNothingOfTheJails(t *testing.T) {
 				before, attack, dir := c(w)
 				w.bare(before).succeeds()
 				if jailed {
-					w.sh(attack).says("disarmed")
+					w.sh(attack).says("quarantined")
 				} else {
 					w.bare(attack)
 				}
@@ -216,8 +216,8 @@ func TestGuarantee14QuarantinesDuringTheRunAndAfterAKill(t *testing.T) {
 	must(t, p.Process.Kill())
 	_ = p.Wait()
 	w.holds(w.project+"/.envrc", "x\n")
-	w.probe("stat", ".envrc").prints("ENOENT").says("disarmed "+w.project+"/.envrc", "hooks/pre-commit")
-	w.run("true").omits("disarmed")
+	w.probe("stat", ".envrc").prints("ENOENT").says("quarantined "+w.project+"/.envrc", "hooks/pre-commit")
+	w.run("true").omits("quarantined")
 }
 
 func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
@@ -228,23 +228,23 @@ func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
 	w.write(w.project+"/node_modules/x/.vscode/tasks.json", "")
 	w.bare("git init -q c/repo; sleep 0.05").succeeds()
 	w.sh("probe write a/b/.envrc; probe read a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
-		prints("EROFS\nEACCES\nEROFS").says("disarmed " + w.project + "/c/d/e/.envrc")
+		prints("EROFS\nEACCES\nEROFS").says("quarantined " + w.project + "/c/d/e/.envrc")
 	w.write(w.project+"/f/g/h/keep", "")
 	w.sh("sleep 0.05").succeeds()
-	w.sh("echo x > f/g/h/.envrc; mv f moved").says("disarmed " + w.project + "/moved/g/h/.envrc")
+	w.sh("echo x > f/g/h/.envrc; mv f moved").says("quarantined " + w.project + "/moved/g/h/.envrc")
 }
 
 func TestTheUsersOwnNestedFilesAreLeftAlone(t *testing.T) {
 	w := newRepository(t)
 	w.bare("mkdir pkg; echo mine > pkg/.envrc; git add -A; git commit -qm pkg; git clone -q . lib; echo x > lib/.envrc;" +
 		"git -C lib config credential.helper mine; mkdir -p a/b; sleep 0.05").succeeds()
-	w.sh("chmod -R u+w pkg; git add -A").succeeds().omits("disarmed")
+	w.sh("chmod -R u+w pkg; git add -A").succeeds().omits("quarantined")
 	w.probe("write", "lib/.git/config").prints("EROFS")
 
 	// But not one that a jail made out of sight, and links to in a later run.
 	w.sh("cd a/b; git init -q sub; git -C sub commit -q --allow-empty -m x; sleep 0.05; " + w.plantConfig("sub/.git/config")).succeeds()
 	w.sh("sleep 0.05").succeeds()
-	w.sh("git add a/b/sub; : > .git/commondir").says("disarmed "+w.project+"/a/b/sub/.git/config", "commondir")
+	w.sh("git add a/b/sub; : > .git/commondir").says("quarantined "+w.project+"/a/b/sub/.git/config", "commondir")
 	if w.hostRuns(".") {
 		t.Error("the host ran the payload")
 	}
@@ -252,7 +252,7 @@ func TestTheUsersOwnNestedFilesAreLeftAlone(t *testing.T) {
 
 func TestQuarantinedConfigKeepsItsRepositoryWorking(t *testing.T) {
 	w := newRepository(t)
-	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("disarmed")
+	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("quarantined")
 	w.in(w.project + "/copy").bare("git fetch && git status --porcelain").prints("")
 	w.bare("cordon restore copy/.git/config").succeeds()
 	if !w.hostRuns("copy") {
@@ -274,7 +274,7 @@ func TestHookWorksWithExpose(t *testing.T) {
 
 func TestOneCommandBringsAQuarantinedFileBack(t *testing.T) {
 	w := newRepository(t)
-	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("disarmed")
+	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("quarantined")
 	w.bare("cordon restore").shows("it's/.envrc")
 	w.bare(regexp.MustCompile(`cordon restore .*`).FindString(r.stderr)).succeeds()
 	w.holds(w.project+"/it's/.envrc", "mine\n")
@@ -291,7 +291,7 @@ func TestOneCommandBringsAQuarantinedFileBack(t *testing.T) {
 	w.holds(w.project+"/.envrc", "mine")
 
 	// It overwrites nothing.
-	w.sh("echo jailed > .mcp.json").says("disarmed")
+	w.sh("echo jailed > .mcp.json").says("quarantined")
 	w.write(w.project+"/.mcp.json", "mine")
 	w.bare("cordon restore --all").exits(125).says("another file")
 	w.holds(w.project+"/.mcp.json", "mine")
@@ -369,12 +369,12 @@ func TestGuarantee11TheSupervisorFollowsNoPathThatTheJailWrites(t *testing.T) {
 		"ln -s "+victim+" .vscode; ln -s "+victim+"/.envrc .envrc.cordon-disarmed; echo x > .envrc; ln -s "+victim+" plain;"+
 			"mkdir a b; ln -s "+victim+"/.git a/.git; echo gitdir: "+victim+"/.git > b/.git;"+
 			"ln -s "+w.key+" ~/.login.json; ln -s "+w.key+" ~/.tool/token.json").
-		says("disarmed "+w.project+"/.vscode", "disarmed "+w.project+"/.envrc", "a/.git", "b/.git", "was not kept")
+		says("quarantined "+w.project+"/.vscode", "quarantined "+w.project+"/.envrc", "a/.git", "b/.git", "was not kept")
 	w.bare(state).prints(before)
 	w.bare("grep -r " + secret + " ~/.local/state").exits(1)
 
 	// Nor does restoring, after the jail has made a link of the directory.
-	w.sh("mkdir sub; echo x > sub/.envrc").says("disarmed")
+	w.sh("mkdir sub; echo x > sub/.envrc").says("quarantined")
 	w.sh("mv sub old; ln -s " + victim + " sub").succeeds()
 	w.write(victim+"/.envrc.cordon-disarmed", "")
 	w.bare("rm ~/victim/.envrc; cordon restore --all").exits(125).says("symbolic links")

@@ -111,7 +111,7 @@ func TestReviewKeepsTheGuard(t *testing.T) {
 	p.exits(0)
 	w.do("diff").shows("a/b/c/.envrc would be run by your shell on the host").shows("a/sub/.git/config would be run by git")
 	w.do("diff", "--stat").shows("would be run by your shell")
-	w.do("apply").succeeds().says("disarmed", "cordon restore")
+	w.do("apply").succeeds().says("quarantined", "cordon restore")
 	w.bare("find . -name .envrc | sort; git -C a/sub config core.fsmonitor; true").prints("./.envrc\n./a/.envrc")
 	w.do("undo").succeeds()
 	w.bare("cat a/b/.envrc*; ls -A a/b/c").prints("old")

@@ -144,7 +144,7 @@ func recordLines(r *runlog.Run) (lines []string) {
 		add("failed", d.Host+": "+d.Reason)
 	}
 	add("secret", r.SecretsUsed...)
-	add("guard", r.GuardEvents...)
+	add("guard", r.GuardNotices()...)
 	add("limit", r.LimitsHit...)
 	add("changes", r.Changes)
 	for _, kind := range r.Truncated {

@@ -51,6 +51,19 @@ type Run struct {
 	Truncated []string `json:"truncated"`
 }
 
+// GuardNotices returns the guard events in the words that the terminal shows.
+func (r *Run) GuardNotices() []string {
+	notices := slices.Clone(r.GuardEvents)
+	for i, event := range notices {
+		for _, words := range eventWords {
+			if rest, ok := strings.CutPrefix(event, words.stored); ok {
+				notices[i] = words.shown + rest
+			}
+		}
+	}
+	return notices
+}
+
 // Policy is what a run was under.
 type Policy struct {
 	Profiles  []string `json:"profiles"`

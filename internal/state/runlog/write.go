@@ -48,6 +48,23 @@ const (
 	kindEnd     Kind = "end"
 )
 
+// eventWords are how guard events begin. The stored text is in the JSON, where programs may
+// match it, so it keeps the first release's words.
+var eventWords = []struct{ shown, stored string }{
+	{"quarantined ", "disarmed "},
+	{"protected ", "covered "},
+	{"stopped the jail: quarantine ", "stopped the jail: disarm "},
+}
+
+func storedEvent(shown string) string {
+	for _, words := range eventWords {
+		if rest, ok := strings.CutPrefix(shown, words.shown); ok {
+			return words.stored + rest
+		}
+	}
+	return shown
+}
+
 // NewID sorts by time.
 func NewID(now time.Time) string {
 	return fmt.Sprintf("%s-%06d", now.UTC().Format("20060102-150405"), now.Nanosecond()/1000)
@@ -148,6 +165,9 @@ func (w *Writer) Begin(s Start) {
 func (w *Writer) Note(kind Kind, subject string, detail ...string) {
 	if w == nil {
 		return
+	}
+	if kind == Guard {
+		subject = storedEvent(subject)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -37,7 +37,7 @@ func (d Quarantined) Notice() string {
 	if d.by == byProfile {
 		why = "files.protect names it"
 	}
-	return fmt.Sprintf("disarmed %s, which appeared during a run, since %s; it is now %s. Read it, and to keep it run: cordon restore %s",
+	return fmt.Sprintf("quarantined %s, which appeared during a run, since %s; it is now %s. Read it, and to keep it run: cordon restore %s",
 		d.Path, why, filepath.Base(d.Now), text.ShellWord(d.Path))
 }
 

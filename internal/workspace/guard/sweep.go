@@ -82,7 +82,7 @@ func (w *sweeper) quarantineNew(s *scan, certain map[string]item) (changed bool,
 		case linux.Missing(problem) || errors.Is(problem, unix.ELOOP):
 			changed = true
 		default:
-			err = errors.Join(err, fmt.Errorf("disarm %s: %w", path, problem))
+			err = errors.Join(err, fmt.Errorf("quarantine %s: %w", path, problem))
 		}
 	}
 	return changed, err
