@@ -8,9 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/landlock"
 
 	"cordon/internal/audit/probes"
 	"cordon/internal/audit/report"
@@ -168,4 +173,17 @@ func (a *auditor) version(ctx context.Context, s Subject) (version string) {
 		return err
 	})
 	return cmp.Or(version, "unknown")
+}
+
+// hostFacts names neither the host nor the user, since reports get published.
+func hostFacts() report.Host {
+	var name unix.Utsname
+	_ = unix.Uname(&name)
+	abi, _ := landlock.Detect()
+	h := report.Host{Kernel: unix.ByteSliceToString(name.Release[:]), Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), LandlockABI: int(abi), Root: os.Geteuid() == 0}
+	release, _ := os.ReadFile("/etc/os-release")
+	for line := range strings.Lines(string(release)) {
+		_, _ = fmt.Sscanf(line, "PRETTY_NAME=%q", &h.System)
+	}
+	return h
 }
