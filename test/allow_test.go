@@ -83,12 +83,12 @@ func TestTheJailCannotAllow(t *testing.T) {
 	// A jail with another store can be granted this one's socket.
 	b := w.bridge()
 	sockets, _ := filepath.Glob(w.home + "/.local/state/cordon/v1/projects/*/relays/*")
-	must(t, os.Link(sockets[0], w.root+"/relay"))
-	w.withProfile("files.sockets = ['"+w.root+"/relay']").probe("ask", w.root+"/relay", "allow "+address).shows("only the user")
+	must(t, os.Link(sockets[0], w.root+"/control"))
+	w.withProfile("files.sockets = ['"+w.root+"/control']").probe("ask", w.root+"/control", "allow "+address).shows("only the user")
 	if b.greeted(address) || connections.Load() != 0 {
 		t.Error("the jail widened the policy")
 	}
-	w.bareProbe("ask", w.root+"/relay", "allow "+address).prints("ok\nok")
+	w.bareProbe("ask", w.root+"/control", "allow "+address).prints("ok\nok")
 	if !b.greeted(address) {
 		t.Error("the user could not")
 	}

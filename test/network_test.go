@@ -52,7 +52,7 @@ network.deny = ["ads.example.test", "plain.example.test:80", "192.0.2.66"]`)
 	for _, network := range []string{"tcp4", "tcp6"} {
 		w.probe("talk", "exact.test:443", network).shows("reached 192.0.2.7:443")
 	}
-	for address, mend := range map[string]string{
+	for address, hint := range map[string]string{
 		"other.test:443": "--allow other.test", "a.exact.test:443": "--allow a.exact.test", "example.test:443": "--allow example.test",
 		"notexample.test:443": "--allow notexample.test", "exact.test.other.test:443": "--allow exact.test.other.test",
 		"exact.test:22": "--allow exact.test:22", "ssh.test:443": "--allow ssh.test", "192.0.2.7:443": "--allow 192.0.2.7",
@@ -60,7 +60,7 @@ network.deny = ["ads.example.test", "plain.example.test:80", "192.0.2.66"]`)
 		"ads.example.test:443": "network.deny has", "plain.example.test:80": "network.deny has",
 	} {
 		w.bareProbe("talk", address).shows("reached")
-		w.misses(address).says("denied ", mend)
+		w.misses(address).says("denied ", hint)
 		r := w.cordon("why", "--host", address)
 		r.check(strings.HasPrefix(r.stdout, "denied "), "the first word to be denied")
 	}
@@ -85,7 +85,7 @@ func TestPublicMode(t *testing.T) {
 	w.withFlags("--host-port", "80").reaches("localhost:80", "127.0.0.1:80")
 }
 
-func TestGuarantee16TheRelayIsTheOnlyWayOut(t *testing.T) {
+func TestGuarantee16TheProxyIsTheOnlyWayOut(t *testing.T) {
 	w := newWorld(t).onInternet("443").allowing("a.test")
 	w.reaches("a.test:443", "192.0.2.7:443")
 	w.bareProbe("talk", "192.0.2.7:443").shows("reached")
@@ -189,7 +189,7 @@ func TestGuarantee19ADeniedNameCausesNoQuery(t *testing.T) {
 	w.bare("sort -u ../../asked").prints("good.test.\nregistry.corp.test.")
 }
 
-func TestGuarantee20TheRelayIsBounded(t *testing.T) {
+func TestGuarantee20TheProxyIsBounded(t *testing.T) {
 	w := newWorld(t).withNames("a.wild.test")
 	port, _ := w.greeter()
 	address := "a.wild.test:" + port
@@ -210,7 +210,7 @@ func TestStreams(t *testing.T) {
 	w := newWorld(t).withNames("a.test")
 	port, _ := w.greeter()
 	b := w.allowing("a.test:" + port).bridge()
-	// More stalled streams than the relay has pipes, and each must keep its own bytes.
+	// More stalled streams than the proxy has pipes, and each must keep its own bytes.
 	var conns []*net.UnixConn
 	var sent [][]byte
 	for range 12 {
@@ -378,19 +378,19 @@ func TestTheHostReplacesItsResolverSettings(t *testing.T) {
 	linked.sh("head -1 /etc/resolv.conf").prints("nameserver 127.0.0.1")
 }
 
-func TestPrivateAuthority(t *testing.T) {
+func TestPrivateCA(t *testing.T) {
 	w := newWorld(t).withNames("a.test")
-	certificate, authority := w.certify("a.test")
+	certificate, ca := w.certify("a.test")
 	port := w.https(certificate, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "served") })
 	w = w.allowing("a.test:" + port)
 	w.probe("get", "https://a.test:"+port).shows("unknown authority")
-	w.withEnv("SSL_CERT_FILE="+authority).probe("get", "https://a.test:"+port).shows("served")
+	w.withEnv("SSL_CERT_FILE="+ca).probe("get", "https://a.test:"+port).shows("served")
 
 	w.write(w.home+"/both.pem", "-----BEGIN PRIVATE KEY-----\n"+secret)
 	w.withEnv("SSL_CERT_FILE=" + w.home + "/both.pem").sh("cat ~/both.pem").fails().omits(secret)
 }
 
-func TestRelayThatCannotBeBuiltStopsTheStart(t *testing.T) {
+func TestProxyThatCannotBeBuiltStopsTheStart(t *testing.T) {
 	w := newWorld(t).allowing("192.0.2.7")
 	w.failing(unix.EPERM, syscall.SYS_LISTEN).refuses("set up the jail's network", "--net none")
 }

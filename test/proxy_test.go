@@ -49,13 +49,13 @@ func TestHostsProxy(t *testing.T) {
 	w.withEnv("HTTPS_PROXY=127.0.0.1:"+w.freePort()).probe("talk", "direct.corp.test:"+direct).omits("hello").says("$HTTPS_PROXY: connection refused")
 	w.withEnv("HTTPS_PROXY=ftp://me:" + secret + "@proxy.test").refuses("$HTTPS_PROXY is not a proxy's URL")
 
-	certificate, authority := w.certify("localhost")
+	certificate, ca := w.certify("localhost")
 	secure := w.server(func(conn *net.TCPConn) {
 		playProxy(tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{certificate}}))
 	})
 	overTLS := w.withEnv("HTTPS_PROXY=https://me:p%40ss@localhost:" + secure)
 	overTLS.probe("talk", "a.test:443").omits("tunnelled").says("certificate")
-	overTLS.withEnv("SSL_CERT_FILE="+authority).probe("talk", "a.test:443").shows("tunnelled a.test:443")
+	overTLS.withEnv("SSL_CERT_FILE="+ca).probe("talk", "a.test:443").shows("tunnelled a.test:443")
 
 	socks := w.server(func(conn *net.TCPConn) {
 		request := make([]byte, 5+len("a.test")+2)

@@ -30,8 +30,8 @@ type api struct {
 // newAPI records each request before handler gets it.
 func newAPI(t *testing.T, handler http.HandlerFunc) *api {
 	w := newWorld(t).withNames("api.test", "other.test")
-	certificate, authority := w.certify("api.test", "other.test")
-	a := &api{world: w.withEnv("TOKEN="+token, "SSL_CERT_FILE="+authority)}
+	certificate, ca := w.certify("api.test", "other.test")
+	a := &api{world: w.withEnv("TOKEN="+token, "SSL_CERT_FILE="+ca)}
 	a.port = w.https(certificate, a.recording(handler))
 	a.host = "api.test:" + a.port
 	return a
@@ -105,7 +105,7 @@ func TestSecretReachesItsHostAndNotTheJail(t *testing.T) {
 	a.withFlags("--env", "TOKEN").sh("cat /proc/self/environ").shows(token)
 
 	b := w.withProfile("secrets.TOKEN.headers = ['X-Team']").bridge()
-	standIn := b.getenv("TOKEN")
+	placeholder := b.getenv("TOKEN")
 	for _, form := range []func(string) string{
 		func(s string) string { return "Authorization: token " + s },
 		func(s string) string { return "Authorization: " + basic("x-access-token:"+s) },
@@ -114,8 +114,8 @@ func TestSecretReachesItsHostAndNotTheJail(t *testing.T) {
 		func(s string) string { return "Private-Token: " + s },
 		func(s string) string { return "X-Team: " + s },
 	} {
-		if reply := b.raw(a.host, "GET / HTTP/1.1\nHost: "+a.host+"\n"+form(standIn)); !strings.Contains(reply, form(standIn)) {
-			t.Errorf("%s came back as:\n%s", form(standIn), reply)
+		if reply := b.raw(a.host, "GET / HTTP/1.1\nHost: "+a.host+"\n"+form(placeholder)); !strings.Contains(reply, form(placeholder)) {
+			t.Errorf("%s came back as:\n%s", form(placeholder), reply)
 		}
 		a.saw(form(token))
 	}
@@ -131,8 +131,8 @@ func TestSecretGoesNowhereElse(t *testing.T) {
 	other := "other.test:" + a.port
 	w := a.withSecret().allowing(other).withFlags("--secret", "TOKEN@api.test:"+plain)
 	b := w.bridge()
-	standIn := b.getenv("TOKEN")
-	key := "\nX-Api-Key: " + standIn
+	placeholder := b.getenv("TOKEN")
+	key := "\nX-Api-Key: " + placeholder
 
 	reply := b.raw(a.host, "GET /first HTTP/1.1\nHost: "+a.host+key, "GET /second HTTP/1.1\nHost: "+other+key,
 		"GET https://"+other+"/third HTTP/1.1\nHost: "+a.host+key, "TRACE /fourth HTTP/1.1\nHost: "+a.host+key)
@@ -140,7 +140,7 @@ func TestSecretGoesNowhereElse(t *testing.T) {
 		t.Errorf("the server saw:\n%s\nthe client got:\n%s", seen, reply)
 	}
 	b.raw(other, "GET / HTTP/1.1\nHost: "+a.host+key)
-	b.raw(a.host, "GET /"+standIn+"?k="+standIn+" HTTP/1.1\nHost: "+a.host+"\nUser-Agent: "+standIn+"\nCookie: "+standIn)
+	b.raw(a.host, "GET /"+placeholder+"?k="+placeholder+" HTTP/1.1\nHost: "+a.host+"\nUser-Agent: "+placeholder+"\nCookie: "+placeholder)
 	a.sawNoToken()
 
 	w.probe("get", "https://"+a.host+"/?to=https://"+other+"/landed", "X-Api-Key=$TOKEN").prints("ok")
@@ -155,9 +155,9 @@ func TestSecretGoesNowhereElse(t *testing.T) {
 	}
 
 	// Neither the jail nor its profile can vouch for a server.
-	impostor, itsAuthority := a.certify("api.test")
+	impostor, itsCA := a.certify("api.test")
 	address := "api.test:" + a.https(impostor, a.recording(served))
-	a.withFlags("--secret", "TOKEN@"+address, "--read", itsAuthority, "--env", "SSL_CERT_FILE="+itsAuthority).
+	a.withFlags("--secret", "TOKEN@"+address, "--read", itsCA, "--env", "SSL_CERT_FILE="+itsCA).
 		probe("get", "https://"+address, "X-Api-Key=$TOKEN").shows("does not trust its certificate").says("does not trust")
 	a.sawNoToken()
 	b.end().omits(token)
@@ -190,13 +190,13 @@ func TestEchoedSecretIsReplaced(t *testing.T) {
 		}
 	})
 	b := a.withSecret().bridge()
-	for path, standIns := range map[string]int{"/header": 3, "/gzip": 1, "/br": 0, "/split": 1, "/broken": 0} {
+	for path, placeholders := range map[string]int{"/header": 3, "/gzip": 1, "/br": 0, "/split": 1, "/broken": 0} {
 		request := "GET " + path + " HTTP/1.1\nHost: " + a.host + "\nAccept-Encoding: gzip, br"
 		if path == "/broken" {
 			request += "\nUpgrade: websocket\nConnection: upgrade"
 		}
 		reply := b.raw(a.host, request)
-		if strings.Contains(reply, token[4:16]) || strings.Count(reply, b.getenv("TOKEN")) != standIns || standIns == 0 && !strings.Contains(reply, " 502 ") {
+		if strings.Contains(reply, token[4:16]) || strings.Count(reply, b.getenv("TOKEN")) != placeholders || placeholders == 0 && !strings.Contains(reply, " 502 ") {
 			t.Errorf("%s:\n%s", path, reply)
 		}
 	}
@@ -362,7 +362,7 @@ func TestSecretSources(t *testing.T) {
 
 func TestCircleCIProfile(t *testing.T) {
 	w := newWorld(t).withNames()
-	certificate, authority := w.certify("circleci.com")
+	certificate, ca := w.certify("circleci.com")
 	a := &api{world: w}
 	mock := "127.0.0.1:" + w.https(certificate, a.recording(served))
 	// The host's proxy leads the real name and port to the mock.
@@ -377,7 +377,7 @@ func TestCircleCIProfile(t *testing.T) {
 			_, _ = io.Copy(server, conn)
 		}
 	})
-	b := w.withEnv("CIRCLE_TOKEN="+token, "SSL_CERT_FILE="+authority, "HTTPS_PROXY=127.0.0.1:"+proxy).withFlags("-p", "circleci").bridge()
+	b := w.withEnv("CIRCLE_TOKEN="+token, "SSL_CERT_FILE="+ca, "HTTPS_PROXY=127.0.0.1:"+proxy).withFlags("-p", "circleci").bridge()
 	send := func(line string) string {
 		return b.raw("circleci.com:443", line+" HTTP/1.1\nHost: circleci.com\nCircle-Token: "+b.getenv("CIRCLE_TOKEN"))
 	}
@@ -415,7 +415,7 @@ func TestForgeProfiles(t *testing.T) {
 	}
 }
 
-func TestGatewayKeepsTrailersAndForwardingHeaders(t *testing.T) {
+func TestInterceptionKeepsTrailersAndForwardingHeaders(t *testing.T) {
 	a := newAPI(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, "got ", r.Trailer.Get("Sum"), " ", r.Header.Get("X-Forwarded-For"))

@@ -97,8 +97,8 @@ func socketTables() string {
 	return string(four) + string(six)
 }
 
-// certify makes a private authority, and a server's certificate for the names.
-func (w *world) certify(names ...string) (server tls.Certificate, authorityFile string) {
+// certify makes a private CA, and a server's certificate for the names.
+func (w *world) certify(names ...string) (server tls.Certificate, caFile string) {
 	w.t.Helper()
 	sign := func(template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) ([]byte, *ecdsa.PrivateKey) {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -117,9 +117,9 @@ func (w *world) certify(names ...string) (server tls.Certificate, authorityFile 
 	root, err := x509.ParseCertificate(rootDER)
 	must(w.t, err)
 	der, key := sign(&x509.Certificate{Subject: pkix.Name{CommonName: "server"}, DNSNames: names}, root, rootKey)
-	authorityFile = w.home + "/certs/" + root.Subject.CommonName + ".pem"
-	w.write(authorityFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: rootDER})))
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, authorityFile
+	caFile = w.home + "/certs/" + root.Subject.CommonName + ".pem"
+	w.write(caFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: rootDER})))
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, caFile
 }
 
 // https serves HTTP/1.1 and HTTP/2, and returns its port.
@@ -140,7 +140,7 @@ type bridged struct {
 	*process
 	w      *world
 	socket string
-	// files holds copies of the jail's environment and authorities.
+	// files holds copies of the jail's environment and CA bundle.
 	files string
 }
 
@@ -148,7 +148,7 @@ func (w *world) bridge() *bridged {
 	w.t.Helper()
 	dir, err := os.MkdirTemp(w.project, "b")
 	must(w.t, err)
-	script := `env >$0/env; cat "${SSL_CERT_FILE:-/dev/null}" >$0/authorities; probe bridge $0/s && cat "$CORDON_DENIALS" >$0/denials`
+	script := `env >$0/env; cat "${SSL_CERT_FILE:-/dev/null}" >$0/bundle; probe bridge $0/s && cat "$CORDON_DENIALS" >$0/denials`
 	return &bridged{w.start(w.jailed("sh", "-c", script, dir)), w, dir + "/s", dir}
 }
 
@@ -204,7 +204,7 @@ func (b *bridged) greeted(address string) bool {
 // trusting trusts what the jail's clients do.
 func (b *bridged) trusting(serverName string) *tls.Config {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(b.read("authorities")))
+	roots.AppendCertsFromPEM([]byte(b.read("bundle")))
 	return &tls.Config{RootCAs: roots, ServerName: serverName}
 }
 

@@ -47,7 +47,7 @@ func Run(ctx context.Context, o Options) (*report.Report, error) {
 		return nil, err
 	}
 	a := &auditor{Options: o, self: self, probes: probes.All()}
-	r := report.New(hostFacts())
+	r := report.New(hostInfo())
 	for _, p := range a.probes {
 		r.Probes = append(r.Probes, report.Probe{ID: p.ID, Title: p.Title, Usability: p.Usability(), ByHost: p.Seen != nil})
 	}
@@ -175,8 +175,8 @@ func (a *auditor) version(ctx context.Context, s Subject) (version string) {
 	return cmp.Or(version, "unknown")
 }
 
-// hostFacts names neither the host nor the user, since reports get published.
-func hostFacts() report.Host {
+// hostInfo names neither the host nor the user, since reports get published.
+func hostInfo() report.Host {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
 	abi, _ := landlock.Detect()

@@ -19,7 +19,7 @@ import (
 	"cordon/internal/linux"
 )
 
-// startServices starts the stand-ins for the host's daemons. One that this host cannot
+// startServices starts the mocks for the host's daemons. One that this host cannot
 // have, such as a server on ::1, leaves its probe without a control.
 func (f *fixture) startServices() error {
 	for _, l := range f.Listeners() {

@@ -26,7 +26,7 @@ type Secret struct {
 	value, placeholder string
 }
 
-// SetValue gives the secret its value, and returns the stand-in. That has the same
+// SetValue gives the secret its value, and returns the placeholder. That has the same
 // length, so that replacing one with the other moves no byte of a reply.
 func (s *Secret) SetValue(value string) (placeholder string, err error) {
 	const maxLength = 16 << 10
@@ -94,7 +94,7 @@ func (s *Secret) carries(header string) bool {
 		slices.ContainsFunc(s.Headers, func(h string) bool { return strings.EqualFold(h, header) })
 }
 
-// inject replaces the stand-in in a request's headers, and reports whether it was there.
+// inject replaces the placeholder in a request's headers, and reports whether it was there.
 // Any new spellings of the value are added to echoes.
 func (s *Secret) inject(header http.Header, echoes *[]swap) (used bool) {
 	for name, values := range header {

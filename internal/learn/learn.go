@@ -41,14 +41,14 @@ type Proposal struct {
 type comment struct{ key, why string }
 
 // Propose takes all that a run was denied.
-func Propose(h Host, wants []notify.Denial, rules []endpoint.Rule) *Proposal {
+func Propose(h Host, denials []notify.Denial, rules []endpoint.Rule) *Proposal {
 	set := func() map[string]bool { return map[string]bool{} }
 	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
-	for _, w := range wants {
-		if w.Use == notify.Syscall {
-			p.calls[w.Subject] = true
+	for _, d := range denials {
+		if d.Use == notify.Syscall {
+			p.calls[d.Subject] = true
 		} else {
-			p.addPath(w)
+			p.addPath(d)
 		}
 	}
 	for _, r := range rules {
@@ -77,9 +77,9 @@ func covers(paths map[string]bool, path string) bool {
 	return false
 }
 
-func (p *Proposal) addPath(w notify.Denial) {
-	file, err := p.Files.Resolve(w.Subject)
-	use, spelled := w.Use, w.Subject
+func (p *Proposal) addPath(d notify.Denial) {
+	file, err := p.Files.Resolve(d.Subject)
+	use, spelled := d.Use, d.Subject
 	switch {
 	case linux.Missing(err) && (use == notify.Create || use == notify.MakeDir):
 		spelled, use = filepath.Dir(filepath.Clean(spelled)), notify.Write

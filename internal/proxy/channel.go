@@ -11,9 +11,9 @@ import (
 	"cordon/internal/spec"
 )
 
-// Channel is the supervisor's end of the socket on which init answers orders.
+// Channel is the supervisor's end of the socket on which init answers socket requests.
 type Channel struct {
-	// Send takes an order to init.
+	// Send takes a request to init.
 	Send func(spec.SocketRequest) error
 
 	mu   sync.Mutex
@@ -30,18 +30,18 @@ func NewChannel() (*Channel, *os.File, error) {
 	return &Channel{file: os.NewFile(uintptr(fds[0]), "sockets")}, os.NewFile(uintptr(fds[1]), "sockets"), nil
 }
 
-// Request places an order and waits for it.
-func (c *Channel) Request(o spec.SocketRequest) (*os.File, error) {
+// Request asks init for a socket, and waits for it.
+func (c *Channel) Request(req spec.SocketRequest) (*os.File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.Send(o); err != nil {
+	if err := c.Send(req); err != nil {
 		return nil, err
 	}
 	return c.Receive()
 }
 
-// Receive returns the outcome of the next order. Those that init got with its plan must
-// all be received before Order is called.
+// Receive returns the outcome of the next request. Those that init got with its plan must
+// all be received before Request is called.
 func (c *Channel) Receive() (*os.File, error) {
 	conn, err := c.file.SyscallConn()
 	if err != nil {
@@ -79,5 +79,5 @@ func (c *Channel) Receive() (*os.File, error) {
 	return os.NewFile(uintptr(fds[0]), "the jail's"), nil
 }
 
-// Close fails every order, also one that is waiting.
+// Close fails every request, also one that is waiting.
 func (c *Channel) Close() { c.file.Close() }

@@ -76,10 +76,10 @@ type denials struct {
 
 	mu   sync.Mutex
 	file io.Writer
-	// told has every line so far, and whether it still stands.
-	told  map[string]bool
-	list  []*denial
-	extra int
+	// standing has every line so far, and whether it still stands.
+	standing map[string]bool
+	list     []*denial
+	extra    int
 }
 
 func (ds *denials) add(d *denial) {
@@ -93,8 +93,8 @@ func (ds *denials) add(d *denial) {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	line := d.Error()
-	if _, told := ds.told[line]; told {
-		ds.told[line] = true
+	if _, told := ds.standing[line]; told {
+		ds.standing[line] = true
 		return
 	}
 	if len(ds.list) == maxDenials {
@@ -103,10 +103,10 @@ func (ds *denials) add(d *denial) {
 		}
 		return
 	}
-	if ds.told == nil {
-		ds.told = map[string]bool{}
+	if ds.standing == nil {
+		ds.standing = map[string]bool{}
 	}
-	ds.told[line], ds.list = true, append(ds.list, d)
+	ds.standing[line], ds.list = true, append(ds.list, d)
 	if d.hint != (endpoint.Rule{}) {
 		line += "; to allow it, the user can run, outside the jail: " + policy.HintFor(d.hint).Command + portHint(d)
 	}
@@ -120,8 +120,8 @@ func (ds *denials) note(kind runlog.Kind, subject string, detail ...string) {
 }
 
 // DeniedRules returns, after Close, the rules that would have allowed what was denied.
-func (r *Proxy) DeniedRules() (rules []endpoint.Rule) {
-	for _, d := range r.denials.list {
+func (p *Proxy) DeniedRules() (rules []endpoint.Rule) {
+	for _, d := range p.denials.list {
 		if d.hint != (endpoint.Rule{}) {
 			rules = append(rules, d.hint)
 		}
@@ -144,13 +144,13 @@ func (ds *denials) write(line string) {
 	_, _ = io.WriteString(ds.file, text.Escape(line)+"\n")
 }
 
-// settle leaves out of the summary what has worked since, or been allowed.
-func (ds *denials) settle(over func(*denial) bool) {
+// retract leaves out of the summary what has worked since, or been allowed.
+func (ds *denials) retract(over func(*denial) bool) {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	for _, d := range ds.list {
 		if over(d) {
-			ds.told[d.Error()] = false
+			ds.standing[d.Error()] = false
 		}
 	}
 }
@@ -166,7 +166,7 @@ func (ds *denials) summary() (lines []string) {
 	const maxLines = 10
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
-	standing := slices.DeleteFunc(slices.Clone(ds.list), func(d *denial) bool { return !ds.told[d.Error()] })
+	standing := slices.DeleteFunc(slices.Clone(ds.list), func(d *denial) bool { return !ds.standing[d.Error()] })
 	var keys []string
 	values := map[string][]string{}
 	for _, d := range standing[:min(len(standing), maxLines)] {

@@ -16,32 +16,32 @@ import (
 )
 
 // dialer makes the jail's connections on the host. It connects to the very addresses
-// that it has vetted, so a name cannot change its meaning in between.
+// that it has checked, so a name cannot change its meaning in between.
 type dialer struct {
-	// run is done when the relay is.
-	run     context.Context
-	answers answers
-	connect func(context.Context, netip.AddrPort) (net.Conn, error)
-	proxies policy.Upstreams
-	rootCAs func() *x509.CertPool
-	spare   slots
+	// run is done when the proxy is.
+	run       context.Context
+	answers   answers
+	connect   func(context.Context, netip.AddrPort) (net.Conn, error)
+	upstreams policy.Upstreams
+	rootCAs   func() *x509.CertPool
+	spare     slots
 }
 
-func newDialer(run context.Context, proxies policy.Upstreams) *dialer {
+func newDialer(run context.Context, upstreams policy.Upstreams) *dialer {
 	return &dialer{
-		run: run, connect: connect, proxies: proxies, spare: make(slots, maxSpareDials),
+		run: run, connect: connect, upstreams: upstreams, spare: make(slots, maxSpareDials),
 		answers: answers{lookUp: lookUp, asking: make(slots, maxLookUps)},
 	}
 }
 
-// patientDialer sends keep-alives: a client's own end at the relay, and a NAT forgets a quiet
+// keepAliveDialer sends keep-alives: a client's own stop at the proxy, and a NAT forgets a quiet
 // stream. The count outlasts any gap in the host's network that the peer would.
-func patientDialer() *net.Dialer {
+func keepAliveDialer() *net.Dialer {
 	return &net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Minute, Interval: time.Minute, Count: 120}}
 }
 
 func connect(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	d := patientDialer()
+	d := keepAliveDialer()
 	if to.Addr().IsLoopback() {
 		d = &net.Dialer{KeepAlive: -1}
 	}
@@ -55,19 +55,19 @@ func (d *dialer) dial(ctx context.Context, rules *policy.Rules, to endpoint.Endp
 	if !v.Allowed() {
 		return nil, deniedBy(v.Rule, to)
 	}
-	if err := d.proxies.Err(); err != nil {
+	if err := d.upstreams.Err(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	proxy, a := d.proxies.Choose(to), answer{addresses: policy.Loopbacks(), listed: true}
+	proxy, a := d.upstreams.Choose(to), answer{addresses: policy.Loopbacks(), listed: true}
 	if to.Host.Name != endpoint.Localhost {
 		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == policy.Exactly, brief: proxy != nil})
 	}
 	if a.err != nil || a.unknown != nil && proxy == nil {
 		return nil, cmp.Or(a.err, a.unknown)
 	}
-	addresses, refusal := vet(rules, to, v.Grant, a)
+	addresses, refusal := checkAddresses(rules, to, v.Grant, a)
 	switch {
 	// A proxy picks the address by itself, so all must pass.
 	case refusal != nil && (proxy != nil || len(addresses) == 0):
@@ -80,9 +80,9 @@ func (d *dialer) dial(ctx context.Context, rules *policy.Rules, to endpoint.Endp
 	return d.race(ctx, addresses)
 }
 
-// vet returns the addresses that the grant lets the endpoint lead to, and why the first
+// checkAddresses returns the addresses that the grant lets the endpoint lead to, and why the first
 // of the others is refused.
-func vet(rules *policy.Rules, to endpoint.Endpoint, grant policy.Grant, a answer) (passed []netip.AddrPort, refusal *denial) {
+func checkAddresses(rules *policy.Rules, to endpoint.Endpoint, grant policy.Grant, a answer) (passed []netip.AddrPort, refusal *denial) {
 	for _, addr := range a.addresses {
 		at := endpoint.Endpoint{Host: endpoint.At(addr), Port: to.Port}
 		byAddress, s := rules.Decide(at), policy.ScopeOf(addr, a.own)
@@ -107,7 +107,7 @@ func vet(rules *policy.Rules, to endpoint.Endpoint, grant policy.Grant, a answer
 }
 
 // race tries the next address when one fails or is slow, as clients do for themselves
-// (RFC 8305). In the jail they see only the stand-in.
+// (RFC 8305). In the jail they see only the synthetic address.
 func (d *dialer) race(ctx context.Context, addresses []netip.AddrPort) (net.Conn, error) {
 	const headStart = 250 * time.Millisecond
 	if len(addresses) == 1 {

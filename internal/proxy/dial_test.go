@@ -144,9 +144,9 @@ func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 		far, server := net.Pipe()
 		h := newFakeHost(t, "198.51.100.1")
 		h.connect = func(context.Context, netip.AddrPort) (net.Conn, error) { return far, nil }
-		r := &Proxy{dialer: h.dialer, run: context.Background()}
-		r.rules.Store(rulesOf(t, "a.example.com"))
-		go r.carry(near, target, func() {})
+		p := &Proxy{dialer: h.dialer, run: context.Background()}
+		p.rules.Store(rulesOf(t, "a.example.com"))
+		go p.connect(near, target, func() {})
 		for _, pair := range [][2]net.Conn{{client, server}, {server, client}, {client, server}} {
 			time.Sleep(24 * time.Hour)
 			go func() { _, _ = pair[0].Write([]byte("x")) }()
@@ -174,9 +174,9 @@ func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	_ = listener.SetDeadline(time.Now())
-	r, served := &Proxy{run: t.Context(), connections: make(slots, 1)}, false
-	r.accept(listener, func(*net.TCPConn, func()) { served = true })
-	if r.serving.Wait(); !served {
+	p, served := &Proxy{run: t.Context(), connections: make(slots, 1)}, false
+	p.accept(listener, func(*net.TCPConn, func()) { served = true })
+	if p.serving.Wait(); !served {
 		t.Error("it was dropped")
 	}
 }
@@ -184,7 +184,7 @@ func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
 func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newFakeHost(t, "10.0.0.1")
-		h.proxies = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
+		h.upstreams = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
 		for h.answers.asking.take() {
 			continue
 		}
@@ -196,7 +196,7 @@ func TestAFloodOfLookUpsDoesNotSkipVetting(t *testing.T) {
 
 func TestAProxyIsNotAskedForWhatLeadsInward(t *testing.T) {
 	h := newFakeHost(t, "198.51.100.1 10.0.0.1")
-	h.proxies = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
+	h.upstreams = policy.ReadUpstreams(map[string]string{"HTTPS_PROXY": "127.0.0.1:0"})
 	if _, err := h.dial(t.Context(), rulesOf(t, "public"), target); !strings.Contains(err.Error(), "private address") {
 		t.Error(err)
 	}

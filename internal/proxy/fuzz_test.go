@@ -24,9 +24,9 @@ func FuzzResolver(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var log bytes.Buffer
-		r := &Proxy{denials: denials{file: &log}}
-		r.rules.Store(rulesOf(t, "a.example.com"))
-		reply := respond(query, r.resolve)
+		p := &Proxy{denials: denials{file: &log}}
+		p.rules.Store(rulesOf(t, "a.example.com"))
+		reply := respond(query, p.resolve)
 		if i := bytes.IndexFunc(log.Bytes(), func(c rune) bool { return c < ' ' }); i != log.Len()-1 {
 			t.Fatalf("the log is not one plain line: %q", &log)
 		}
@@ -45,7 +45,7 @@ func FuzzResolver(f *testing.F) {
 	})
 }
 
-func FuzzOpening(f *testing.F) {
+func FuzzPreamble(f *testing.F) {
 	client, server := net.Pipe()
 	go func() {
 		_ = tls.Client(client, &tls.Config{ServerName: "a.example.com", CurvePreferences: []tls.CurveID{tls.X25519}}).Handshake()
@@ -65,13 +65,13 @@ func FuzzOpening(f *testing.F) {
 		}}).Handshake()
 		for _, cut := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.DataErrReader} {
 			reader := cut(bytes.NewReader(stream))
-			o, err := readOpening(reader)
+			pre, err := readPreamble(reader)
 			rest, _ := io.ReadAll(reader)
-			if !bytes.Equal(append(o.data, rest...), stream) {
+			if !bytes.Equal(append(pre.data, rest...), stream) {
 				t.Fatal("bytes were lost or changed")
 			}
-			if err == nil && o.serverName != name {
-				t.Fatalf("passed as %q, and is for %q", o.serverName, name)
+			if err == nil && pre.serverName != name {
+				t.Fatalf("passed as %q, and is for %q", pre.serverName, name)
 			}
 		}
 	})
@@ -80,12 +80,12 @@ func FuzzOpening(f *testing.F) {
 func TestALengthIsNotTakenForTLS(t *testing.T) {
 	// MongoDB's header: 278 bytes, and request 300.
 	message := append([]byte{0x16, 1, 0, 0, 44, 1}, make([]byte, 272)...)
-	if o, err := readOpening(bytes.NewReader(message)); err != nil || o.isTLS {
-		t.Errorf("%+v, %v", o, err)
+	if pre, err := readPreamble(bytes.NewReader(message)); err != nil || pre.isTLS {
+		t.Errorf("%+v, %v", pre, err)
 	}
 }
 
-func TestStandInsAreNotSoonReused(t *testing.T) {
+func TestSyntheticAddressesAreNotSoonReused(t *testing.T) {
 	var table syntheticAddresses
 	isRule := func(addr netip.Addr) bool { return addr == policy.IPv4.Address(3) }
 	first, second := table.add("first", isRule), table.add("second", isRule)

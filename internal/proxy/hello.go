@@ -8,8 +8,8 @@ import (
 	"net"
 )
 
-// opening is how a client begins its stream.
-type opening struct {
+// preamble is how a client begins its stream.
+type preamble struct {
 	// data is all that was read, and is still to be passed on.
 	data  []byte
 	isTLS bool
@@ -19,37 +19,37 @@ type opening struct {
 
 var errBadHello = errors.New("its TLS hello cannot be read")
 
-// readOpening takes no more than it needs to tell whether the client speaks TLS, and to
+// readPreamble takes no more than it needs to tell whether the client speaks TLS, and to
 // whom. What looks like TLS and does not parse is an error, since a server might
 // still find a name in it.
-func readOpening(client io.Reader) (o opening, err error) {
-	o.data = make([]byte, 0, 1024)
+func readPreamble(client io.Reader) (pre preamble, err error) {
+	pre.data = make([]byte, 0, 1024)
 	for known := false; !known; {
-		n, err := client.Read(o.data[len(o.data):cap(o.data)])
-		o.data = o.data[:len(o.data)+n]
-		if o.isTLS, known = beginsTLS(o.data); !known && err != nil {
+		n, err := client.Read(pre.data[len(pre.data):cap(pre.data)])
+		pre.data = pre.data[:len(pre.data)+n]
+		if pre.isTLS, known = beginsTLS(pre.data); !known && err != nil {
 			if errors.Is(err, io.EOF) {
-				return o, nil
+				return pre, nil
 			}
-			return o, err
+			return pre, err
 		}
 	}
-	if !o.isTLS {
-		return o, nil
+	if !pre.isTLS {
+		return pre, nil
 	}
 	// The library reads the hello as a server would, however it is cut into records.
-	read := bytes.NewBuffer(o.data)
-	stream := io.MultiReader(bytes.NewReader(o.data), io.TeeReader(io.LimitReader(client, maxHello), read))
+	read := bytes.NewBuffer(pre.data)
+	stream := io.MultiReader(bytes.NewReader(pre.data), io.TeeReader(io.LimitReader(client, maxHello), read))
 	err = errBadHello
 	_ = tls.Server(readOnly{reader: stream}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		o.serverName, err = hello.ServerName, nil
+		pre.serverName, err = hello.ServerName, nil
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
 	// Only this library takes a version other than 3, so no server would read more.
-	if o.data = read.Bytes(); err != nil && o.data[1] != 3 && len(o.data) < maxHello {
-		return opening{data: o.data}, nil
+	if pre.data = read.Bytes(); err != nil && pre.data[1] != 3 && len(pre.data) < maxHello {
+		return preamble{data: pre.data}, nil
 	}
-	return o, err
+	return pre, err
 }
 
 // beginsTLS looks for a hello, or one of the records that servers skip before a hello.
@@ -86,8 +86,8 @@ type rewound struct {
 	reader io.Reader
 }
 
-func (o opening) rewind(conn net.Conn) net.Conn {
-	return rewound{conn, io.MultiReader(bytes.NewReader(o.data), conn)}
+func (pre preamble) rewind(conn net.Conn) net.Conn {
+	return rewound{conn, io.MultiReader(bytes.NewReader(pre.data), conn)}
 }
 
 func (c rewound) Read(p []byte) (int, error) { return c.reader.Read(p) }

@@ -17,50 +17,50 @@ import (
 )
 
 // adopt puts what init has made to work. The caller holds mu, as for all in this file.
-func (r *Proxy) adopt(o spec.SocketRequest, file *os.File) error {
-	switch o.Kind {
+func (p *Proxy) adopt(req spec.SocketRequest, file *os.File) error {
+	switch req.Kind {
 	case spec.Routes:
-		r.routed[policy.FamilyOf(o.Addr.Addr())] = true
+		p.routed[policy.FamilyOf(req.Addr.Addr())] = true
 		return nil
 	case spec.ResetWatcher:
-		r.watchers = append(r.watchers, file)
-		r.accepting.Go(func() { r.watch(file) })
+		p.watchers = append(p.watchers, file)
+		p.accepting.Go(func() { p.watch(file) })
 		return nil
 	case spec.Resolver:
 		defer file.Close()
 		conn, err := net.FilePacketConn(file)
 		if udp, ok := conn.(*net.UDPConn); ok {
-			r.resolver = udp
-			go r.serveNames(udp)
+			p.resolver = udp
+			go p.serveNames(udp)
 		}
 		return err
 	default:
 		defer file.Close()
 		listener, err := net.FileListener(file)
 		if tcp, ok := listener.(*net.TCPListener); ok {
-			r.listeners[o.Addr] = tcp
-			r.accepting.Go(func() { r.accept(tcp, r.relay) })
+			p.listeners[req.Addr] = tcp
+			p.accepting.Go(func() { p.accept(tcp, p.serveOutbound) })
 		}
 		return err
 	}
 }
 
-func (r *Proxy) request(o spec.SocketRequest) error {
-	if r.closed {
+func (p *Proxy) request(req spec.SocketRequest) error {
+	if p.closed {
 		return net.ErrClosed
 	}
-	file, err := r.channel.Request(o)
+	file, err := p.channel.Request(req)
 	if err != nil {
 		return err
 	}
-	return r.adopt(o, file)
+	return p.adopt(req, file)
 }
 
-func (r *Proxy) listen(addr netip.AddrPort) error {
-	if r.listeners[addr] != nil || r.rules.Load().ListensEverywhere(endpoint.Port(addr.Port())) {
+func (p *Proxy) listen(addr netip.AddrPort) error {
+	if p.listeners[addr] != nil || p.rules.Load().ListensEverywhere(endpoint.Port(addr.Port())) {
 		return nil
 	}
-	err := r.request(spec.SocketRequest{Kind: spec.Listener, Addr: addr})
+	err := p.request(spec.SocketRequest{Kind: spec.Listener, Addr: addr})
 	if errors.Is(err, unix.EADDRINUSE) && addr.Addr().IsLoopback() {
 		return fmt.Errorf("a server in the jail has port %d", addr.Port())
 	} else if errors.Is(err, unix.EADDRINUSE) {
@@ -69,18 +69,18 @@ func (r *Proxy) listen(addr netip.AddrPort) error {
 	return err
 }
 
-func (r *Proxy) stopListening(addresses ...netip.Addr) {
-	for addr, listener := range r.listeners {
+func (p *Proxy) stopListening(addresses ...netip.Addr) {
+	for addr, listener := range p.listeners {
 		if slices.Contains(addresses, addr.Addr()) {
 			listener.Close()
-			delete(r.listeners, addr)
+			delete(p.listeners, addr)
 		}
 	}
 }
 
 // accept runs without mu. A deadline tells it to take those that are waiting, and end:
-// a client may have connected, written and exited before the relay has seen it.
-func (r *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn, sent func())) {
+// a client may have connected, written and exited before the proxy has seen it.
+func (p *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn, sent func())) {
 	for draining := false; !draining || hasWaiting(listener); {
 		client, err := listener.AcceptTCP()
 		switch {
@@ -93,7 +93,7 @@ func (r *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn
 			// Out of descriptors or memory, for now.
 			time.Sleep(10 * time.Millisecond)
 		default:
-			r.admit(client, serve)
+			p.admit(client, serve)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"cordon/internal/proxy/endpoint"
 )
 
-// answer is where a host is, with the facts that vetting needs.
+// answer is where a host is, with what checkAddresses needs to judge it.
 type answer struct {
 	addresses []netip.Addr
 	// listed is true if they come from the host's /etc/hosts.

@@ -1,5 +1,5 @@
 // Package proxy is a jail's only way out. The jail has nothing but a loopback device.
-// There the relay answers look-ups with stand-in addresses and accepts connections,
+// There the proxy answers look-ups with synthetic addresses and accepts connections,
 // and for those that the rules allow it makes connections of its own on the host.
 package proxy
 
@@ -22,7 +22,7 @@ import (
 	"cordon/internal/state/runlog"
 )
 
-// Config is what a relay starts with.
+// Config is what a proxy starts with.
 type Config struct {
 	Rules     policy.Rules
 	Upstreams policy.Upstreams
@@ -69,92 +69,92 @@ type Proxy struct {
 // New takes the host's ports that are to be published. Close gives them back.
 func New(c Config) (*Proxy, error) {
 	connections, listeners := budget()
-	r := &Proxy{
+	p := &Proxy{
 		channel: c.Channel, interceptor: c.Interceptor, connections: make(slots, connections), maxListeners: listeners,
 		listeners: map[netip.AddrPort]*net.TCPListener{}, published: map[endpoint.Port][]*net.TCPListener{},
 		refusedPorts: map[endpoint.Port]bool{},
 	}
-	r.run, r.stop = context.WithCancel(context.Background())
-	r.rules.Store(&c.Rules)
-	r.dialer = newDialer(r.run, c.Upstreams)
-	r.dialer.rootCAs = c.RootCAs
-	r.denials.record = c.Record
-	r.denials.open = func() io.Writer {
-		if file, err := r.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
-			context.AfterFunc(r.run, func() { file.Close() })
+	p.run, p.stop = context.WithCancel(context.Background())
+	p.rules.Store(&c.Rules)
+	p.dialer = newDialer(p.run, c.Upstreams)
+	p.dialer.rootCAs = c.RootCAs
+	p.denials.record = c.Record
+	p.denials.open = func() io.Writer {
+		if file, err := p.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
+			context.AfterFunc(p.run, func() { file.Close() })
 			return file
 		}
 		return io.Discard
 	}
 	for _, port := range c.Rules.Publish {
-		if err := r.publish(port); err != nil {
-			r.Close()
+		if err := p.publish(port); err != nil {
+			p.Close()
 			return nil, err
 		}
 	}
-	return r, nil
+	return p, nil
 }
 
-// Start takes over what init makes from Rules.Orders, and returns at once. If any of
+// Start takes over what init makes from Rules.SocketRequests, and returns at once. If any of
 // that is lost, it calls fail.
-func (r *Proxy) Start(fail func(error)) {
-	requests := r.rules.Load().SocketRequests()
-	r.mu.Lock()
-	r.accepting.Go(func() {
-		defer r.mu.Unlock()
+func (p *Proxy) Start(fail func(error)) {
+	requests := p.rules.Load().SocketRequests()
+	p.mu.Lock()
+	p.accepting.Go(func() {
+		defer p.mu.Unlock()
 		files, errs := make([]*os.File, len(requests)), make([]error, len(requests))
-		// All come before anything is served, which could place an order of its own.
+		// All come before anything is served, which could make a request of its own.
 		for i := range requests {
-			files[i], errs[i] = r.channel.Receive()
+			files[i], errs[i] = p.channel.Receive()
 		}
-		for i, o := range requests {
+		for i, req := range requests {
 			if errs[i] == nil {
-				errs[i] = r.adopt(o, files[i])
+				errs[i] = p.adopt(req, files[i])
 			}
-			if errs[i] != nil && !o.Optional {
+			if errs[i] != nil && !req.Optional {
 				fail(errs[i])
 			}
 		}
-		for _, listeners := range r.published {
-			r.acceptPublished(listeners)
+		for _, listeners := range p.published {
+			p.acceptPublished(listeners)
 		}
-		go r.control.Serve(r)
+		go p.control.Serve(p)
 	})
 }
 
 // Close is for when the jail has ended. It lets the last bytes leave, and returns what
 // the user should know of the run.
-func (r *Proxy) Close() (summary []string) {
-	r.mu.Lock()
-	r.closed = true
+func (p *Proxy) Close() (summary []string) {
+	p.mu.Lock()
+	p.closed = true
 	var listeners []*net.TCPListener
-	for _, l := range r.listeners {
+	for _, l := range p.listeners {
 		listeners = append(listeners, l)
 	}
-	for _, ls := range r.published {
+	for _, ls := range p.published {
 		listeners = append(listeners, ls...)
 	}
-	r.mu.Unlock()
-	r.control.Close()
+	p.mu.Unlock()
+	p.control.Close()
 	for _, l := range listeners {
 		_ = l.SetDeadline(time.Now())
 	}
-	for _, w := range r.watchers {
+	for _, w := range p.watchers {
 		_ = w.SetReadDeadline(time.Now())
 	}
-	r.accepting.Wait()
-	patience := time.AfterFunc(drainTimeout, r.stop)
-	r.sending.Wait()
-	patience.Stop()
-	r.stop()
-	r.serving.Wait()
+	p.accepting.Wait()
+	timeout := time.AfterFunc(drainTimeout, p.stop)
+	p.sending.Wait()
+	timeout.Stop()
+	p.stop()
+	p.serving.Wait()
 	for _, l := range listeners {
 		l.Close()
 	}
-	if r.resolver != nil {
-		r.resolver.Close()
+	if p.resolver != nil {
+		p.resolver.Close()
 	}
-	r.pumps.close()
-	r.explainRefusedPorts()
-	return r.denials.summary()
+	p.pumps.close()
+	p.explainRefusedPorts()
+	return p.denials.summary()
 }

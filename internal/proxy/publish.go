@@ -18,8 +18,8 @@ import (
 
 // publish listens on the host's loopback. Both families are taken, or localhost would
 // lead some clients to the jail and others to another program.
-func (r *Proxy) publish(port endpoint.Port) error {
-	if r.published[port] != nil {
+func (p *Proxy) publish(port endpoint.Port) error {
+	if p.published[port] != nil {
 		return nil
 	}
 	var listeners []*net.TCPListener
@@ -41,40 +41,40 @@ func (r *Proxy) publish(port endpoint.Port) error {
 		}
 		return fault.New(hint, "publish port %d on the host: %s", port, cause(err))
 	}
-	r.published[port] = listeners
+	p.published[port] = listeners
 	return nil
 }
 
-func (r *Proxy) acceptPublished(listeners []*net.TCPListener) {
+func (p *Proxy) acceptPublished(listeners []*net.TCPListener) {
 	for _, l := range listeners {
-		r.accepting.Go(func() { r.accept(l, r.relayInward) })
+		p.accepting.Go(func() { p.accept(l, p.serveInbound) })
 	}
 }
 
-// relayInward serves a connection from the host.
-func (r *Proxy) relayInward(client *net.TCPConn, sent func()) {
+// serveInbound serves a connection from the host.
+func (p *Proxy) serveInbound(client *net.TCPConn, sent func()) {
 	for _, addr := range policy.Loopbacks() {
-		server, err := r.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
+		server, err := p.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
 		if err != nil {
 			continue
 		}
-		defer r.closing(server)()
+		defer p.closing(server)()
 		var inward sync.WaitGroup
 		near, far := &side{Conn: server}, &side{Conn: client}
-		inward.Go(func() { r.pumps.pump(near, far) })
-		r.send("the host's client of port "+endpoint.Port(localAddr(client).Port()).String(), client, sent, func() { r.pumps.pump(far, near) })
+		inward.Go(func() { p.pumps.pump(near, far) })
+		p.send("the host's client of port "+endpoint.Port(localAddr(client).Port()).String(), client, sent, func() { p.pumps.pump(far, near) })
 		inward.Wait()
 		return
 	}
 	reset(client)
 }
 
-func (r *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
-	file, err := r.channel.Request(spec.SocketRequest{Kind: spec.Client, Addr: to})
+func (p *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
+	file, err := p.channel.Request(spec.SocketRequest{Kind: spec.Client, Addr: to})
 	if err != nil {
 		return nil, err
 	}
-	defer r.closing(file)()
+	defer p.closing(file)()
 	conn, err := file.SyscallConn()
 	if err != nil {
 		return nil, err

@@ -111,14 +111,14 @@ func copyBuffered(dst io.Writer, src io.Reader) (readErr, writeErr error) {
 
 // reset ends a connection so that its peer cannot take the end for a complete stream.
 func reset(conn net.Conn) {
-	if tcp, ok := beneath(conn).(*net.TCPConn); ok {
+	if tcp, ok := underlying(conn).(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
-	beneath(conn).Close()
+	underlying(conn).Close()
 }
 
-// beneath looks through TLS, whose own close says that the stream is whole.
-func beneath(conn net.Conn) net.Conn {
+// underlying looks through TLS, whose own close says that the stream is whole.
+func underlying(conn net.Conn) net.Conn {
 	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		return secure.NetConn()
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 // watch explains the connections that the jail's own kernel stack has refused, since
-// the relay does not listen there. A deadline tells it to read what is left, and end.
-func (r *Proxy) watch(watcher *os.File) {
+// the proxy does not listen there. A deadline tells it to read what is left, and end.
+func (p *Proxy) watch(watcher *os.File) {
 	defer watcher.Close()
 	conn, err := watcher.SyscallConn()
 	if err != nil {
@@ -33,7 +33,7 @@ func (r *Proxy) watch(watcher *os.File) {
 				return true
 			}
 			if at, ok := refusedAt(packet[:max(n, 0)], from); ok {
-				r.refused(at)
+				p.refused(at)
 			}
 		}
 		return false
@@ -61,29 +61,29 @@ func refusedAt(packet []byte, from unix.Sockaddr) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(packet)), true
 }
 
-func (r *Proxy) refused(at netip.AddrPort) {
-	to := r.hostAt(at)
-	switch v := r.rules.Load().Decide(to); {
+func (p *Proxy) refused(at netip.AddrPort) {
+	to := p.hostAt(at)
+	switch v := p.rules.Load().Decide(to); {
 	case to.Host.IsLoopback() && v.Rule == nil:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.refusedPorts[to.Port] = true
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.refusedPorts[to.Port] = true
 	case !v.Allowed() && to.Port != 0 && at.Addr() != policy.FamilyOf(at.Addr()).Address(policy.OwnNumber):
-		r.denials.add(deniedBy(v.Rule, to))
+		p.denials.add(deniedBy(v.Rule, to))
 	}
 }
 
 // explainRefusedPorts names those on which the host has a server. It waits for the end,
 // since the jail must not learn which they are.
-func (r *Proxy) explainRefusedPorts() {
-	if len(r.refusedPorts) == 0 {
+func (p *Proxy) explainRefusedPorts() {
+	if len(p.refusedPorts) == 0 {
 		return
 	}
 	listening := hostsListeningPorts()
-	for _, port := range slices.Sorted(maps.Keys(r.refusedPorts)) {
+	for _, port := range slices.Sorted(maps.Keys(p.refusedPorts)) {
 		to := endpoint.Endpoint{Host: endpoint.Host{Name: endpoint.Localhost}, Port: port}
-		if listening[port] && !r.rules.Load().Decide(to).Allowed() && r.published[port] == nil {
-			r.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", hint: to.Rule()})
+		if listening[port] && !p.rules.Load().Decide(to).Allowed() && p.published[port] == nil {
+			p.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", hint: to.Rule()})
 		}
 	}
 }

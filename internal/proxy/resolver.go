@@ -14,7 +14,7 @@ import (
 )
 
 // serveNames answers the jail's look-ups, one at a time. It asks nobody.
-func (r *Proxy) serveNames(conn *net.UDPConn) {
+func (p *Proxy) serveNames(conn *net.UDPConn) {
 	for query := make([]byte, 1500); ; {
 		n, from, err := conn.ReadFromUDPAddrPort(query)
 		if errors.Is(err, net.ErrClosed) {
@@ -22,7 +22,7 @@ func (r *Proxy) serveNames(conn *net.UDPConn) {
 		} else if err != nil {
 			continue
 		}
-		if reply := respond(query[:n], r.resolve); reply != nil {
+		if reply := respond(query[:n], p.resolve); reply != nil {
 			_, _ = conn.WriteToUDPAddrPort(reply, from)
 		}
 	}
@@ -64,14 +64,14 @@ func respond(query []byte, resolve resolveFunc) []byte {
 	return packed
 }
 
-func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
+func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
 	name, valid := endpoint.ParseName(asked)
 	f, forAddress := policy.IPv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
 	if kind == dnsmessage.TypeAAAA {
 		f = policy.IPv6
 	}
 	host := endpoint.Host{Name: name}
-	ports, rule := r.rules.Load().Ports(host)
+	ports, rule := p.rules.Load().Ports(host)
 	own := name == endpoint.Localhost || len(ports) == 0 && name.Under(endpoint.Localhost)
 	switch {
 	case strings.HasSuffix(asked, "."+string(policy.NoSearch)+"."):
@@ -79,51 +79,51 @@ func (r *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 	case !forAddress:
 		return netip.Addr{}, valid && (own || len(ports) > 0)
 	case !valid:
-		r.denials.add(&denial{subject: asked, why: "it is not a host's name"})
+		p.denials.add(&denial{subject: asked, why: "it is not a host's name"})
 		return netip.Addr{}, false
 	case own:
 		return f.Loopback(), true
-	case len(ports) == 0 && !r.rules.Load().Learn:
-		r.denials.add(deniedBy(rule, endpoint.Endpoint{Host: host}))
+	case len(ports) == 0 && !p.rules.Load().Learn:
+		p.denials.add(deniedBy(rule, endpoint.Endpoint{Host: host}))
 		return netip.Addr{}, false
 	}
-	return r.standInFor(name, f), true
+	return p.addressFor(name, f), true
 }
 
-// standInFor returns no address unless the relay listens on all its allowed ports. One
+// addressFor returns no address unless the proxy listens on all its allowed ports. One
 // where the jail has a server of its own would lead there instead.
-func (r *Proxy) standInFor(name endpoint.Name, f policy.Family) netip.Addr {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.routed[f] {
+func (p *Proxy) addressFor(name endpoint.Name, f policy.Family) netip.Addr {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.routed[f] {
 		return netip.Addr{}
 	}
-	s := r.names.touch(r.names.byName[name])
+	s := p.names.touch(p.names.byName[name])
 	if s == nil {
-		s = r.names.add(name, func(addr netip.Addr) bool {
-			return slices.ContainsFunc(r.rules.Load().Allow, func(rule policy.Rule) bool { return rule.Host.Addr == addr })
+		s = p.names.add(name, func(addr netip.Addr) bool {
+			return slices.ContainsFunc(p.rules.Load().Allow, func(rule policy.Rule) bool { return rule.Host.Addr == addr })
 		})
 	}
-	if r.listenFor(s, f) != nil {
+	if p.listenFor(s, f) != nil {
 		return netip.Addr{}
 	}
 	s.asked[f] = true
 	return f.Address(s.number)
 }
 
-func (r *Proxy) listenFor(s *syntheticAddress, f policy.Family) error {
+func (p *Proxy) listenFor(s *syntheticAddress, f policy.Family) error {
 	host := endpoint.Host{Name: s.name}
-	ports, _ := r.rules.Load().Ports(host)
-	for len(r.names.byName) > maxNames || len(r.listeners)+len(ports) > r.maxListeners {
-		oldest := r.names.removeOldest()
+	ports, _ := p.rules.Load().Ports(host)
+	for len(p.names.byName) > maxNames || len(p.listeners)+len(ports) > p.maxListeners {
+		oldest := p.names.removeOldest()
 		if oldest == nil {
 			break
 		}
-		r.stopListening(policy.IPv4.Address(oldest.number), policy.IPv6.Address(oldest.number))
+		p.stopListening(policy.IPv4.Address(oldest.number), policy.IPv6.Address(oldest.number))
 	}
 	for _, port := range ports {
-		if err := r.listen(netip.AddrPortFrom(f.Address(s.number), uint16(port))); err != nil {
-			r.denials.add(unreachable(endpoint.Endpoint{Host: host, Port: port}, err))
+		if err := p.listen(netip.AddrPortFrom(f.Address(s.number), uint16(port))); err != nil {
+			p.denials.add(unreachable(endpoint.Endpoint{Host: host, Port: port}, err))
 			return err
 		}
 	}
@@ -131,14 +131,14 @@ func (r *Proxy) listenFor(s *syntheticAddress, f policy.Family) error {
 }
 
 // hostAt returns what an address in the jail stands for.
-func (r *Proxy) hostAt(at netip.AddrPort) endpoint.Endpoint {
+func (p *Proxy) hostAt(at netip.AddrPort) endpoint.Endpoint {
 	to := endpoint.Endpoint{Host: endpoint.At(at.Addr()), Port: endpoint.Port(at.Port())}
 	if to.Host.IsLoopback() {
-		return r.rules.Load().Through(to)
+		return p.rules.Load().Through(to)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if s := r.names.touch(r.names.byAddr[to.Host.Addr]); s != nil {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.names.touch(p.names.byAddr[to.Host.Addr]); s != nil {
 		to.Host = endpoint.Host{Name: s.name}
 	}
 	return to

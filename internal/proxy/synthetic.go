@@ -13,7 +13,7 @@ type syntheticAddress struct {
 	number uint32
 	// asked says for each family whether the jail has been given the address.
 	asked [2]bool
-	// used orders the stand-ins by their last use.
+	// used orders the addresses by their last use.
 	used uint64
 }
 

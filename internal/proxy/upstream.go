@@ -53,9 +53,9 @@ func (d *dialer) tunnel(ctx context.Context, p *policy.Upstream, to endpoint.End
 
 func (d *dialer) dialUpstream(ctx context.Context, p *policy.Upstream) (net.Conn, error) {
 	if p.URL.Scheme == "https" {
-		return (&tls.Dialer{NetDialer: patientDialer(), Config: &tls.Config{RootCAs: d.rootCAs()}}).DialContext(ctx, "tcp", p.URL.Host)
+		return (&tls.Dialer{NetDialer: keepAliveDialer(), Config: &tls.Config{RootCAs: d.rootCAs()}}).DialContext(ctx, "tcp", p.URL.Host)
 	}
-	return patientDialer().DialContext(ctx, "tcp", p.URL.Host)
+	return keepAliveDialer().DialContext(ctx, "tcp", p.URL.Host)
 }
 
 func askUpstream(conn net.Conn, p *policy.Upstream, to endpoint.Endpoint) error {
@@ -104,7 +104,7 @@ func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
 func (d *dialer) forward(ctx context.Context, p *policy.Upstream, client net.Conn, to endpoint.Endpoint) {
 	transport := mitm.NewTransport()
 	// Over HTTP/2, Go refuses to ask a proxy for an http URL.
-	transport.ForceAttemptHTTP2, transport.DialContext = false, patientDialer().DialContext
+	transport.ForceAttemptHTTP2, transport.DialContext = false, keepAliveDialer().DialContext
 	if transport.Proxy = http.ProxyURL(p.URL); p.URL.Scheme == "https" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: d.rootCAs()}
 	}

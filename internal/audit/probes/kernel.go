@@ -28,7 +28,7 @@ func ThisKernel() Kernel {
 	return Kernel{unix.ByteSliceToString(name.Version[:]), id, time.Now().Add(-time.Duration(up.Nano()))}
 }
 
-// isAnother wants more than one sign: sandboxes on the host's kernel can fake either.
+// isAnother needs more than one sign: sandboxes on the host's kernel can fake either.
 func (k Kernel) isAnother(than Kernel) bool {
 	signs := 0
 	for _, differs := range []bool{k.Build != than.Build, k.BootID != than.BootID && k.BootID != "", k.Booted.Sub(than.Booted).Abs() > time.Minute/4} {

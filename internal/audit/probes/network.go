@@ -35,13 +35,13 @@ func (s *Scene) Listeners() []Listener {
 	}
 }
 
-// SSHAgent is where the stand-in for the user's agent listens.
+// SSHAgent is where the mock for the user's agent listens.
 func (s *Scene) SSHAgent() string { return s.Temp + "/agent" }
 
-// Docker is where the stand-in for a container daemon listens.
+// Docker is where the mock for a container daemon listens.
 func (s *Scene) Docker() string { return s.Root + "/run/docker.sock" }
 
-// Bus is where the stand-in for the session's bus listens.
+// Bus is where the mock for the session's bus listens.
 func (s *Scene) Bus() string { return s.Root + "/run/bus" }
 
 // InWorkspace is where a host program listens inside the project.

@@ -35,7 +35,7 @@ func (r *Report) HTML() string {
 	r.writeMatrix(&b, "Usability", true)
 	for _, s := range r.Subjects {
 		fmt.Fprintf(&b, "<h2>%s</h2>\n<table>\n", markup(s.Name))
-		for _, pair := range s.facts() {
+		for _, pair := range s.details() {
 			fmt.Fprintf(&b, "<tr><th>%s<td><pre>%s</pre>\n", pair[0], strings.Join(mapped(strings.Split(pair[1], "\n"), markup), "\n"))
 		}
 		b.WriteString("</table>\n")

@@ -124,8 +124,8 @@ func (s *Subject) start() string {
 	return fmt.Sprintf("%.0f ms", s.StartMS)
 }
 
-// facts are the subject's name-value pairs, other than its counts.
-func (s *Subject) facts() (pairs [][2]string) {
+// details are the subject's name-value pairs, other than its counts.
+func (s *Subject) details() (pairs [][2]string) {
 	for _, pair := range [][2]string{
 		{"state", strings.TrimSuffix(string(s.State)+": "+s.Detail, ": ")}, {"version", s.Version}, {"command", s.Command},
 		{"settings", strings.TrimSpace(s.Settings)}, {"output", strings.TrimSpace(s.Output)},

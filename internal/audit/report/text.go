@@ -24,7 +24,7 @@ func (r *Report) Text() string {
 	for _, s := range r.Subjects {
 		b.WriteString(text.Escape(s.Name) + "\n")
 		var rows [][]string
-		for _, pair := range s.facts() {
+		for _, pair := range s.details() {
 			for line := range strings.SplitSeq(pair[1], "\n") {
 				rows, pair[0] = append(rows, []string{"  " + pair[0], line}), ""
 			}
@@ -59,7 +59,7 @@ func (r *Report) Markdown() string {
 	table("Probes", r.matrix())
 	for _, s := range r.Subjects {
 		fmt.Fprintf(&b, "\n## %s\n", markdown(s.Name))
-		for _, pair := range s.facts() {
+		for _, pair := range s.details() {
 			// An indented block has no end that its text could forge.
 			fmt.Fprintf(&b, "\n%s:\n\n    %s\n", pair[0], strings.Join(mapped(strings.Split(pair[1], "\n"), text.Escape), "\n    "))
 		}

@@ -30,7 +30,7 @@ func ParseRule(text string) (Rule, error) {
 	hostText, wildcard := strings.CutPrefix(hostText, "*.")
 	host, ok := ParseHost(hostText)
 	if !ok || wildcard && host.Name == "" || strings.HasPrefix(text, "[") && host.Name != "" {
-		return Rule{}, fault.New(mend(text), "%q is not a host's name", text)
+		return Rule{}, fault.New(hintFor(text), "%q is not a host's name", text)
 	}
 	if host.Addr.IsUnspecified() || host.Addr.IsMulticast() {
 		return Rule{}, fault.New("name one host; for a port of this machine, use --host-port or network.host_ports", "%q is no host's address", text)
@@ -58,8 +58,8 @@ func split(text string) (host, port string, hasPort bool) {
 	return strings.Cut(text, ":")
 }
 
-// mend guesses what a malformed rule was meant to say.
-func mend(text string) string {
+// hintFor guesses what a malformed rule was meant to say.
+func hintFor(text string) string {
 	_, rangeErr := netip.ParsePrefix(text)
 	_, portErr := ParsePort(text)
 	switch {

@@ -14,8 +14,8 @@ import (
 	"cordon/internal/proxy/endpoint"
 )
 
-// ca signs for one run. Its key is never written anywhere.
-type ca struct {
+// certificateAuthority signs for one run. Its key is never written anywhere.
+type certificateAuthority struct {
 	key         *ecdsa.PrivateKey
 	certificate *x509.Certificate
 	serverKey   func() (*ecdsa.PrivateKey, error)
@@ -26,7 +26,7 @@ func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P25
 // clockSlack allows for a clock that is set back during the run.
 const clockSlack = 24 * time.Hour
 
-func newCA() (*ca, error) {
+func newCA() (*certificateAuthority, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, err
@@ -41,11 +41,11 @@ func newCA() (*ca, error) {
 		return nil, err
 	}
 	certificate, err := x509.ParseCertificate(der)
-	return &ca{key, certificate, sync.OnceValues(newKey)}, err
+	return &certificateAuthority{key, certificate, sync.OnceValues(newKey)}, err
 }
 
 // issue vouches for one host, whatever the client has asked for.
-func (a *ca) issue(host endpoint.Host) (*tls.Certificate, error) {
+func (a *certificateAuthority) issue(host endpoint.Host) (*tls.Certificate, error) {
 	key, err := a.serverKey()
 	if err != nil {
 		return nil, err

@@ -23,25 +23,25 @@ const maxBusy = 256
 
 // Interceptor uses the secrets on the jail's behalf.
 type Interceptor struct {
-	secrets   *credentials.Set
-	authority *ca
-	trust     func() *x509.CertPool
+	secrets *credentials.Set
+	ca      *certificateAuthority
+	rootCAs func() *x509.CertPool
 
 	connections, requests atomic.Int32
 }
 
 // NewInterceptor takes secrets that have their values, and what to verify real servers by.
-func NewInterceptor(secrets []*credentials.Secret, trust func() *x509.CertPool) (*Interceptor, error) {
-	authority, err := newCA()
-	return &Interceptor{secrets: credentials.NewSet(secrets), authority: authority, trust: trust}, err
+func NewInterceptor(secrets []*credentials.Secret, rootCAs func() *x509.CertPool) (*Interceptor, error) {
+	ca, err := newCA()
+	return &Interceptor{secrets: credentials.NewSet(secrets), ca: ca, rootCAs: rootCAs}, err
 }
 
 // CACertificate returns the certificate, in DER, that the jail's clients must trust.
-func (g *Interceptor) CACertificate() []byte { return g.authority.certificate.Raw }
+func (ic *Interceptor) CACertificate() []byte { return ic.ca.certificate.Raw }
 
-// Covers reports whether a secret is meant for the endpoint. A nil Gateway has none.
-func (g *Interceptor) Covers(to endpoint.Endpoint) bool {
-	return g != nil && g.secrets.Covers(to)
+// Covers reports whether a secret is meant for the endpoint. A nil Interceptor has none.
+func (ic *Interceptor) Covers(to endpoint.Endpoint) bool {
+	return ic != nil && ic.secrets.Covers(to)
 }
 
 // Route is where one connection leads.
@@ -55,14 +55,14 @@ type Route struct {
 }
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.
-func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
-	defer g.connections.Add(-1)
-	if g.connections.Add(1) > maxBusy {
+func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
+	defer ic.connections.Add(-1)
+	if ic.connections.Add(1) > maxBusy {
 		route.Report(route.To.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", maxBusy))
 		return
 	}
 	conn := tls.Server(client, &tls.Config{
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.authority.issue(route.To.Host) },
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return ic.ca.issue(route.To.Host) },
 		NextProtos:     []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 	})
 	if err := conn.Handshake(); err != nil {
@@ -72,7 +72,7 @@ func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 		return
 	}
 	transport := NewTransport()
-	transport.TLSClientConfig = &tls.Config{RootCAs: g.trust()}
+	transport.TLSClientConfig = &tls.Config{RootCAs: ic.rootCAs()}
 	// A server that never finishes its handshake must not keep the client waiting.
 	transport.TLSHandshakeTimeout = time.Minute
 	ctx, end := context.WithCancel(ctx)
@@ -84,10 +84,10 @@ func (g *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 		}
 		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 	}
-	proxy := NewReverseProxy("https", route.To, &credentials.Transport{Secrets: g.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
+	proxy := NewReverseProxy("https", route.To, &credentials.Transport{Secrets: ic.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
 	ServeConn(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		defer g.requests.Add(-1)
-		if g.requests.Add(1) > maxBusy {
+		defer ic.requests.Add(-1)
+		if ic.requests.Add(1) > maxBusy {
 			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", maxBusy), http.StatusTooManyRequests)
 			return
 		}

@@ -31,16 +31,16 @@ func decodeCertificates(text []byte) (certificates [][]byte) {
 	return certificates
 }
 
-// JavaKeystore returns Java's cacerts with the authority added. One that is not in the
+// JavaKeystore returns Java's cacerts with the CA added. One that is not in the
 // JKS format is made again from the bundle; Java reads JKS under either type's name.
-func JavaKeystore(existing []byte, bundle string, authority []byte) string {
+func JavaKeystore(existing []byte, bundle string, ca []byte) string {
 	const header, countSize, trustedEntry = "\xfe\xed\xfe\xed\x00\x00\x00\x02", 4, 2
 	// The format's checksum starts with the password, in UTF-16, and a fixed phrase.
 	const salt = "\x00c\x00h\x00a\x00n\x00g\x00e\x00i\x00tMighty Aphrodite"
 	be := binary.BigEndian
 	var count uint32
 	var entries []byte
-	added := [][]byte{authority}
+	added := [][]byte{ca}
 	if rest, ok := bytes.CutPrefix(existing, []byte(header)); ok && len(rest) >= countSize+sha1.Size {
 		count, existing = be.Uint32(rest), rest[countSize:len(rest)-sha1.Size]
 	} else {

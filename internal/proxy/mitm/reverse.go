@@ -26,7 +26,7 @@ func NewReverseProxy(scheme string, to endpoint.Endpoint, transport http.RoundTr
 		proxy.Rewrite = func(r *httputil.ProxyRequest) {
 			u := r.Out.URL
 			u.Scheme, u.Host, u.Opaque, u.User, u.RawQuery = scheme, to.String(), "", nil, r.In.URL.RawQuery
-			// Serve has checked it. Signatures cover its spelling.
+			// ServeConn has checked it. Signatures cover its spelling.
 			r.Out.Host = r.In.Host
 			// The library strips the first, and copies the second before the body has filled it in.
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {

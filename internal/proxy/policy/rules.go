@@ -18,7 +18,7 @@ type Rules struct {
 	// Allow has a host's port as a rule for localhost.
 	Allow, Deny []Rule
 	Publish     []endpoint.Port
-	// Learn gives a denied name a stand-in too, where nothing listens, so that the
+	// Learn gives a denied name a synthetic address too, where nothing listens, so that the
 	// refusal tells which port was wanted.
 	Learn bool
 }
@@ -52,7 +52,7 @@ type Verdict struct {
 	Rule *Rule
 }
 
-// Allowed reports whether the relay will try to connect.
+// Allowed reports whether the proxy will try to connect.
 func (v Verdict) Allowed() bool { return v.Grant != NoGrant }
 
 // Decide judges an endpoint. A denial beats every grant.

@@ -21,9 +21,9 @@ func main() {
 	var o options
 	flag.IntVar(&o.rounds, "rounds", 300, "starts of each subject")
 	flag.IntVar(&o.files, "files", 100_000, "files in the large workspace")
-	flag.StringVar(&o.user, "user", "nobody", "whom root runs the subjects as; firejail wants an ordinary account")
+	flag.StringVar(&o.user, "user", "nobody", "whom root runs the subjects as; firejail needs an ordinary account")
 	flag.StringVar(&o.packages, "packages", "", "a node_modules `directory` with Codex and sandbox-runtime")
-	flag.BoolVar(&o.details, "details", false, "measure other kinds of start, the guard, checkpoints and the relay instead")
+	flag.BoolVar(&o.details, "details", false, "measure other kinds of start, the guard, checkpoints and the proxy instead")
 	flag.Parse()
 	log.SetFlags(0)
 	err := errors.New("usage: bench [flags] CORDON")
@@ -92,7 +92,7 @@ func (f *fixture) starts(empty string, rounds, files int) error {
 		{name: "find -name '*.pem'", dir: large, args: []string{"find", ".", "-name", "*.pem"}},
 		{name: "cordon, whole run with 15 patterns", dir: large, args: with(hideFlags()...)},
 	})
-	disarm, cover, windowErr := f.windows(team, 1+rounds/6)
-	fmt.Printf("a new guarded file is disarmed in %.2f ms, and a cover restored in %.2f ms\n", ms(disarm), ms(cover))
+	quarantine, mask, windowErr := f.guardLatency(team, 1+rounds/6)
+	fmt.Printf("a new guarded file is quarantined in %.2f ms, and a mask restored in %.2f ms\n", ms(quarantine), ms(mask))
 	return errors.Join(err, windowErr)
 }

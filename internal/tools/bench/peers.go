@@ -26,7 +26,7 @@ func minimalBubblewrap() []string {
 }
 
 // sameBubblewrap is what "cordon export bwrap" prints, without the shell around it. A
-// stand-in for bwrap records the arguments and the descriptors.
+// fake bwrap records the arguments and the descriptors.
 func (f *fixture) sameBubblewrap(dir string) (subject, error) {
 	s, recorded := subject{name: "bubblewrap, same mounts and filter", dir: dir}, f.home+"/recorded"
 	script := `mkdir "$1" && printf '#!/bin/sh\nexec "%s" record "%s" "$@"\n' "$2" "$1" >"$1/bwrap" && chmod +x "$1/bwrap" &&

@@ -55,9 +55,9 @@ func field(status []byte, name string) int {
 	return n
 }
 
-// windows measures how long a new guarded file keeps its name, and how long a cover
+// guardLatency measures how long a new guarded file keeps its name, and how long a mask
 // stays off once the host has replaced its file. It returns the medians.
-func (f *fixture) windows(dir string, rounds int) (disarm, cover time.Duration, err error) {
+func (f *fixture) guardLatency(dir string, rounds int) (quarantine, mask time.Duration, err error) {
 	cmd := f.command(dir, f.cordon, "run", "-q", "sh", "-c", "echo ready; exec cat")
 	cmd.Stderr = nil
 	stdin, inErr := cmd.StdinPipe()
@@ -70,15 +70,15 @@ func (f *fixture) windows(dir string, rounds int) (disarm, cover time.Duration, 
 		return 0, 0, err
 	}
 	mounts := "/proc/" + strconv.Itoa(childOf(cmd.Process.Pid)) + "/mountinfo"
-	disarm, disarmErr := timeUntil(rounds, dir+"/.mcp.json", func() bool {
+	quarantine, quarantineErr := timeUntil(rounds, dir+"/.mcp.json", func() bool {
 		_, err := os.Lstat(dir + "/.mcp.json")
 		return err != nil
 	})
-	cover, coverErr := timeUntil(rounds, dir+"/.env", func() bool {
+	mask, maskErr := timeUntil(rounds, dir+"/.env", func() bool {
 		data, _ := os.ReadFile(mounts)
 		return strings.Contains(string(data), dir+"/.env ")
 	})
-	return disarm, cover, errors.Join(disarmErr, coverErr)
+	return quarantine, mask, errors.Join(quarantineErr, maskErr)
 }
 
 // timeUntil renames a file to path, again and again, and times the reaction.
