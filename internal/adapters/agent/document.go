@@ -181,3 +181,13 @@ func namesCredential(name string) bool {
 	return slices.ContainsFunc([]string{"secret", "passw", "authorization", "apikey", "accesskey", "privatekey"}, has) ||
 		slices.ContainsFunc([]string{"token", "key", "credential", "credentials", "auth"}, func(end string) bool { return strings.HasSuffix(name, end) })
 }
+
+func (s *Setup) dotenv(path, name string) {
+	for line := range strings.Lines(string(s.host.Read(path))) {
+		if value, ok := strings.CutPrefix(strings.TrimPrefix(strings.TrimSpace(line), "export "), name+"="); ok {
+			s.key(name, firstWord(value))
+		}
+	}
+}
+
+func firstWord(text string) string { return strings.Trim(append(strings.Fields(text), "")[0], `"'`) }
