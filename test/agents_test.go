@@ -72,6 +72,17 @@ func TestAgentsSettingsComeAlongWithoutCredentials(t *testing.T) {
 	w.in(w.home + "/dotfiles").bare("cordon why -p claude --host gateway.test").shows("denied")
 }
 
+func TestAidersKeyIsAPlaceholderInAnyYAMLStyle(t *testing.T) {
+	w := newWorld(t)
+	const search = "env; cat ~/.aider.conf.yml; true"
+	for _, text := range []string{"{model: mine, openai-api-key: " + token + "}", "  model: mine\n  openai-api-key: " + token + "\n"} {
+		w.write(w.home+"/.aider.conf.yml", text)
+		w.as("aider", search).shows("model: mine").shows("OPENAI_API_KEY=cordon-stand-in").omits(token)
+	}
+	w.write(w.home+"/.aider.conf.yml", "{model: mine, openai-api-key: "+token)
+	w.as("aider", search).succeeds().says("warning: ", ".aider.conf.yml cannot be parsed").omits("mine").omits(token)
+}
+
 func TestAgentsLoginCrossesProjectsAndNothingElseDoes(t *testing.T) {
 	w := newWorld(t)
 	must(t, os.Mkdir(w.home+"/other", 0o755))

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -71,6 +72,7 @@ const (
 	geminiDir   = "${GEMINI_CLI_HOME:-~}/.gemini"
 	opencodeDir = "${XDG_CONFIG_HOME:-~/.config}/opencode"
 	copilotDir  = "${COPILOT_HOME:-~/.copilot}"
+	aiderFile   = "~/.aider.conf.yml"
 )
 
 // HostFile is one that an agent on the host obeys, or logs in with.
@@ -84,7 +86,7 @@ func HostFiles() (files []HostFile) {
 	for _, dir := range [][3]string{
 		{claudeDir, "settings.json hooks skills commands agents", ".credentials.json"}, {codexDir, "config.toml skills", "auth.json"},
 		{geminiDir, "settings.json skills commands", "oauth_creds.json .env"}, {opencodeDir, "opencode.json opencode.jsonc", ""},
-		{copilotDir, "settings.json", "config.json"}, {claudeFile}, {"~/.agents", "skills"}, {"~/.aider.conf.yml"},
+		{copilotDir, "settings.json", "config.json"}, {claudeFile}, {"~/.agents", "skills"}, {aiderFile},
 	} {
 		files = append(files, HostFile{Path: dir[0]})
 		for i, names := range dir[1:] {
@@ -131,9 +133,9 @@ func (s *Setup) instruct(to string, from ...string) {
 	s.Files = append(s.Files, File{Path: to, Content: string(own) + s.host.Note})
 }
 
-// key notes one that was found in a file. The host's variable comes first, as it does outside.
-func (s *Setup) key(name, value string) {
-	if value != "" && s.value(name) == "" {
+// key notes the first value that was found in a file. The host's variable comes first, as it does outside.
+func (s *Setup) key(name string, values ...string) {
+	if value := cmp.Or(values...); value != "" && s.value(name) == "" {
 		s.Keys[name] = value
 	}
 }

@@ -1,6 +1,11 @@
 package agent
 
-import "strings"
+import (
+	"maps"
+	"slices"
+
+	"cordon/internal/adapters/toolchain"
+)
 
 func (s *Setup) aider() {
 	s.Files = append(s.Files, File{Path: ".aider/cordon.md", Content: s.host.Note})
@@ -8,21 +13,29 @@ func (s *Setup) aider() {
 	s.endpointIn("OPENAI_API_BASE", "OPENAI_API_KEY")
 	s.endpointIn("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
 	s.dotenv("~/.aider/oauth-keys.env", "OPENROUTER_API_KEY")
-	// YAML, by its top-level keys: what is indented belongs to the key above.
-	var kept strings.Builder
-	private := false
-	for line := range strings.Lines(string(s.host.Read("~/.aider.conf.yml"))) {
-		if name, value, isKey := strings.Cut(line, ":"); isKey && !strings.ContainsAny(line[:1], " \t-#") {
-			private = isPrivate(strings.Trim(name, `"' `), "") || name == "set-env"
-			if name == "openai-api-key" || name == "anthropic-api-key" {
-				s.key(strings.ToUpper(strings.ReplaceAll(name, "-", "_")), firstWord(value))
-			}
-		}
-		if !private && !strings.HasPrefix(strings.TrimSpace(line), "#") {
-			kept.WriteString(line)
+
+	options, err := toolchain.ParseOptions(string(s.host.Read(aiderFile)))
+	if err != nil {
+		s.cannotParse(aiderFile)
+	}
+	// aider also takes an option with the dashes that it has on the command line.
+	for _, dashes := range []string{"", "--"} {
+		s.key("OPENAI_API_KEY", options.Values(dashes+"openai-api-key")...)
+		s.key("ANTHROPIC_API_KEY", options.Values(dashes+"anthropic-api-key")...)
+	}
+	var private []string
+	for name := range options {
+		if isPrivate(name, "") || name == "set-env" || name == "--set-env" {
+			private = append(private, options.Values(name)...)
+			delete(options, name)
 		}
 	}
-	if kept.Len() > 0 {
-		s.Files = append(s.Files, File{Path: ".aider.conf.yml", Content: kept.String()})
+	// An alias repeats a credential under another name. A word as short as "false" is no credential.
+	private = slices.DeleteFunc(private, func(value string) bool { return len(value) <= len("false") })
+	maps.DeleteFunc(options, func(name string, _ any) bool {
+		return slices.ContainsFunc(options.Values(name), func(value string) bool { return slices.Contains(private, value) })
+	})
+	if len(options) > 0 {
+		s.Files = append(s.Files, File{Path: ".aider.conf.yml", Content: options.String()})
 	}
 }

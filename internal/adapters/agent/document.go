@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/BurntSushi/toml"
+	"github.com/tailscale/hujson"
 
 	"cordon/internal/adapters/toolchain"
 )
@@ -27,16 +28,31 @@ func (s *Setup) parse(path string) document {
 		d, err = parseJSON(data)
 	}
 	if err != nil {
-		// Not the parser's words, which may quote a key.
-		s.Problems = append(s.Problems, fmt.Errorf("%s cannot be parsed", path[strings.LastIndexByte(path, '/')+1:]))
+		s.cannotParse(path)
 		return document{}
 	}
 	return d
 }
 
+// cannotParse leaves out the parser's own words, which may quote a key.
+func (s *Setup) cannotParse(path string) {
+	s.Problems = append(s.Problems, fmt.Errorf("%s cannot be parsed", filepath.Base(path)))
+}
+
+// parseJSON allows comments and trailing commas.
 func parseJSON(data []byte) (document, error) {
-	d, fields := document{}, map[string]json.RawMessage{}
-	if err := json.Unmarshal(plainJSON(data), &fields); err != nil {
+	// Standardize overwrites its input, and wants a line break after a last comment.
+	data, err := hujson.Standardize(slices.Concat(data, []byte("\n")))
+	if err != nil {
+		return document{}, err
+	}
+	return decodeObject(data)
+}
+
+func decodeObject(data []byte) (document, error) {
+	d := document{}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
 		return d, err
 	}
 	for key, raw := range fields {
@@ -46,7 +62,7 @@ func parseJSON(data []byte) (document, error) {
 			// In opencode's rules the order counts, and the keys are patterns, not names.
 			value = raw
 		case raw[0] == '{':
-			inner, _ := parseJSON(raw)
+			inner, _ := decodeObject(raw)
 			value = map[string]any(inner)
 		default:
 			decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -56,34 +72,6 @@ func parseJSON(data []byte) (document, error) {
 		d[key] = value
 	}
 	return d, nil
-}
-
-// plainJSON drops comments and trailing commas.
-func plainJSON(data []byte) (plain []byte) {
-	for i := 0; i < len(data); i++ {
-		switch rest := data[i:]; {
-		case rest[0] == '"':
-			end := 1
-			for ; end < len(rest)-1 && rest[end] != '"'; end++ {
-				if rest[end] == '\\' {
-					end++
-				}
-			}
-			end = min(end, len(rest)-1)
-			plain, i = append(plain, rest[:end+1]...), i+end
-		case bytes.HasPrefix(rest, []byte("//")):
-			comment, _, _ := bytes.Cut(rest, []byte("\n"))
-			i += len(comment)
-		case bytes.HasPrefix(rest, []byte("/*")):
-			comment, _, _ := bytes.Cut(rest[2:], []byte("*/"))
-			i += len(comment) + 3
-		case rest[0] == '}' || rest[0] == ']':
-			plain = append(bytes.TrimSuffix(bytes.TrimRightFunc(plain, unicode.IsSpace), []byte(",")), rest[0])
-		default:
-			plain = append(plain, rest[0])
-		}
-	}
-	return plain
 }
 
 // write saves a document for the jail, without credentials.
@@ -182,12 +170,15 @@ func namesCredential(name string) bool {
 		slices.ContainsFunc([]string{"token", "key", "credential", "credentials", "auth"}, func(end string) bool { return strings.HasSuffix(name, end) })
 }
 
+// dotenv takes one key from a .env file, in which the last line wins. The file is never copied.
 func (s *Setup) dotenv(path, name string) {
-	for line := range strings.Lines(string(s.host.Read(path))) {
-		if value, ok := strings.CutPrefix(strings.TrimPrefix(strings.TrimSpace(line), "export "), name+"="); ok {
-			s.key(name, firstWord(value))
+	var key string
+	for line := range strings.Lines(strings.TrimPrefix(string(s.host.Read(path)), "\ufeff")) {
+		variable, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		value, _, _ = strings.Cut(value, "#")
+		if strings.TrimSpace(variable) == name {
+			key = strings.Trim(value, " \t\"'`")
 		}
 	}
+	s.key(name, key)
 }
-
-func firstWord(text string) string { return strings.Trim(append(strings.Fields(text), "")[0], `"'`) }

@@ -42,7 +42,7 @@ func LoginAt(path string) *Login {
 // Extract returns nil if the file holds no login. It fails on one that was cut short.
 func (l *Login) Extract(file []byte) ([]byte, error) {
 	// The jail writes it, and parsing takes time by the square of its depth.
-	if bytes.Count(file, []byte("{")) > 1000 || len(file) > 1<<20 {
+	if bytes.Count(file, []byte("{"))+bytes.Count(file, []byte("[")) > 1000 || len(file) > 1<<20 {
 		return nil, errors.New("too large for a login")
 	}
 	d, err := parseJSON(file)

@@ -1,6 +1,12 @@
 package toolchain
 
 import (
+	"encoding/xml"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -9,117 +15,164 @@ import (
 	"cordon/internal/pattern"
 )
 
-// keepLines keeps the lines whose key, up to the separator, fits a pattern.
-func keepLines(text, separator string, keys ...string) string {
-	var b strings.Builder
-	for line := range strings.Lines(text) {
-		key, _, _ := strings.Cut(line, separator)
-		if slices.ContainsFunc(keys, func(k string) bool { return pattern.MatchName(k, strings.TrimRight(key, " \t\r\n")) }) {
-			b.WriteString(strings.TrimRight(StripLogins(line), "\r\n") + "\n")
-		}
+// Clean returns the keys of a file that are known to hold no secret. It fails, with nothing to copy, if the file does not parse.
+func (s Settings) Clean(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", nil
 	}
-	return b.String()
+	kept, err := s.filter(strings.TrimPrefix(text, "\ufeff"))
+	if err != nil {
+		// Not the parser's own words, which may quote a credential.
+		return "", errors.New(filepath.Base(s.To) + " cannot be parsed")
+	}
+	return kept, nil
 }
 
-func filterGoEnv(text string) string {
-	return keepLines(text, "=", "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE", "GOVCS",
-		"GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "GOPATH", "GOMODCACHE", "GOCACHE", "CGO_ENABLED")
+// Filter is Clean for a caller that cannot report an error.
+func (s Settings) Filter(text string) string {
+	kept, _ := s.Clean(text)
+	return kept
 }
 
-// GoSettings returns what "go env -w" has set, as far as the jail gets it.
+func matchesAny(key string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.MatchName(p, key) })
+}
+
+// GoSettings returns what "go env -w" has set, as far as the jail gets it. The go command too reads this file by lines.
 func GoSettings(text string) map[string]string {
 	settings := map[string]string{}
-	for line := range strings.Lines(filterGoEnv(text)) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		settings[name] = value
+	for line := range strings.Lines(text) {
+		name, value, found := strings.Cut(line, "=")
+		if found && matchesAny(name, "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE", "GOVCS",
+			"GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "GOPATH", "GOMODCACHE", "GOCACHE", "CGO_ENABLED") {
+			settings[name] = StripLogins(strings.TrimSpace(value))
+		}
 	}
 	return settings
 }
 
-func filterNpmrc(text string) string {
-	return keepLines(text, "=", "registry", "@*:registry", "strict-ssl", "cafile", "fund", "audit", "update-notifier",
-		"ignore-scripts", "save-exact", "save-prefix", "legacy-peer-deps", "engine-strict", "min-release-age",
-		"minimum-release-age", "omit-lockfile-registry-resolved", "prefer-offline", "nodedir")
-}
-
-func filterYarnrc(text string) string {
-	return keepLines(text, ":", "npmRegistryServer", "enableTelemetry", "enableScripts", "nodeLinker")
-}
-
-// filterPipConf leaves out a value that goes on for several lines.
-func filterPipConf(text string) string {
-	return keepLines(strings.ReplaceAll(text, "_url", "-url"), "=", "[*]", "index-url", "extra-index-url", "trusted-host", "cert", "timeout")
-}
-
-func filterGemrc(text string) string {
-	return keepLines(text, "://", ":sources:", "- http*", "  - http*")
-}
-
-func filterBundler(text string) string {
-	return keepLines(text, ": ", "---", "BUNDLE_MIRROR__*", "BUNDLE_JOBS", "BUNDLE_RETRY", "BUNDLE_PATH")
-}
-
-func filterCargo(text string) string {
-	type source struct {
-		ReplaceWith string `toml:"replace-with,omitempty"`
-		Registry    string `toml:"registry,omitempty"`
-		Index       string `toml:"index,omitempty"`
+func filterGoEnv(text string) (kept string, _ error) {
+	settings := GoSettings(text)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		kept += name + "=" + settings[name] + "\n"
 	}
-	return filterTOML(text, &struct {
-		Source     map[string]source `toml:"source,omitempty"`
-		Registries map[string]source `toml:"registries,omitempty"`
-		Net        struct {
-			Offline bool `toml:"offline,omitempty"`
-		} `toml:"net,omitempty"`
-	}{})
+	return kept, nil
 }
 
-func filterUv(text string) string {
-	return filterTOML(text, &struct {
-		IndexURL string `toml:"index-url,omitempty"`
-		Index    []struct {
-			Name    string `toml:"name,omitempty"`
-			URL     string `toml:"url"`
-			Default bool   `toml:"default,omitempty"`
-		} `toml:"index,omitempty"`
-	}{})
-}
+func endsLine(r rune) bool { return r == '\n' || r == '\r' }
 
-// filterTOML keeps what has a field in shape.
-func filterTOML[T any](text string, shape *T) string {
-	if _, err := toml.Decode(text, shape); err != nil {
-		return ""
-	}
-	data, _ := toml.Marshal(shape)
-	return StripLogins(string(data))
-}
-
-// filterMaven keeps the mirrors. Maven remembers which one each cached file came
-// from, and would fetch all again without them. Not encoding/xml, which would add to
-// every start.
-func filterMaven(text string) string {
-	for {
-		before, rest, found := strings.Cut(text, "<!--")
-		if !found {
-			break
-		}
-		_, after, _ := strings.Cut(rest, "-->")
-		text = before + after
-	}
+// filterNpmrc copies whole lines, each of which is one setting to npm. Go's INI parser differs on escapes and quotes.
+func filterNpmrc(text string) (string, error) {
 	var b strings.Builder
-	for _, mirror := range strings.Split(text, "<mirror>")[1:] {
-		mirror, _, _ = strings.Cut(mirror, "</mirror>")
-		b.WriteString("<mirror>")
-		for _, tag := range []string{"id", "url", "mirrorOf", "blocked"} {
-			_, rest, found := strings.Cut(mirror, "<"+tag+">")
-			if value, _, _ := strings.Cut(rest, "<"); found {
-				b.WriteString("<" + tag + ">" + StripLogins(value) + "</" + tag + ">")
-			}
+	for line := range strings.FieldsFuncSeq(text, endsLine) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			break // npm ignores the keys of a section.
 		}
-		b.WriteString("</mirror>\n")
+		key, _, _ := strings.Cut(line, "=")
+		if matchesAny(strings.Trim(key, " \t\"'"), "registry", "@*:registry", "strict-ssl", "cafile", "fund", "audit", "update-notifier",
+			"ignore-scripts", "save-exact", "save-prefix", "legacy-peer-deps", "engine-strict", "min-release-age",
+			"minimum-release-age", "omit-lockfile-registry-resolved", "prefer-offline", "nodedir") {
+			b.WriteString(StripLogins(line) + "\n")
+		}
 	}
-	if b.Len() == 0 {
-		return ""
+	return b.String(), nil
+}
+
+// filterPipConf follows Python's configparser, where a line continues a value if it is indented more than the value's key.
+// Go's INI parser takes every indented line for a continuation, and would copy an indented password along.
+func filterPipConf(text string) (string, error) {
+	var b strings.Builder
+	var keep bool
+	keyIndent := math.MaxInt
+	for line := range strings.FieldsFuncSeq(text, endsLine) {
+		content := strings.TrimSpace(line)
+		switch indent := strings.Index(line, content); {
+		case content == "" || content[0] == '#' || content[0] == ';':
+			continue
+		case indent > keyIndent:
+			content = "  " + content
+		case content[0] == '[':
+			content = content[:strings.LastIndexByte(content, ']')+1]
+			keep = true
+			keyIndent = math.MaxInt
+		default:
+			key := strings.TrimSpace(content[:strings.IndexAny(content+"=", "=:")])
+			key = strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "_", "-"), "--")
+			keep = matchesAny(key, "index-url", "extra-index-url", "trusted-host", "cert", "timeout")
+			keyIndent = indent
+		}
+		if keep {
+			b.WriteString(StripLogins(content) + "\n")
+		}
 	}
-	return "<settings><mirrors>\n" + b.String() + "</mirrors></settings>\n"
+	return b.String(), nil
+}
+
+// filterYAML keeps the top-level keys that match a pattern.
+func filterYAML(patterns ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		options, err := ParseOptions(text)
+		maps.DeleteFunc(options, func(key string, _ any) bool { return !matchesAny(key, patterns...) })
+		return options.String(), err
+	}
+}
+
+type cargoSource struct {
+	ReplaceWith string `toml:"replace-with,omitempty"`
+	Registry    string `toml:"registry,omitempty"`
+	Index       string `toml:"index,omitempty"`
+}
+
+type cargoSettings struct {
+	Source     map[string]cargoSource `toml:"source,omitempty"`
+	Registries map[string]cargoSource `toml:"registries,omitempty"`
+	Net        struct {
+		Offline bool `toml:"offline,omitempty"`
+	} `toml:"net,omitempty"`
+}
+
+type uvSettings struct {
+	IndexURL string `toml:"index-url,omitempty"`
+	Index    []struct {
+		Name    string `toml:"name,omitempty"`
+		URL     string `toml:"url"`
+		Default bool   `toml:"default,omitempty"`
+	} `toml:"index,omitempty"`
+}
+
+// filterTOML keeps what has a field in T.
+func filterTOML[T cargoSettings | uvSettings](text string) (string, error) {
+	var kept T
+	if _, err := toml.Decode(text, &kept); err != nil {
+		return "", err
+	}
+	data, err := toml.Marshal(kept)
+	return StripLogins(string(data)), err
+}
+
+// filterMaven keeps the mirrors. Maven remembers which one each cached file came from, and would fetch all again without them.
+func filterMaven(text string) (string, error) {
+	var settings struct {
+		XMLName xml.Name
+		Mirrors []struct {
+			ID       string `xml:"id,omitempty"`
+			URL      string `xml:"url,omitempty"`
+			MirrorOf string `xml:"mirrorOf,omitempty"`
+			Blocked  string `xml:"blocked,omitempty"`
+		} `xml:"mirrors>mirror"`
+	}
+	// Whichever encoding the file declares, what is kept is ASCII.
+	decoder := xml.NewDecoder(strings.NewReader(strings.ToValidUTF8(text, "?")))
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	decoder.Entity = xml.HTMLEntity
+	if err := decoder.Decode(&settings); err != nil || len(settings.Mirrors) == 0 {
+		return "", err
+	}
+	settings.XMLName = xml.Name{Local: "settings"}
+	for i, mirror := range settings.Mirrors {
+		settings.Mirrors[i].URL = StripLogins(strings.TrimSpace(mirror.URL))
+	}
+	data, err := xml.MarshalIndent(settings, "", "  ")
+	return string(data) + "\n", err
 }

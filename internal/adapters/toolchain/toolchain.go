@@ -29,10 +29,9 @@ type Toolchain struct {
 type Settings struct {
 	// From and To are path patterns, on the host and in the jail.
 	From, To string
-	// Filter keeps the keys that are known to hold no secret.
-	Filter func(text string) string
 	// Always is what the jail's file starts with, even if the host has none.
 	Always string
+	filter func(text string) (string, error)
 }
 
 const config = "${XDG_CONFIG_HOME:-~/.config}"
@@ -43,7 +42,7 @@ func All() []Toolchain {
 		{
 			Name:      "go",
 			markers:   []string{"go.mod", "go.work"},
-			Settings:  []Settings{{From: GoEnvFile, To: "~/.config/go/env", Filter: filterGoEnv}},
+			Settings:  []Settings{{From: GoEnvFile, To: "~/.config/go/env", filter: filterGoEnv}},
 			Variables: []string{"GOPROXY", "GOSUMDB"},
 			Ask:       `go env GOPROXY; db=$(go env GOSUMDB); case $db in off | '') ;; *' '*) echo "$db" ;; *) echo "https://${db%%+*}" ;; esac`,
 		},
@@ -51,9 +50,9 @@ func All() []Toolchain {
 			Name:    "node",
 			markers: []string{"package.json"},
 			Settings: []Settings{
-				{From: "${NPM_CONFIG_USERCONFIG:-${npm_config_userconfig:-~/.npmrc}}", To: "~/.npmrc", Filter: filterNpmrc},
-				{From: "~/.yarnrc.yml", To: "~/.yarnrc.yml", Filter: filterYarnrc},
-				{From: config + "/pnpm/rc", To: "~/.config/pnpm/rc", Filter: filterNpmrc, Always: "store-dir=~/.local/share/pnpm/store\n"},
+				{From: "${NPM_CONFIG_USERCONFIG:-${npm_config_userconfig:-~/.npmrc}}", To: "~/.npmrc", filter: filterNpmrc},
+				{From: "~/.yarnrc.yml", To: "~/.yarnrc.yml", filter: filterYAML("npmRegistryServer", "enableTelemetry", "enableScripts", "nodeLinker")},
+				{From: config + "/pnpm/rc", To: "~/.config/pnpm/rc", filter: filterNpmrc, Always: "store-dir=~/.local/share/pnpm/store\n"},
 			},
 			Variables: []string{"npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"},
 			Ask:       `npm config get registry; npm config list | grep '^@.*:registry'`,
@@ -62,9 +61,9 @@ func All() []Toolchain {
 			Name:    "python",
 			markers: []string{"pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "Pipfile"},
 			Settings: []Settings{
-				{From: "${PIP_CONFIG_FILE:-" + config + "/pip/pip.conf}", To: "~/.config/pip/pip.conf", Filter: filterPipConf},
-				{From: "~/.pip/pip.conf", To: "~/.pip/pip.conf", Filter: filterPipConf},
-				{From: config + "/uv/uv.toml", To: "~/.config/uv/uv.toml", Filter: filterUv},
+				{From: "${PIP_CONFIG_FILE:-" + config + "/pip/pip.conf}", To: "~/.config/pip/pip.conf", filter: filterPipConf},
+				{From: "~/.pip/pip.conf", To: "~/.pip/pip.conf", filter: filterPipConf},
+				{From: config + "/uv/uv.toml", To: "~/.config/uv/uv.toml", filter: filterTOML[uvSettings]},
 			},
 			Variables: []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX"},
 			// pip's default index serves its files from a second host, which only pip knows.
@@ -76,7 +75,7 @@ func All() []Toolchain {
 		{
 			Name:     "rust",
 			markers:  []string{"Cargo.toml"},
-			Settings: []Settings{{From: cargoConfig, To: cargoConfig, Filter: filterCargo}},
+			Settings: []Settings{{From: cargoConfig, To: cargoConfig, filter: filterTOML[cargoSettings]}},
 			// cargo cannot be asked, but names the host that it fails to reach.
 			Ask: `cat "${CARGO_HOME:-$HOME/.cargo}"/config.toml "${CARGO_HOME:-$HOME/.cargo}"/registry/index/*/config.json
 				cd /tmp && CARGO_NET_RETRY=0 cargo info no-such-crate 2>&1 | sed -n 's|.*resolve host: \([^ )]*\).*|https://\1|p'`,
@@ -84,7 +83,7 @@ func All() []Toolchain {
 		{
 			Name:     "java",
 			markers:  []string{"pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"},
-			Settings: []Settings{{From: "~/.m2/settings.xml", To: "~/.m2/settings.xml", Filter: filterMaven}},
+			Settings: []Settings{{From: "~/.m2/settings.xml", To: "~/.m2/settings.xml", filter: filterMaven}},
 			// Nor can Maven, which names each repository that it tries.
 			Ask: `cd /tmp && mvn -B no.such:plugin:1:goal | grep 'Downloading from'`,
 		},
@@ -92,8 +91,8 @@ func All() []Toolchain {
 			Name:    "ruby",
 			markers: []string{"Gemfile"},
 			Settings: []Settings{
-				{From: "~/.gemrc", To: "~/.gemrc", Filter: filterGemrc},
-				{From: "~/.bundle/config", To: "~/.bundle/config", Filter: filterBundler},
+				{From: "~/.gemrc", To: "~/.gemrc", filter: filterYAML(":sources")},
+				{From: "~/.bundle/config", To: "~/.bundle/config", filter: filterYAML("BUNDLE_MIRROR__*", "BUNDLE_JOBS", "BUNDLE_RETRY", "BUNDLE_PATH")},
 			},
 			// RubyGems looks nowhere else once ~/.gem exists.
 			IfPresent: "~/.gem/ruby",
