@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -144,12 +145,14 @@ type bridged struct {
 	files string
 }
 
-func (w *world) bridge() *bridged {
+// bridge starts cordon through the launcher, if there is one.
+func (w *world) bridge(launcher ...string) *bridged {
 	w.t.Helper()
 	dir, err := os.MkdirTemp(w.project, "b")
 	must(w.t, err)
 	script := `env >$0/env; cat "${SSL_CERT_FILE:-/dev/null}" >$0/bundle; probe bridge $0/s && cat "$CORDON_DENIALS" >$0/denials`
-	return &bridged{w.start(w.jailed("sh", "-c", script, dir)), w, dir + "/s", dir}
+	args := slices.Concat(launcher, []string{cordon, "run", "-q"}, w.flags, []string{"--", "sh", "-c", script, dir})
+	return &bridged{w.start(w.command(args...)), w, dir + "/s", dir}
 }
 
 func (b *bridged) read(name string) string {

@@ -110,7 +110,7 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 	scrubHeader(r.Header, swaps)
 	scrubHeader(r.Trailer, swaps)
 	b := &body{scrubber: scrubber{source: r.Body, swaps: swaps}, Closer: r.Body, response: r}
-	if stream, ok := r.Body.(io.Writer); ok && r.StatusCode == http.StatusSwitchingProtocols {
+	if stream, ok := r.Body.(halfCloser); ok && r.StatusCode == http.StatusSwitchingProtocols {
 		if r.Header.Get("Sec-Websocket-Extensions") != "" {
 			return ErrEncoding
 		}
@@ -152,7 +152,12 @@ func (b *body) Close() error {
 
 type upgraded struct {
 	io.ReadCloser
+	halfCloser
+}
+
+type halfCloser interface {
 	io.Writer
+	CloseWrite() error
 }
 
 // gunzipper begins at the first read, so that the headers need not wait for the body.

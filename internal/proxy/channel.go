@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +20,8 @@ type Channel struct {
 
 	mu   sync.Mutex
 	file *os.File
+	// initPID is learnt from init's answers.
+	initPID atomic.Int32
 }
 
 // NewChannel also returns init's end.
@@ -27,6 +31,7 @@ func NewChannel() (*Channel, *os.File, error) {
 		return nil, nil, err
 	}
 	_ = unix.SetNonblock(fds[0], true)
+	_ = unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1)
 	return &Channel{file: os.NewFile(uintptr(fds[0]), "sockets")}, os.NewFile(uintptr(fds[1]), "sockets"), nil
 }
 
@@ -42,16 +47,16 @@ func (c *Channel) Request(req spec.SocketRequest) (*os.File, error) {
 
 // Receive returns the outcome of the next request. Those that init got with its plan must
 // all be received before Request is called.
-func (c *Channel) Receive() (*os.File, error) {
+func (c *Channel) Receive() (file *os.File, err error) {
 	conn, err := c.file.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
 	var errno [1]byte
-	var n, rightsSize, flags int
-	rights := make([]byte, unix.CmsgSpace(4))
+	var n, size, flags int
+	ancillary := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4))
 	waitErr := conn.Read(func(fd uintptr) bool {
-		n, rightsSize, flags, _, err = unix.Recvmsg(int(fd), errno[:], rights, unix.MSG_CMSG_CLOEXEC)
+		n, size, flags, _, err = unix.Recvmsg(int(fd), errno[:], ancillary, unix.MSG_CMSG_CLOEXEC)
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	switch {
@@ -65,19 +70,23 @@ func (c *Channel) Receive() (*os.File, error) {
 		return nil, unix.Errno(errno[0])
 	case flags&unix.MSG_CTRUNC != 0:
 		return nil, unix.EMFILE
-	case rightsSize == 0:
-		return nil, nil
 	}
-	messages, err := unix.ParseSocketControlMessage(rights[:rightsSize])
+	messages, err := unix.ParseSocketControlMessage(ancillary[:size])
 	if err != nil {
 		return nil, err
 	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil {
-		return nil, err
+	for _, m := range messages {
+		if sender, err := unix.ParseUnixCredentials(&m); err == nil {
+			c.initPID.Store(sender.Pid)
+		} else if fds, err := unix.ParseUnixRights(&m); err == nil {
+			file = os.NewFile(uintptr(fds[0]), "the jail's")
+		}
 	}
-	return os.NewFile(uintptr(fds[0]), "the jail's"), nil
+	return file, nil
 }
+
+// procDir is init's directory in the host's /proc.
+func (c *Channel) procDir() string { return "/proc/" + strconv.Itoa(int(c.initPID.Load())) }
 
 // Close fails every request, also one that is waiting.
 func (c *Channel) Close() { c.file.Close() }

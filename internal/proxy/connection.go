@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"sync"
 
 	"cordon/internal/proxy/endpoint"
@@ -14,88 +13,86 @@ import (
 	"cordon/internal/state/runlog"
 )
 
-// admit serves a connection if there is room. serve calls sent once it has passed on
-// all that the jail wrote.
-func (p *Proxy) admit(client *net.TCPConn, serve func(client *net.TCPConn, sent func())) {
-	if !p.connections.take() {
-		p.denials.add(&denial{subject: "a connection", why: fmt.Sprintf("the jail has %d open, which is the limit", cap(p.connections))})
-		reset(client)
-		return
-	}
-	p.sending.Add(1)
-	p.serving.Go(func() {
-		sent := sync.OnceFunc(p.sending.Done)
-		defer p.connections.free()
-		defer sent()
-		defer p.closing(client)()
-		serve(client, sent)
-	})
-}
-
-// closing closes a connection at the end of the run, or when the result is called.
-func (p *Proxy) closing(conn io.Closer) func() {
-	stop := context.AfterFunc(p.run, func() { conn.Close() })
+// closeWith closes a connection when ctx is done, or when the result is called.
+func closeWith(ctx context.Context, conn io.Closer) func() {
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	return func() {
 		stop()
 		conn.Close()
 	}
 }
 
-func localAddr(conn *net.TCPConn) (addr netip.AddrPort) {
-	if tcp, ok := conn.LocalAddr().(*net.TCPAddr); ok {
-		addr = tcp.AddrPort()
-	}
-	return addr
-}
-
 // serveOutbound serves a connection from the jail.
-func (p *Proxy) serveOutbound(client *net.TCPConn, sent func()) {
-	p.connect(client, p.hostAt(localAddr(client)), sent)
+func (p *Proxy) serveOutbound(c *client) {
+	p.connect(c, p.hostAt(addrPort(c.conn.LocalAddr())))
 }
 
-func (p *Proxy) connect(client net.Conn, to endpoint.Endpoint, sent func()) {
-	// The server may speak first, so the client's opening cannot be waited for. A
-	// secret's host is a web server.
-	open := sync.OnceValues(func() (preamble, error) { return p.checkPreamble(client, to) })
+func (p *Proxy) connect(c *client, to endpoint.Endpoint) {
+	// The server may speak first, so the client's preamble is not waited for before
+	// dialling. The exception is a secret's host, which is a web server.
+	readOnce := sync.OnceValues(func() (preamble, error) { return p.checkPreamble(c.conn, to) })
 	if p.interceptor.Covers(to) && p.rules.Load().Decide(to).Allowed() {
-		if pre, err := open(); err != nil {
-			reset(client)
+		pre, err := readOnce()
+		if err != nil {
+			reset(c.conn)
 			return
-		} else if pre.isTLS {
-			p.interceptor.Serve(p.run, pre.rewind(client), mitm.Route{
-				To: to, Dial: func(ctx context.Context) (net.Conn, error) { return p.dial(ctx, to) },
-				Report: p.report, Used: func(name string) { p.denials.note(runlog.Secret, name) },
-			})
+		}
+		if pre.isTLS {
+			p.intercept(c, pre, to)
 			return
 		}
 	}
-	server, err := p.dial(p.run, to)
+	server, err := p.dial(c.ctx, to)
 	if refusal, ok := errors.AsType[*proxyRefusal](err); ok && to.Port == endpoint.HTTP {
-		if pre, err := open(); err == nil {
+		if pre, err := readOnce(); err == nil {
 			p.reached(to)
-			p.dialer.forward(p.run, refusal.proxy, pre.rewind(client), to)
+			p.dialer.forward(c.ctx, refusal.proxy, pre.rewind(c.conn), p.routeFor(c, to))
 		}
 		return
 	} else if err != nil {
-		reset(client)
+		reset(c.conn)
 		return
 	}
-	near, far := &side{Conn: client}, &side{Conn: server}
-	defer p.closing(server)()
+	defer closeWith(c.ctx, server)()
+	near, far := &side{Conn: c.conn}, &side{Conn: server}
 	var back sync.WaitGroup
 	defer back.Wait()
 	back.Go(func() { p.pumps.pump(near, far) })
-	pre, err := open()
+	pre, err := readOnce()
 	if err != nil {
-		reset(client)
+		reset(c.conn)
 		reset(server)
 		return
 	}
-	p.send(to.String(), server, sent, func() {
+	p.send(to.String(), server, c.sent, func() {
 		if _, err := server.Write(pre.data); err == nil {
 			p.pumps.pump(far, near)
 		}
 	})
+	p.clients.halfClosed(c)
+}
+
+func (p *Proxy) intercept(c *client, pre preamble, to endpoint.Endpoint) {
+	if !p.takeSlot(p.intercepted) {
+		p.report(to.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", cap(p.intercepted)))
+		return
+	}
+	defer p.intercepted.free()
+	p.interceptor.Serve(c.ctx, pre.rewind(c.conn), p.routeFor(c, to))
+}
+
+func (p *Proxy) routeFor(c *client, to endpoint.Endpoint) mitm.Route {
+	return mitm.Route{
+		To:     to,
+		Dial:   func(ctx context.Context) (net.Conn, error) { return p.dial(ctx, to) },
+		Report: p.report,
+		Used:   func(name string) { p.denials.note(runlog.Secret, name) },
+		Reset:  func() { reset(c.conn) },
+		HalfClosed: func() {
+			c.sent()
+			p.clients.halfClosed(c)
+		},
+	}
 }
 
 // send passes on what the jail writes. If the run ends first, the peer and the user
@@ -107,7 +104,8 @@ func (p *Proxy) send(subject string, peer net.Conn, sent, pass func()) {
 		_ = tcp.SetLinger(0)
 		defer func() { _ = tcp.SetLinger(-1) }()
 	}
-	if pass(); p.run.Err() != nil {
+	pass()
+	if p.run.Err() != nil {
 		p.denials.add(&denial{subject: subject, why: "it was too slow to take the command's last bytes, which are lost", failure: true})
 	}
 }

@@ -140,21 +140,21 @@ func TestASilentAddressDoesNotHoldUpTheNext(t *testing.T) {
 // The clock is the test's own, so a day takes no time.
 func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, near := net.Pipe()
+		user, near := net.Pipe()
 		far, server := net.Pipe()
 		h := newFakeHost(t, "198.51.100.1")
 		h.connect = func(context.Context, netip.AddrPort) (net.Conn, error) { return far, nil }
 		p := &Proxy{dialer: h.dialer, run: context.Background()}
 		p.rules.Store(rulesOf(t, "a.example.com"))
-		go p.connect(near, target, func() {})
-		for _, pair := range [][2]net.Conn{{client, server}, {server, client}, {client, server}} {
+		go p.connect(&client{conn: near, ctx: p.run, sent: func() {}}, target)
+		for _, pair := range [][2]net.Conn{{user, server}, {server, user}, {user, server}} {
 			time.Sleep(24 * time.Hour)
 			go func() { _, _ = pair[0].Write([]byte("x")) }()
 			if _, err := pair[1].Read(make([]byte, 1)); err != nil {
 				t.Fatal(err)
 			}
 		}
-		client.Close()
+		user.Close()
 		server.Close()
 	})
 }
@@ -170,12 +170,12 @@ func TestWaitingConnectionsAreTakenAtTheEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	for !hasWaiting(listener) {
+	for !ready(listener, unix.POLLIN) {
 		time.Sleep(time.Millisecond)
 	}
 	_ = listener.SetDeadline(time.Now())
-	p, served := &Proxy{run: t.Context(), connections: make(slots, 1)}, false
-	p.accept(listener, func(*net.TCPConn, func()) { served = true })
+	p, served := &Proxy{run: t.Context(), connections: make(slots, 1), clients: clients{open: map[*client]bool{}}}, false
+	p.accept(listener, ownProcDir, func(*client) { served = true })
 	if p.serving.Wait(); !served {
 		t.Error("it was dropped")
 	}

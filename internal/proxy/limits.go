@@ -18,10 +18,14 @@ const (
 	maxDenials    = 1000
 	maxHello      = 32 << 10
 
-	// dialTimeout is the only limit on time while the jail runs. An open stream has none.
+	// dialTimeout limits connecting. An open stream has no limit on time.
 	dialTimeout = 30 * time.Second
 	// drainTimeout is how long the last bytes of a jail that has ended may take to leave.
 	drainTimeout = time.Second
+	// firstSweep is how soon a half-closed client is checked for having gone.
+	firstSweep = time.Second
+	// reclaimTimeout is how long a new connection waits for the slot of a client that has gone.
+	reclaimTimeout = 3 * time.Second
 )
 
 // budget lowers the limits to what the supervisor's descriptors allow. The guard needs

@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -39,7 +40,7 @@ func (p *Proxy) adopt(req spec.SocketRequest, file *os.File) error {
 		listener, err := net.FileListener(file)
 		if tcp, ok := listener.(*net.TCPListener); ok {
 			p.listeners[req.Addr] = tcp
-			p.accepting.Go(func() { p.accept(tcp, p.serveOutbound) })
+			p.accepting.Go(func() { p.accept(tcp, p.channel.procDir(), p.serveOutbound) })
 		}
 		return err
 	}
@@ -80,9 +81,9 @@ func (p *Proxy) stopListening(addresses ...netip.Addr) {
 
 // accept runs without mu. A deadline tells it to take those that are waiting, and end:
 // a client may have connected, written and exited before the proxy has seen it.
-func (p *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn, sent func())) {
-	for draining := false; !draining || hasWaiting(listener); {
-		client, err := listener.AcceptTCP()
+func (p *Proxy) accept(listener *net.TCPListener, procDir string, serve func(*client)) {
+	for draining := false; !draining || ready(listener, unix.POLLIN); {
+		conn, err := listener.Accept()
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded) && !draining:
 			draining = true
@@ -93,17 +94,18 @@ func (p *Proxy) accept(listener *net.TCPListener, serve func(client *net.TCPConn
 			// Out of descriptors or memory, for now.
 			time.Sleep(10 * time.Millisecond)
 		default:
-			p.admit(client, serve)
+			p.admit(conn, procDir, serve)
 		}
 	}
 }
 
-func hasWaiting(listener *net.TCPListener) (waiting bool) {
-	if conn, err := listener.SyscallConn(); err == nil {
+// ready polls a socket without waiting. It is true for one that has failed, too.
+func ready(socket io.Closer, events int16) (yes bool) {
+	if conn := raw(socket); conn != nil {
 		_ = conn.Control(func(fd uintptr) {
-			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			waiting = n > 0 || errors.Is(err, unix.EINTR)
+			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
+			yes = n > 0 || errors.Is(err, unix.EINTR)
 		})
 	}
-	return waiting
+	return yes
 }

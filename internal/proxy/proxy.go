@@ -43,6 +43,7 @@ type Proxy struct {
 	dialer      *dialer
 	pumps       pumps
 	denials     denials
+	clients     clients
 
 	// run is done when every connection must end.
 	run  context.Context
@@ -50,8 +51,9 @@ type Proxy struct {
 	// accepting counts the listeners and watchers, sending the connections that may
 	// still hold bytes from the jail, and serving all connections.
 	accepting, sending, serving sync.WaitGroup
-	connections                 slots
-	maxListeners                int
+	// intercepted are also among the connections.
+	connections, intercepted slots
+	maxListeners             int
 
 	mu        sync.Mutex
 	closed    bool
@@ -70,7 +72,8 @@ type Proxy struct {
 func New(c Config) (*Proxy, error) {
 	connections, listeners := budget()
 	p := &Proxy{
-		channel: c.Channel, interceptor: c.Interceptor, connections: make(slots, connections), maxListeners: listeners,
+		channel: c.Channel, interceptor: c.Interceptor, clients: clients{open: map[*client]bool{}},
+		connections: make(slots, connections), intercepted: make(slots, mitm.MaxBusy), maxListeners: listeners,
 		listeners: map[netip.AddrPort]*net.TCPListener{}, published: map[endpoint.Port][]*net.TCPListener{},
 		refusedPorts: map[endpoint.Port]bool{},
 	}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -47,34 +48,38 @@ func (p *Proxy) publish(port endpoint.Port) error {
 
 func (p *Proxy) acceptPublished(listeners []*net.TCPListener) {
 	for _, l := range listeners {
-		p.accepting.Go(func() { p.accept(l, p.serveInbound) })
+		p.accepting.Go(func() { p.accept(l, ownProcDir, p.serveInbound) })
 	}
 }
 
 // serveInbound serves a connection from the host.
-func (p *Proxy) serveInbound(client *net.TCPConn, sent func()) {
+func (p *Proxy) serveInbound(c *client) {
+	port := portOf(c.conn.LocalAddr())
 	for _, addr := range policy.Loopbacks() {
-		server, err := p.connectInside(netip.AddrPortFrom(addr, localAddr(client).Port()))
+		server, err := p.connectInside(c.ctx, netip.AddrPortFrom(addr, uint16(port)))
 		if err != nil {
 			continue
 		}
-		defer p.closing(server)()
+		defer closeWith(c.ctx, server)()
+		near, far := &side{Conn: server}, &side{Conn: c.conn}
 		var inward sync.WaitGroup
-		near, far := &side{Conn: server}, &side{Conn: client}
-		inward.Go(func() { p.pumps.pump(near, far) })
-		p.send("the host's client of port "+endpoint.Port(localAddr(client).Port()).String(), client, sent, func() { p.pumps.pump(far, near) })
+		inward.Go(func() {
+			p.pumps.pump(near, far)
+			p.clients.halfClosed(c)
+		})
+		p.send("the host's client of port "+port.String(), c.conn, c.sent, func() { p.pumps.pump(far, near) })
 		inward.Wait()
 		return
 	}
-	reset(client)
+	reset(c.conn)
 }
 
-func (p *Proxy) connectInside(to netip.AddrPort) (net.Conn, error) {
+func (p *Proxy) connectInside(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	file, err := p.channel.Request(spec.SocketRequest{Kind: spec.Client, Addr: to})
 	if err != nil {
 		return nil, err
 	}
-	defer p.closing(file)()
+	defer closeWith(ctx, file)()
 	conn, err := file.SyscallConn()
 	if err != nil {
 		return nil, err

@@ -86,14 +86,12 @@ func (p *pumps) copy(dst, src *side) (readErr, writeErr error) {
 	return nil, writeErr
 }
 
-// raw returns nil for a connection that is not plain TCP.
-func raw(conn net.Conn) syscall.RawConn {
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		if r, err := tcp.SyscallConn(); err == nil {
-			return r
-		}
+// raw returns nil for what is not a plain socket, such as a TLS connection.
+func raw(socket io.Closer) (conn syscall.RawConn) {
+	if plain, ok := socket.(syscall.Conn); ok {
+		conn, _ = plain.SyscallConn()
 	}
-	return nil
+	return conn
 }
 
 func copyBuffered(dst io.Writer, src io.Reader) (readErr, writeErr error) {

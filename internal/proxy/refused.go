@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -79,27 +77,12 @@ func (p *Proxy) explainRefusedPorts() {
 	if len(p.refusedPorts) == 0 {
 		return
 	}
-	listening := hostsListeningPorts()
+	held, _ := heldSockets(ownProcDir)
 	for _, port := range slices.Sorted(maps.Keys(p.refusedPorts)) {
 		to := endpoint.Endpoint{Host: endpoint.Host{Name: endpoint.Localhost}, Port: port}
-		if listening[port] && !p.rules.Load().Decide(to).Allowed() && p.published[port] == nil {
-			p.denials.add(&denial{subject: to.String(), why: "the jail has its own localhost, and the host's server is not granted", hint: to.Rule()})
+		if held[portPair{local: port}] && !p.rules.Load().Decide(to).Allowed() && p.published[port] == nil {
+			const why = "the jail has its own localhost, and the host's server is not granted"
+			p.denials.add(&denial{subject: to.String(), why: why, hint: to.Rule()})
 		}
 	}
-}
-
-func hostsListeningPorts() map[endpoint.Port]bool {
-	const address, state, listen = 1, 3, "0A"
-	ports := map[endpoint.Port]bool{}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		data, _ := os.ReadFile(table)
-		for line := range strings.Lines(string(data)) {
-			if fields := strings.Fields(line); len(fields) > state && fields[state] == listen {
-				_, hex, _ := strings.Cut(fields[address], ":")
-				port, _ := strconv.ParseUint(hex, 16, 16)
-				ports[endpoint.Port(port)] = true
-			}
-		}
-	}
-	return ports
 }

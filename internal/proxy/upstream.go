@@ -101,11 +101,13 @@ func (c connected) Dial(string, string) (net.Conn, error) { return c.conn, nil }
 // forward passes plain HTTP on request by request, for the many proxies that allow
 // CONNECT only to port 443. Each request has the proxy's login, so nothing that the proxy
 // may have answered by itself, quoting the request, goes back to the jail.
-func (d *dialer) forward(ctx context.Context, p *policy.Upstream, client net.Conn, to endpoint.Endpoint) {
+func (d *dialer) forward(ctx context.Context, p *policy.Upstream, client net.Conn, route mitm.Route) {
 	transport := mitm.NewTransport()
 	// Over HTTP/2, Go refuses to ask a proxy for an http URL.
-	transport.ForceAttemptHTTP2, transport.DialContext = false, keepAliveDialer().DialContext
-	if transport.Proxy = http.ProxyURL(p.URL); p.URL.Scheme == "https" {
+	transport.ForceAttemptHTTP2 = false
+	transport.DialContext = keepAliveDialer().DialContext
+	transport.Proxy = http.ProxyURL(p.URL)
+	if p.URL.Scheme == "https" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: d.rootCAs()}
 	}
 	defer transport.CloseIdleConnections()
@@ -115,14 +117,14 @@ func (d *dialer) forward(ctx context.Context, p *policy.Upstream, client net.Con
 		}
 		return nil
 	}
-	onward := mitm.NewReverseProxy("http", to, transport, check, func(w http.ResponseWriter, err error) {
+	onward := mitm.NewReverseProxy("http", route, transport, check, func(w http.ResponseWriter, err error) {
 		status := http.StatusBadGateway
 		if refusal, ok := errors.AsType[*proxyRefusal](err); ok {
 			status = refusal.status
 		}
 		http.Error(w, fmt.Sprintf("cordon: status %d by way of the proxy in $%s", status, p.Variable), status)
 	})
-	mitm.ServeConn(ctx, client, to, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mitm.ServeConn(ctx, client, route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.EqualFold(r.Method, http.MethodTrace) {
 			http.Error(w, "cordon: TRACE is not passed on", http.StatusMethodNotAllowed)
 			return

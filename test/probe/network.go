@@ -12,7 +12,7 @@ import (
 )
 
 // greetOn serves in the background. It speaks first, with the address that it was
-// reached at, and then echoes.
+// reached at, and then echoes. If it is sent a zero first, it falls silent and never closes.
 func greetOn(address string) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
@@ -23,7 +23,11 @@ func greetOn(address string) error {
 			go func() {
 				defer conn.Close()
 				fmt.Fprintln(conn, "reached", conn.LocalAddr())
-				_, _ = io.Copy(conn, conn)
+				reader := bufio.NewReader(conn)
+				if first, _ := reader.Peek(1); string(first) == "\x00" {
+					select {}
+				}
+				_, _ = io.Copy(conn, reader)
 			}()
 		}
 	}()
@@ -117,6 +121,10 @@ func span(test *net.UnixConn) {
 	fmt.Fprintln(test, "ok")
 	go func() {
 		_, _ = io.Copy(conn, test)
+		// An empty write fails if the test has closed, and not if it has only half-closed.
+		if _, err := test.Write(nil); err != nil {
+			conn.Close()
+		}
 		_ = conn.(*net.TCPConn).CloseWrite()
 	}()
 	_, _ = io.Copy(test, conn)

@@ -17,9 +17,9 @@ import (
 	"cordon/internal/proxy/endpoint"
 )
 
-// maxBusy bounds the connections, and apart from them the requests in flight. Each
+// MaxBusy bounds the connections, and apart from them the requests in flight. Each
 // holds buffers that a spliced connection does not.
-const maxBusy = 256
+const MaxBusy = 256
 
 // Interceptor uses the secrets on the jail's behalf.
 type Interceptor struct {
@@ -27,7 +27,7 @@ type Interceptor struct {
 	ca      *certificateAuthority
 	rootCAs func() *x509.CertPool
 
-	connections, requests atomic.Int32
+	requests atomic.Int32
 }
 
 // NewInterceptor takes secrets that have their values, and what to verify real servers by.
@@ -52,15 +52,15 @@ type Route struct {
 	Report func(subject, why string)
 	// Used is given a secret's name each time that it is put into a request.
 	Used func(name string)
+	// HalfClosed is called when the client has finished sending, and may still be waiting for
+	// a reply. If it has gone instead, it is for the caller to end the context.
+	HalfClosed func()
+	// Reset ends the client's connection so that it cannot take a reply for whole.
+	Reset func()
 }
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.
 func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
-	defer ic.connections.Add(-1)
-	if ic.connections.Add(1) > maxBusy {
-		route.Report(route.To.String(), fmt.Sprintf("the jail has %d connections open to secrets' hosts, which is the limit", maxBusy))
-		return
-	}
 	conn := tls.Server(client, &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return ic.ca.issue(route.To.Host) },
 		NextProtos:     []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
@@ -84,11 +84,11 @@ func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) 
 		}
 		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 	}
-	proxy := NewReverseProxy("https", route.To, &credentials.Transport{Secrets: ic.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
-	ServeConn(ctx, conn, route.To, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	proxy := NewReverseProxy("https", route, &credentials.Transport{Secrets: ic.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
+	ServeConn(ctx, conn, route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer ic.requests.Add(-1)
-		if ic.requests.Add(1) > maxBusy {
-			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", maxBusy), http.StatusTooManyRequests)
+		if ic.requests.Add(1) > MaxBusy {
+			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", MaxBusy), http.StatusTooManyRequests)
 			return
 		}
 		proxy.ServeHTTP(w, r)

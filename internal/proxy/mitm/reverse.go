@@ -1,11 +1,11 @@
 package mitm
 
 import (
+	"io"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 	"time"
-
-	"cordon/internal/proxy/endpoint"
 )
 
 // NewTransport returns one that adds nothing to a request, and never times it out.
@@ -18,14 +18,15 @@ func NewTransport() *http.Transport {
 
 // NewReverseProxy returns a handler that streams both ways, and follows no redirect. check may
 // be nil. Its error goes to fail, as the transport's does.
-func NewReverseProxy(scheme string, to endpoint.Endpoint, transport http.RoundTripper,
+func NewReverseProxy(scheme string, route Route, transport http.RoundTripper,
 	check func(*http.Response) error, fail func(http.ResponseWriter, error),
 ) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		proxy := &httputil.ReverseProxy{Transport: transport, ErrorLog: silence()}
 		proxy.Rewrite = func(r *httputil.ProxyRequest) {
-			u := r.Out.URL
-			u.Scheme, u.Host, u.Opaque, u.User, u.RawQuery = scheme, to.String(), "", nil, r.In.URL.RawQuery
+			u := r.In.URL
+			r.Out.URL = &url.URL{Scheme: scheme, Host: route.To.String(), Path: u.Path, RawPath: u.RawPath, RawQuery: u.RawQuery}
+			r.Out.URL.ForceQuery = u.ForceQuery
 			// ServeConn has checked it. Signatures cover its spelling.
 			r.Out.Host = r.In.Host
 			// The library strips the first, and copies the second before the body has filled it in.
@@ -41,6 +42,9 @@ func NewReverseProxy(scheme string, to endpoint.Endpoint, transport http.RoundTr
 			if r.ContentLength != 0 {
 				proxy.FlushInterval = -1
 			}
+			if stream, ok := r.Body.(duplexStream); ok {
+				r.Body = upgraded{stream, route.HalfClosed}
+			}
 			if check == nil {
 				return nil
 			}
@@ -49,4 +53,20 @@ func NewReverseProxy(scheme string, to endpoint.Endpoint, transport http.RoundTr
 		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) }
 		proxy.ServeHTTP(w, r)
 	}
+}
+
+// duplexStream is the body of a reply that has switched protocols.
+type duplexStream interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+type upgraded struct {
+	duplexStream
+	halfClosed func()
+}
+
+func (u upgraded) CloseWrite() error {
+	defer u.halfClosed()
+	return u.duplexStream.CloseWrite()
 }

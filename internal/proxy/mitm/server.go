@@ -19,7 +19,7 @@ const (
 )
 
 // ServeConn returns when the connection has ended. A request for another host is refused.
-func ServeConn(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler http.Handler) {
+func ServeConn(ctx context.Context, conn net.Conn, route Route, handler http.Handler) {
 	l := &listener{conn: conn, addr: conn.LocalAddr(), ended: make(chan struct{})}
 	end := sync.OnceFunc(func() { close(l.ended) })
 	var hijacked bool
@@ -31,17 +31,14 @@ func ServeConn(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler
 					end()
 				}
 			}()
-			switch named, err := endpoint.ParseRule(r.Host); {
+			switch {
 			case r.Method == http.MethodConnect:
 				http.Error(w, "cordon: CONNECT is not passed on", http.StatusMethodNotAllowed)
-			case r.Host != "" && (err != nil || named.Wildcard || named.Host != to.Host || named.Port != 0 && named.Port != to.Port):
-				http.Error(w, "cordon: this connection is to "+to.String()+", and the request names another host", http.StatusMisdirectedRequest)
-			case r.ProtoMajor == 1 && r.ContentLength != 0:
-				_ = http.NewResponseController(w).EnableFullDuplex()
-				body := &upload{ReadCloser: r.Body}
-				r = r.WithContext(r.Context())
-				r.Body = body
-				handler.ServeHTTP(duplex{w, body}, r)
+			case r.Host != "" && !names(r.Host, route.To):
+				why := "cordon: this connection is to " + route.To.String() + ", and the request names another host"
+				http.Error(w, why, http.StatusMisdirectedRequest)
+			case r.ProtoMajor == 1:
+				serveHTTP1(ctx, w, r, route, handler)
 			default:
 				handler.ServeHTTP(w, r)
 			}
@@ -55,12 +52,40 @@ func ServeConn(ctx context.Context, conn net.Conn, to endpoint.Endpoint, handler
 			default:
 			}
 		},
-		// A request ends with the run, as well as when its client closes or half-closes.
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader, ErrorLog: silence(),
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 100, MaxReceiveBufferPerConnection: window, MaxReceiveBufferPerStream: window},
 	}
 	_ = server.Serve(l)
+}
+
+func names(hostHeader string, to endpoint.Endpoint) bool {
+	named, err := endpoint.ParseRule(hostHeader)
+	return err == nil && !named.Wildcard && named.Host == to.Host && (named.Port == 0 || named.Port == to.Port)
+}
+
+func serveHTTP1(ctx context.Context, w http.ResponseWriter, r *http.Request, route Route, handler http.Handler) {
+	// net/http cancels a request when its client stops sending. Here only ctx does.
+	defer context.AfterFunc(r.Context(), route.HalfClosed)()
+	detached, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	r = r.WithContext(detached)
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		body := &upload{ReadCloser: r.Body}
+		r.Body = body
+		w = duplex{w, body}
+	}
+	// The handler panics if the server breaks off. HTTP/1.0 has no chunks to show that.
+	aborted := true
+	defer func() {
+		if aborted && !r.ProtoAtLeast(1, 1) {
+			route.Reset()
+		}
+	}()
+	handler.ServeHTTP(w, r)
+	aborted = false
 }
 
 // upload is a request's body over HTTP/1.
