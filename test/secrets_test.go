@@ -425,3 +425,31 @@ func TestInterceptionKeepsTrailersAndForwardingHeaders(t *testing.T) {
 		t.Error(reply)
 	}
 }
+
+func TestHTTP10ToASecretsHost(t *testing.T) {
+	a := newAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "served", r.Header.Get("X-Api-Key"))
+		_ = http.NewResponseController(w).Flush()
+		if r.URL.Path == "/cut" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	curl := `curl -sS --http1.0 -H "X-Api-Key: $TOKEN" https://` + a.host
+	a.withSecret().sh(curl).succeeds().shows("served cordon-stand-in-")
+	a.saw("X-Api-Key: " + token)
+	// The reply ends with the connection, so only a reset shows that it is not whole.
+	a.withSecret().sh(curl + "/cut").fails()
+
+	b := a.withSecret().bridge()
+	if reply := b.raw(a.host, "GET /no-host HTTP/1.0"); !strings.Contains(reply, "served") {
+		t.Error(reply)
+	}
+	config := b.trusting("api.test")
+	config.NextProtos = []string{"postgresql"}
+	conn := b.connect(a.host)
+	if tls.Client(conn, config).Handshake() == nil {
+		t.Error("another protocol was accepted")
+	}
+	_, _ = io.Copy(io.Discard, conn)
+	b.end().says("TLS handshake", "postgresql")
+}

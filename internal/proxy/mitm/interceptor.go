@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -63,11 +64,14 @@ type Route struct {
 func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
 	conn := tls.Server(client, &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return ic.ca.issue(route.To.Host) },
-		NextProtos:     []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
+		NextProtos:     []string{"h2", "http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
 	})
 	if err := conn.Handshake(); err != nil {
-		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-			route.Report(route.To.String(), "the client does not trust this run's certificate authority; point it at $SSL_CERT_FILE")
+		switch op, onSocket := errors.AsType[*net.OpError](err); {
+		case onSocket && op.Op == "remote error":
+			route.Report(route.To.String(), "the client does not trust this run's CA; point it at $SSL_CERT_FILE")
+		case !onSocket && !errors.Is(err, io.EOF):
+			route.Report(route.To.String(), "the client's TLS handshake failed: "+err.Error())
 		}
 		return
 	}
