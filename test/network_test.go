@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -393,4 +394,35 @@ func TestPrivateCA(t *testing.T) {
 func TestProxyThatCannotBeBuiltStopsTheStart(t *testing.T) {
 	w := newWorld(t).allowing("192.0.2.7")
 	w.failing(unix.EPERM, syscall.SYS_LISTEN).refuses("set up the jail's network", "--net none")
+}
+
+func TestDNSOverTCP(t *testing.T) {
+	w := newWorld(t).onInternet("443").allowing("a.test")
+	overTCP := w.withFlags("--env", "RES_OPTIONS=use-vc")
+	overTCP.sh("getent ahostsv4 a.test").shows("198.18.0.2")
+	overTCP.sh("getent ahostsv4 b.test").fails().says("denied b.test")
+	w.holds(w.root+"/asked", "")
+
+	// One connection serves many queries, and a long one is read to its end.
+	b := w.bridge()
+	conn := b.connect("127.0.0.1:53")
+	for _, padding := range []int{0, 60000, 0} {
+		query := "\x00\x07\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x01a\x04test\x00\x00\x01\x00\x01" + strings.Repeat("\x00", padding)
+		_, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(query))), query...))
+		must(t, err)
+		var size uint16
+		must(t, binary.Read(conn, binary.BigEndian, &size))
+		if reply, _ := io.ReadAll(io.LimitReader(conn, int64(size))); !bytes.HasSuffix(reply, []byte{198, 18, 0, 2}) {
+			t.Errorf("with %d bytes of padding: %q", padding, reply)
+		}
+	}
+	b.end().omits("denied")
+}
+
+func TestPort53CanStillBeAllowed(t *testing.T) {
+	w := newWorld(t).onInternet("53")
+	w.allowing("a.test:53").reaches("a.test:53", "192.0.2.7:53")
+	w.allowing("192.0.2.9:53").reaches("192.0.2.9:53", "192.0.2.9:53")
+	w.withFlags("--host-port", "53").reaches("127.0.0.1:53", "127.0.0.1:53")
+	w.allowing("a.test").misses("a.test:53").says("denied a.test:53")
 }

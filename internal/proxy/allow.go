@@ -83,6 +83,8 @@ func (p *Proxy) Publish(port endpoint.Port) error {
 		return net.ErrClosed
 	case p.published[port] != nil:
 		return nil
+	case port == endpoint.DNS:
+		return errors.New("the jail's resolver has that port; start the jail with --publish 53")
 	case p.rules.Load().Forwards(port):
 		return errors.New("that port leads from the jail to the host already")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/proxy/endpoint"
 	"cordon/internal/proxy/mitm"
+	"cordon/internal/proxy/policy"
 	"cordon/internal/state/runlog"
 )
 
@@ -24,7 +25,15 @@ func closeWith(ctx context.Context, conn io.Closer) func() {
 
 // serveOutbound serves a connection from the jail.
 func (p *Proxy) serveOutbound(c *client) {
-	p.connect(c, p.hostAt(addrPort(c.conn.LocalAddr())))
+	at := addrPort(c.conn.LocalAddr())
+	to := p.hostAt(at)
+	// A grant of the host's own port 53 takes the resolver's place.
+	if at == policy.Resolver() && !p.rules.Load().Decide(to).Allowed() {
+		c.sent()
+		p.serveNamesTCP(c.conn)
+		return
+	}
+	p.connect(c, to)
 }
 
 func (p *Proxy) connect(c *client, to endpoint.Endpoint) {

@@ -17,6 +17,8 @@ const (
 	maxSpareDials = 32
 	maxDenials    = 1000
 	maxHello      = 32 << 10
+	// maxQuery is how much of a DNS message is looked at. The question comes first.
+	maxQuery = 1500
 
 	// dialTimeout limits connecting. An open stream has no limit on time.
 	dialTimeout = 30 * time.Second

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -15,7 +17,7 @@ import (
 
 // serveNames answers the jail's look-ups, one at a time. It asks nobody.
 func (p *Proxy) serveNames(conn *net.UDPConn) {
-	for query := make([]byte, 1500); ; {
+	for query := make([]byte, maxQuery); ; {
 		n, from, err := conn.ReadFromUDPAddrPort(query)
 		if errors.Is(err, net.ErrClosed) {
 			return
@@ -25,6 +27,28 @@ func (p *Proxy) serveNames(conn *net.UDPConn) {
 		if reply := respond(query[:n], p.resolve); reply != nil {
 			_, _ = conn.WriteToUDPAddrPort(reply, from)
 		}
+	}
+}
+
+// serveNamesTCP answers the look-ups of one connection. Each message has its length before it.
+func (p *Proxy) serveNamesTCP(conn io.ReadWriter) {
+	for {
+		var size uint16
+		if binary.Read(conn, binary.BigEndian, &size) != nil {
+			return
+		}
+		query := make([]byte, min(size, maxQuery))
+		if _, err := io.ReadFull(conn, query); err != nil {
+			return
+		}
+		if _, err := io.CopyN(io.Discard, conn, int64(size)-int64(len(query))); err != nil {
+			return
+		}
+		reply := respond(query, p.resolve)
+		if reply == nil {
+			return
+		}
+		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
 	}
 }
 

@@ -79,6 +79,9 @@ const (
 	HTTPS Port = 443
 )
 
+// DNS is the port of the jail's resolver.
+const DNS Port = 53
+
 // IsWeb reports whether a rule without a port covers this one.
 func (p Port) IsWeb() bool { return p == HTTP || p == HTTPS }
 

@@ -12,18 +12,24 @@ import (
 // ResolverAddress is also where resolvers look if resolv.conf is missing.
 const ResolverAddress = "127.0.0.1"
 
+// Resolver is where the proxy answers look-ups, over UDP and TCP.
+func Resolver() netip.AddrPort { return netip.AddrPortFrom(IPv4.Loopback(), uint16(endpoint.DNS)) }
+
 // NoSearch is the jail's search domain, and has no names. Without one, resolvers add the
 // domain of the host's own name, where a wildcard might allow what was denied.
 const NoSearch endpoint.Name = "no-search.invalid"
 
 // SocketRequests returns what init must make before the command starts. IPv6 may be missing.
 func (rs *Rules) SocketRequests() []spec.SocketRequest {
-	const dns = 53
-	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: netip.AddrPortFrom(IPv4.Loopback(), dns)}}
+	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: Resolver()}}
 	if rs.NeedsRoutes() {
 		requests = append(requests, RouteRequests()...)
 	}
 	var addresses []netip.AddrPort
+	// A published port is left to the jail's own server.
+	if !slices.Contains(rs.Publish, endpoint.DNS) {
+		addresses = append(addresses, Resolver())
+	}
 	if rs.Public {
 		for _, port := range (endpoint.Rule{}).Ports() {
 			addresses = append(addresses, netip.AddrPortFrom(IPv4.everywhere(), uint16(port)), netip.AddrPortFrom(IPv6.everywhere(), uint16(port)))
