@@ -4,21 +4,30 @@ package git
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
 // Setting is one setting. Section and Key are in lower case.
-type Setting struct{ Section, Subsection, Key, Value string }
+type Setting struct {
+	Section, Subsection, Key, Value string
+	// EmptySubsection tells [user ""] from [user], which git takes for another section.
+	EmptySubsection bool
+	// NoValue marks a key that stands alone. Its Value is "true".
+	NoValue bool
+}
+
+func (e Setting) hasSubsection() bool { return e.Subsection != "" || e.EmptySubsection }
 
 // Name returns the setting's name as "git config" spells it.
 func (e Setting) Name() string {
-	if e.Subsection == "" {
+	if !e.hasSubsection() {
 		return e.Section + "." + e.Key
 	}
 	return e.Section + "." + e.Subsection + "." + e.Key
 }
 
-// Config are settings in the order that git reads them.
+// Config holds settings in the order that git reads them.
 type Config []Setting
 
 // Get returns the value that is in force for name.
@@ -33,11 +42,11 @@ func (list Config) Get(name string) string {
 
 // IsTrue reports whether git takes value for true.
 func IsTrue(value string) bool {
-	switch strings.ToLower(value) {
-	case "", "false", "no", "off", "0":
-		return false
+	value = strings.ToLower(value)
+	if n, err := strconv.ParseInt(strings.TrimRight(value, "kmg"), 0, 64); err == nil {
+		return n != 0
 	}
-	return true
+	return value != "" && value != "false" && value != "no" && value != "off"
 }
 
 // ParseConfig reads the syntax of git-config(1). With an error it also returns the
@@ -46,31 +55,25 @@ func ParseConfig(data []byte) (Config, error) {
 	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n") + "\n"
 	p := parser{rest: text}
 	var list Config
-	var current Setting
 	for p.skip(" \t\r\n"); p.rest != ""; p.skip(" \t\r\n") {
-		line, before, ok := p.rest, len(list), true
-		switch p.rest[0] {
-		case '#', ';':
-			p.skipLine()
-		case '[':
-			current.Section, current.Subsection, ok = p.header()
-		default:
-			if current.Key, current.Value, ok = p.setting(); ok && current.Section != "" {
-				list = append(list, current)
-			}
-		}
+		line := p.rest
+		p.current.Key = ""
 		// Git would cut a name short at a NUL, and so read another setting than this does.
-		if ok && strings.Contains(line[:len(line)-len(p.rest)], "\x00") {
-			list, ok = list[:before], false
-		}
-		if !ok {
+		if !p.statement() || strings.Contains(line[:len(line)-len(p.rest)], "\x00") {
 			return list, fmt.Errorf("bad line %d", 1+strings.Count(text[:len(text)-len(line)], "\n"))
+		}
+		// Git has no way to look up a key that comes before the first header.
+		if p.current.Key != "" && (p.current.Section != "" || p.current.hasSubsection()) {
+			list = append(list, p.current)
 		}
 	}
 	return list, nil
 }
 
-type parser struct{ rest string }
+type parser struct {
+	rest    string
+	current Setting
+}
 
 const nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
@@ -93,42 +96,55 @@ func (p *parser) next() byte {
 	return c
 }
 
-func (p *parser) header() (section, subsection string, ok bool) {
+// statement reads a comment, a header or a setting, and reports whether it is well formed.
+func (p *parser) statement() bool {
+	switch p.rest[0] {
+	case '#', ';':
+		p.skipLine()
+		return true
+	case '[':
+		return p.header()
+	}
+	return p.setting()
+}
+
+func (p *parser) header() bool {
 	p.next()
-	name := strings.ToLower(p.skip(nameBytes + "."))
+	name := []byte(strings.ToLower(p.skip(nameBytes + ".")))
 	if p.skip(" \t\r") != "" {
 		if p.next() != '"' {
-			return "", "", false
+			return false
 		}
-		quoted := []byte(name + ".")
+		name = append(name, '.')
 		for c := p.next(); c != '"'; c = p.next() {
 			if c == '\\' {
 				c = p.next()
 			}
 			if c == '\n' {
-				return "", "", false
+				return false
 			}
-			quoted = append(quoted, c)
+			name = append(name, c)
 		}
-		name = string(quoted)
 	}
-	section, subsection, _ = strings.Cut(name, ".")
-	return section, subsection, section != "" && p.next() == ']'
+	section, subsection, dotted := strings.Cut(string(name), ".")
+	p.current = Setting{Section: section, Subsection: subsection, EmptySubsection: dotted && subsection == ""}
+	return len(name) > 0 && p.next() == ']'
 }
 
-func (p *parser) setting() (key, value string, ok bool) {
-	key = strings.ToLower(p.skip(nameBytes))
-	p.skip(" \t")
-	switch c := p.next(); {
-	case key == "":
-		return "", "", false
-	case c == '\n':
-		return key, "true", true
-	case c != '=':
-		return "", "", false
+func (p *parser) setting() (ok bool) {
+	e := &p.current
+	e.Key = strings.ToLower(p.skip(nameBytes))
+	if e.Key == "" || e.Key[0] < 'a' { // It must start with a letter.
+		return false
 	}
-	value, ok = p.value()
-	return key, value, ok
+	p.skip(" \t")
+	c := p.next()
+	e.NoValue = c == '\n'
+	e.Value = "true"
+	if c == '=' {
+		e.Value, ok = p.value()
+	}
+	return ok || e.NoValue
 }
 
 func (p *parser) value() (string, bool) {
@@ -147,7 +163,8 @@ func (p *parser) value() (string, bool) {
 			}
 			continue
 		}
-		value, spaces = append(value, spaces...), nil
+		value = append(value, spaces...)
+		spaces = nil
 		switch c {
 		case '"':
 			quoted = !quoted
@@ -170,15 +187,21 @@ func (p *parser) value() (string, bool) {
 func (list Config) String() string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	var b strings.Builder
-	for i, e := range list {
-		if i == 0 || e.Section != list[i-1].Section || e.Subsection != list[i-1].Subsection {
-			b.WriteString("[" + e.Section)
-			if e.Subsection != "" {
-				b.WriteString(` "` + escape(e.Subsection) + `"`)
-			}
-			b.WriteString("]\n")
+	previous := ""
+	for _, e := range list {
+		header := "[" + e.Section + "]\n"
+		if e.hasSubsection() {
+			header = "[" + e.Section + ` "` + escape(e.Subsection) + "\"]\n"
 		}
-		b.WriteString("\t" + e.Key + ` = "` + escape(e.Value) + "\"\n")
+		if header != previous {
+			b.WriteString(header)
+			previous = header
+		}
+		b.WriteString("\t" + e.Key)
+		if !e.NoValue {
+			b.WriteString(` = "` + escape(e.Value) + `"`)
+		}
+		b.WriteString("\n")
 	}
 	return b.String()
 }

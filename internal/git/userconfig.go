@@ -25,7 +25,7 @@ type UserConfig struct {
 	Problems []error
 }
 
-// Locate resolves a path for a Copy. It fails if the path may not be followed.
+// Locate resolves a path for CopyUserConfig. It fails if the path may not be followed.
 // A file is untrusted if a jail can have written it.
 type Locate func(path string) (file linux.File, trusted bool, err error)
 
@@ -38,9 +38,13 @@ func CopyUserConfig(u linux.User, locate Locate, prefix string) UserConfig {
 		return c.UserConfig
 	}
 	// The jail has no XDG_CONFIG_HOME, so git's defaults are spelled out.
-	for _, e := range []Setting{{"core", "", "excludesfile", dir + "/git/ignore"}, {"core", "", "attributesfile", dir + "/git/attributes"}} {
+	for _, e := range []Setting{
+		{Section: "core", Key: "excludesfile", Value: dir + "/git/ignore"},
+		{Section: "core", Key: "attributesfile", Value: dir + "/git/attributes"},
+	} {
 		if _, _, err := locate(e.Value); err == nil {
-			c.Main, c.Needs = append(c.Main, e), append(c.Needs, e.Value)
+			c.Main = append(c.Main, e)
+			c.Needs = append(c.Needs, e.Value)
 		}
 	}
 	files := []string{dir + "/git/config", u.Home + "/.gitconfig"}
@@ -121,7 +125,7 @@ func (c *copier) include(e Setting, dir string) Config {
 
 // IsInclude reports whether the entry names another file to read.
 func (e Setting) IsInclude() bool {
-	return e.Key == "path" && (e.Section == "include" || e.Section == "includeif")
+	return e.Name() == "include.path" || e.Section == "includeif" && e.Subsection != "" && e.Key == "path"
 }
 
 // Path returns the value with a leading "~/" expanded.
