@@ -2,56 +2,167 @@ package git
 
 import (
 	"bytes"
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"os"
-	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+
+	"cordon/test/fixture"
 )
 
-// sample returns an index that git wrote, and git's own listing of it.
-func sample(t testing.TB, format, version string) (index []byte, listing string) {
-	dir := t.TempDir()
-	cmd := exec.Command("sh", "-ec", `git init -q --object-format=$0; mkdir -p dir/sub; long=dir/$(printf %0200d 0)
-		for f in a ab abcdefgh dir/sub/x dir/sub/y $long; do echo $f > $f; done; git add -A; touch intent; git add -N intent
-		git update-index --add --cacheinfo 160000,$(git hash-object a),dir/link --index-version $1
-		git ls-files -s | sed 's/^160000/true/; s/^100644/false/; s/ 0\t/ /'`, format, version)
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH")}
-	out, err := cmd.Output()
-	if err == nil {
-		index, err = os.ReadFile(dir + "/.git/index")
+// randomRepository has an index with odd names, every mode, conflicts and, if the version
+// allows, the marks that need extended flags.
+func randomRepository(t testing.TB, random *rand.Rand, format string, version int) string {
+	dir := fixture.Dir(t)
+	fixture.Git(t, dir, "init", "-q", "--template=", "--object-format="+format)
+	var ids []string
+	for _, content := range []string{"a", "b"} {
+		ids = append(ids, strings.TrimSpace(fixture.Run(t, dir, content, "git", "hash-object", "-w", "--stdin")))
 	}
-	if err != nil {
-		t.Fatal(err)
+	parts := []string{"a", "ab", "abcdefg", "a b", "new\nline", "\xff", "é", "-", `"\`, strings.Repeat("x", 200), strings.Repeat("long/", 900) + "y"}
+	entries := "100644 " + ids[0] + " 0\tplain\x00"
+	for n := range 1 + random.IntN(40) {
+		name := ""
+		for range random.IntN(3) {
+			name += parts[random.IntN(len(parts))] + "/"
+		}
+		name += fmt.Sprint(parts[random.IntN(len(parts))], n)
+		mode := []string{"100644", "100755", "120000", "160000"}[random.IntN(4)]
+		for _, stage := range [][]int{{0}, {0}, {0}, {1, 2, 3}, {2, 3}}[random.IntN(5)] {
+			entries += fmt.Sprintf("%s %s %d\t%s\x00", mode, ids[random.IntN(2)], stage, name)
+		}
 	}
-	return index, string(out)
+	fixture.Run(t, dir, entries, "git", "update-index", "-z", "--index-info")
+	if version > 2 {
+		fixture.Write(t, dir+"/intent", "")
+		fixture.Git(t, dir, "add", "--intent-to-add", "intent")
+		fixture.Git(t, dir, "update-index", "--skip-worktree", "plain")
+	}
+	fixture.Git(t, dir, "update-index", fmt.Sprint("--index-version=", version))
+	return dir
 }
 
-func TestReadAgreesWithGit(t *testing.T) {
-	for format, idSize := range map[string]int{"sha1": 20, "sha256": 32} {
-		for _, version := range []string{"3", "4"} {
-			index, want := sample(t, format, version)
-			var got strings.Builder
-			shared, err := ReadIndex(bytes.NewReader(index), idSize, func(e IndexEntry) { fmt.Fprintf(&got, "%t %x %s\n", e.Gitlink, e.ID, e.Name) })
-			if err != nil || shared != nil || got.String() != want {
-				t.Errorf("%s, version %s: %v\ngot\n%swant\n%s", format, version, err, got.String(), want)
+func gitEntries(t *testing.T, dir string) []string {
+	return strings.Split(strings.TrimSuffix(fixture.Git(t, dir, "ls-files", "--stage", "-z"), "\x00"), "\x00")
+}
+
+func ourEntries(t *testing.T, dir, format string) (entries []string) {
+	t.Helper()
+	fixture.Must(t, WalkIndex(dir+"/.git", nil, format, func(e IndexEntry) {
+		if mode := e.Flags >> 32; e.Gitlink != (mode == 0o160000) {
+			t.Errorf("%q has the mode %o, and Gitlink is %t", e.Name, mode, e.Gitlink)
+		}
+		entries = append(entries, fmt.Sprintf("%06o %x %d\t%s", e.Flags>>32, e.ID, e.Flags>>12&3, e.Name))
+	}))
+	return entries
+}
+
+func TestPropertyIndexAgreesWithGit(t *testing.T) {
+	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		for version := 2; version <= 4; version++ {
+			format := []string{"sha1", "sha256"}[random.IntN(2)]
+			dir := randomRepository(t, random, format, version)
+			if data, err := os.ReadFile(dir + "/.git/index"); err != nil || int(data[7]) != version {
+				t.Fatalf("git did not write version %d: %v", version, err)
 			}
-			if _, err := ReadIndex(bytes.NewReader(index[:len(index)/2]), idSize, func(IndexEntry) {}); err == nil {
-				t.Errorf("%s, version %s: half an index is accepted", format, version)
+			want := gitEntries(t, dir)
+			if got := ourEntries(t, dir, format); !slices.Equal(got, want) {
+				t.Errorf("%s, version %d:\n got %q\nwant %q", format, version, got, want)
+			}
+
+			// The halves of a split index are not merged: the first can repeat an entry of the second, with no name.
+			fixture.Git(t, dir, "update-index", "--split-index")
+			fixture.Write(t, dir+"/later", "")
+			fixture.Git(t, dir, "-c", "splitIndex.maxPercentChange=100", "add", "later")
+			if fixture.Git(t, dir, "rev-parse", "--shared-index-path") == "" {
+				t.Fatal("the index is not split")
+			}
+			got := slices.DeleteFunc(ourEntries(t, dir, format), func(entry string) bool { return strings.HasSuffix(entry, "\t") })
+			want = gitEntries(t, dir)
+			slices.Sort(got)
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
+				t.Errorf("%s, version %d, split:\n got %q\nwant %q", format, version, got, want)
+			}
+		}
+	})
+}
+
+func sampleIndex(t testing.TB, version int) []byte {
+	dir := fixture.Dir(t)
+	fixture.Sh(t, dir, fmt.Sprint("git init -q; mkdir d; touch a ab d/x; git add -A; git write-tree; git update-index --index-version ", version))
+	data, err := os.ReadFile(dir + "/.git/index")
+	fixture.Must(t, err)
+	return data
+}
+
+func TestTruncatedIndexNeverPassesForAShorterOne(t *testing.T) {
+	for _, version := range []int{2, 4} {
+		index := sampleIndex(t, version)
+		for size := range len(index) + 1 {
+			entries := 0
+			_, err := readIndex(bytes.NewReader(index[:size]), 20, new(bytes.Buffer), func(IndexEntry) { entries++ })
+			if err == nil && entries != 3 || err != nil && size == len(index) {
+				t.Errorf("version %d, %d of %d bytes: %d entries, %v", version, size, len(index), entries, err)
 			}
 		}
 	}
 }
 
-func FuzzRead(f *testing.F) {
-	for _, version := range []string{"3", "4"} {
-		index, _ := sample(f, "sha1", version)
-		f.Add(index)
+func TestIndexIsNotReadThroughALinkOrAPipe(t *testing.T) {
+	dir := fixture.Dir(t)
+	fixture.Write(t, dir+"/real/index", string(sampleIndex(t, 2)))
+	fixture.Sh(t, dir, "mkdir link pipe; ln -s ../real/index link/index; mkfifo pipe/index")
+	for name, readable := range map[string]bool{"real": true, "link": false, "pipe": false} {
+		if err := WalkIndex(dir+"/"+name, nil, "", func(IndexEntry) {}); readable != (err == nil) {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
+}
+
+func TestStagedSumChangesOnlyWithWhatACommitWouldTake(t *testing.T) {
+	dir := fixture.Dir(t)
+	after := func(script string) uint64 {
+		fixture.Sh(t, dir, script)
+		data, err := os.ReadFile(dir + "/.git/index")
+		fixture.Must(t, err)
+		return StagedSum(bytes.NewReader(data))
+	}
+	first := after("git init -q; echo a >a; git add a")
+	if again := after("touch -d 2001-01-01 a; git update-index --refresh"); first == 0 || again != first {
+		t.Errorf("a refresh changes %x to %x", first, again)
+	}
+	seen := []uint64{0, first}
+	for _, script := range []string{"echo b >a; git add a", "git update-index --chmod=+x a", "git mv a b", "git write-tree"} {
+		sum := after(script)
+		if slices.Contains(seen, sum) {
+			t.Errorf("%s goes unnoticed", script)
+		}
+		seen = append(seen, sum)
+	}
+}
+
+func TestHasContentAgreesWithGit(t *testing.T) {
+	for _, format := range []string{"sha1", "sha256"} {
+		dir := fixture.Dir(t)
+		id := strings.TrimSpace(fixture.Sh(t, dir, "git init -q --object-format="+format+"; echo a >a; echo b >b; git hash-object a"))
+		if _, err := hex.DecodeString(id); err != nil || !HasContent(dir+"/a", id) || HasContent(dir+"/b", id) || HasContent(dir+"/c", "") {
+			t.Errorf("%s: wrong about %s", format, id)
+		}
+	}
+}
+
+func FuzzIndex(f *testing.F) {
+	f.Add(sampleIndex(f, 2))
+	f.Add(sampleIndex(f, 4))
 	f.Fuzz(func(t *testing.T, index []byte) {
 		entries := 0
-		_, _ = ReadIndex(bytes.NewReader(index), 20, func(e IndexEntry) {
-			if entries++; bytes.IndexByte(e.Name, 0) >= 0 || entries*62 > len(index) {
+		_, _ = readIndex(bytes.NewReader(index), 20, new(bytes.Buffer), func(e IndexEntry) {
+			entries++
+			if bytes.IndexByte(e.Name, 0) >= 0 || entries*62 > len(index) {
 				t.Fatalf("entry %d, %q, is not in the input", entries, e.Name)
 			}
 		})

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"math"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +45,7 @@ func (w *sweeper) isAsTracked(path string) bool {
 			ids[w.places[0]+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
 		}
 	})
-	return err == nil && w.allFiles(path, func(file string) bool { return holds(file, ids[file]) })
+	return err == nil && w.allFiles(path, func(file string) bool { return git.HasContent(file, ids[file]) })
 }
 
 // allFiles tests a file, or everything under a directory.
@@ -66,9 +65,9 @@ func (w *sweeper) allFiles(path string, test func(file string) bool) bool {
 
 // firstIndex visits the index as the run found it.
 func (r *gitReport) firstIndex(visit func(git.IndexEntry)) error {
-	git := r.plan.config.Workspace.Git
 	if r.index == nil {
 		return io.EOF
 	}
-	return readIndex(git.Dir, io.NewSectionReader(r.index, 0, math.MaxInt64), git.Config().Get("extensions.objectformat"), visit)
+	layout := r.plan.config.Workspace.Git
+	return git.WalkIndex(layout.Dir, r.index, layout.Config().Get("extensions.objectformat"), visit)
 }

@@ -2,12 +2,8 @@ package guard
 
 import (
 	"bytes"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -46,7 +42,7 @@ func (c *indexCache) read(gitDir, objectFormat string) indexSummary {
 	summary := indexSummary{envs: map[string]string{}}
 	// A second write in the same tick of the clock would leave the stamp as it is.
 	settled := time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
-	err := readIndex(gitDir, nil, objectFormat, func(e git.IndexEntry) {
+	err := git.WalkIndex(gitDir, nil, objectFormat, func(e git.IndexEntry) {
 		base := e.Name[bytes.LastIndexByte(e.Name, '/')+1:]
 		switch {
 		case e.Gitlink && !filepath.IsLocal(string(e.Name)):
@@ -66,55 +62,3 @@ func (c *indexCache) read(gitDir, objectFormat string) indexSummary {
 
 // clockTick bounds how far a file's times lag the clock.
 const clockTick = 10 * time.Millisecond
-
-// readIndex visits both halves of a split index. It opens the first itself if it is
-// not given.
-func readIndex(gitDir string, index io.Reader, objectFormat string, visit func(git.IndexEntry)) error {
-	idSize := sha1.Size
-	if objectFormat == "sha256" {
-		idSize = sha256.Size
-	}
-	read := func(name string) ([]byte, error) {
-		f, err := openRegular(gitDir + "/" + name)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		return git.ReadIndex(f, idSize, visit)
-	}
-	var shared []byte
-	var err error
-	if index == nil {
-		shared, err = read("index")
-	} else {
-		shared, err = git.ReadIndex(index, idSize, visit)
-	}
-	if shared != nil {
-		_, err = read("sharedindex." + hex.EncodeToString(shared))
-	}
-	return err
-}
-
-func openRegular(path string) (*os.File, error) {
-	fd, err := linux.Open(path, unix.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || unix.SetNonblock(fd, false) != nil {
-		unix.Close(fd)
-		return nil, linux.ErrNotRegular
-	}
-	return os.NewFile(uintptr(fd), path), nil
-}
-
-// holds reports whether a file's content is the object with the given id.
-func holds(path, id string) bool {
-	data, err := linux.ReadFile(path)
-	h := sha1.New()
-	if len(id) == hex.EncodedLen(sha256.Size) {
-		h = sha256.New()
-	}
-	fmt.Fprintf(h, "blob %d\x00%s", len(data), data)
-	return err == nil && hex.EncodeToString(h.Sum(nil)) == id
-}

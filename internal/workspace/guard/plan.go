@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
@@ -168,7 +169,7 @@ func (p *Plan) hideEnvs() {
 			certain[path] = true
 		}
 		// Not remembered: the jail may have added a file that the user fills in later.
-		tracked[path] = certain[path] || holds(path, id)
+		tracked[path] = certain[path] || git.HasContent(path, id)
 	}
 	// What was once found stays hidden in runs that would not come across it.
 	envs := slices.AppendSeq(p.scan.envs, maps.Keys(m.envs))

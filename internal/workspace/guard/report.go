@@ -21,7 +21,7 @@ import (
 // or resource busy".
 type gitReport struct {
 	plan *Plan
-	// index is the file as the run found it. Git replaces it, and never rewrites it.
+	// index is the file as the run found it.
 	index *os.File
 	// settings are the active ones of each read-only configuration, at the start.
 	settings map[string]git.Config
@@ -37,7 +37,7 @@ func newGitReport(p *Plan) *gitReport {
 		}
 	}
 	if dir := p.config.Workspace.Git.Dir; dir != "" && p.scope.writes(dir) {
-		r.index, _ = openRegular(dir + "/index")
+		r.index, _ = git.OpenIndex(dir)
 	}
 	return r
 }
@@ -102,18 +102,18 @@ func (r *gitReport) missedCheckouts() (notices []string) {
 		}
 	}
 	was, is := map[string]string{}, map[string]string{}
-	if r.firstIndex(collect(was)) != nil || readIndex(w.Git.Dir, nil, format, collect(is)) != nil {
+	if r.firstIndex(collect(was)) != nil || git.WalkIndex(w.Git.Dir, nil, format, collect(is)) != nil {
 		return nil
 	}
 	const lead = "%s is read-only in the jail, so git could not %s it. On the host, %s"
 	for _, name := range slices.Sorted(maps.Keys(is)) {
-		if path := w.Root + "/" + name; is[name] != was[name] && !holds(path, is[name]) {
+		if path := w.Root + "/" + name; is[name] != was[name] && !git.HasContent(path, is[name]) {
 			word := text.ShellWord(path)
 			notices = append(notices, fmt.Sprintf(lead, path, "update", "read the change with git diff -R -- "+word+", and then run: git restore -- "+word))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(was)) {
-		if path := w.Root + "/" + name; is[name] == "" && holds(path, was[name]) {
+		if path := w.Root + "/" + name; is[name] == "" && git.HasContent(path, was[name]) {
 			notices = append(notices, fmt.Sprintf(lead, path, "remove", "if it should go, run: rm -- "+text.ShellWord(path)))
 		}
 	}

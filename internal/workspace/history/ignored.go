@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
@@ -28,25 +26,21 @@ type ignored struct {
 	tracked func() map[string]bool
 }
 
-func (h *History) newIgnored(r *Run, root *tree.Root) ignored {
+func newIgnored(r *Run, root *tree.Root) ignored {
 	return ignored{root, sync.OnceValue(func() map[string]bool {
-		dirs := map[string]bool{}
-		fd, err := linux.Open(r.gitDir+"/index", unix.O_RDONLY)
-		if r.gitDir == "" || linux.Missing(err) {
-			return dirs
-		} else if err != nil {
-			return nil
+		tracked := map[string]bool{}
+		if _, err := os.Lstat(r.gitDir + "/index"); r.gitDir == "" || linux.Missing(err) {
+			return tracked
 		}
-		index := os.NewFile(uintptr(fd), "index")
-		defer index.Close()
-		if shared, err := git.ReadIndex(index, 20, func(e git.IndexEntry) {
-			for dir := string(e.Name); !dirs[dir]; dir, _ = tree.Split(dir) {
-				dirs[dir] = true
+		err := git.WalkIndex(r.gitDir, nil, "sha1", func(e git.IndexEntry) {
+			for dir := string(e.Name); !tracked[dir]; dir, _ = tree.Split(dir) {
+				tracked[dir] = true
 			}
-		}); err != nil || shared != nil {
+		})
+		if err != nil {
 			return nil
 		}
-		return dirs
+		return tracked
 	})}
 }
 

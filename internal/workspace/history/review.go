@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/linux"
+	"cordon/internal/git"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/tree"
@@ -38,9 +38,7 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 		if err := unix.Setxattr(s.dir, "user.cordon", nil, 0); errors.Is(err, unix.EOPNOTSUPP) {
 			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint", "a review needs extended attributes, which %s lacks", h.store.Dir())
 		}
-		if fd, err := linux.Open(s.gitDir+"/index", unix.O_RDONLY); err == nil {
-			s.index = os.NewFile(uintptr(fd), "index")
-		}
+		s.index, _ = git.OpenIndex(s.gitDir)
 		return os.WriteFile(s.dir+"/guard", state.Encode(guardKind, guard), 0o600)
 	})
 }
@@ -125,7 +123,7 @@ func (s *layerDiff) compare(c tree.Change, hostChanged bool) error {
 	}
 	// An editor's "git status" rewrites the index all the time.
 	if hostChanged && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
-		first := tree.Staged(io.NewSectionReader(s.index, 0, math.MaxInt64))
+		first := git.StagedSum(io.NewSectionReader(s.index, 0, math.MaxInt64))
 		if hostChanged = c.From.Staged != first; c.To.Staged == first && first != 0 {
 			return nil
 		}

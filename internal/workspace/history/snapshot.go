@@ -60,7 +60,7 @@ func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, change
 		old = &snapshot{listings: make([]tree.Listing, len(rs))}
 	}
 	s = &snapshot{trees: r.Trees}
-	ignored := h.newIgnored(r, rs[0])
+	ignored := newIgnored(r, rs[0])
 	for i, root := range rs {
 		listing, err := root.Scan(old.listings[i], func(dir string) bool {
 			return root.Abs(dir) == h.store.Dir() || i == 0 && old.listings[0].Get(dir).Opaque && isRebuilt(dir) && ignored.has(dir)

@@ -117,24 +117,11 @@ func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (
 		e.Sum, err = content.Copy(nil, 0, meter)
 	}
 	if e.Staged = 0; path == "index" || strings.HasSuffix(path, "/index") {
-		e.Staged = Staged(content.Reader())
+		e.Staged = git.StagedSum(content.Reader())
 	}
 	var stat unix.Stat_t
 	if unix.Fstat(int(file.Fd()), &stat) != nil || !e.Untouched(entryOf(&stat)) {
 		e.Ctime = 0
 	}
 	return err
-}
-
-// Staged sums what a commit would take from a git index. It is 0 for any other file, and for a split index.
-func Staged(index io.Reader) uint64 {
-	hash, line := sha256.New(), []byte(nil)
-	shared, err := git.ReadIndexWithTrees(index, 20, hash, func(e git.IndexEntry) {
-		line = append(append(binary.LittleEndian.AppendUint64(append(line[:0], e.ID...), e.Flags), e.Name...), 0)
-		hash.Write(line)
-	})
-	if err != nil || shared != nil {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(hash.Sum(nil))
 }
