@@ -59,7 +59,9 @@ func Read(r io.Reader, m Message) error {
 		return errors.New("oversized message")
 	}
 	data := make([]byte, size)
-	if _, err := io.ReadFull(r, data); err != nil {
+	if _, err := io.ReadFull(r, data); errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
 		return err
 	}
 	return Unmarshal(data, m)
