@@ -17,6 +17,17 @@ const nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345678
 // ExpandPath replaces a leading ~, $NAME, ${NAME}, ${NAME:-default} and $$. What
 // a variable holds is not expanded again.
 func ExpandPath(path string, getenv func(name string) string) (string, error) {
+	return expand(path, func(name, fallback string) (string, error) {
+		if value := getenv(name); value != "" {
+			return value, nil
+		} else if fallback != "" {
+			return ExpandPath(fallback, getenv)
+		}
+		return "", fault.New("set it, or remove the path", "$%s %w", name, ErrUnset)
+	})
+}
+
+func expand(path string, variable func(name, fallback string) (string, error)) (string, error) {
 	const maxLength = 4096
 	rest := path
 	switch {
@@ -32,7 +43,8 @@ func ExpandPath(path string, getenv func(name string) string) (string, error) {
 	var b strings.Builder
 	for {
 		plain, after, found := strings.Cut(rest, "$")
-		if b.WriteString(plain); !found {
+		b.WriteString(plain)
+		if !found {
 			return b.String(), nil
 		}
 		if rest, found = strings.CutPrefix(after, "$"); found {
@@ -43,7 +55,7 @@ func ExpandPath(path string, getenv func(name string) string) (string, error) {
 		if name, fallback, rest = cutVariable(after); name == "" {
 			return "", fault.New("write $NAME or ${NAME} for a variable, and $$ for a dollar sign", "%q: stray $", path)
 		}
-		value, err := variable(name, fallback, getenv)
+		value, err := variable(name, fallback)
 		if err != nil {
 			return "", err
 		}
@@ -51,25 +63,15 @@ func ExpandPath(path string, getenv func(name string) string) (string, error) {
 	}
 }
 
-func variable(name, fallback string, getenv func(string) string) (string, error) {
-	switch value := getenv(name); {
-	case value != "":
-		return value, nil
-	case fallback != "":
-		return ExpandPath(fallback, getenv)
-	}
-	return "", fault.New("set it, or remove the path", "$%s %w", name, ErrUnset)
-}
-
 // CheckPath finds the mistakes in a path, whichever variables are set.
 func CheckPath(path string) error {
-	if _, err := ExpandPath(path, func(string) string { return "/" }); err != nil {
-		return err
-	}
-	if _, err := ExpandPath(path, func(string) string { return "" }); !errors.Is(err, ErrUnset) {
-		return err
-	}
-	return nil
+	_, err := expand(path, func(_, fallback string) (string, error) {
+		if fallback == "" {
+			return "", nil
+		}
+		return "", CheckPath(fallback)
+	})
+	return err
 }
 
 func cutVariable(s string) (name, fallback, rest string) {

@@ -3,6 +3,7 @@ package pattern
 import (
 	"errors"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -64,4 +65,38 @@ func FuzzGlob(f *testing.F) {
 			}
 		}
 	})
+}
+
+func FuzzExpandPath(f *testing.F) {
+	for _, path := range []string{"~/x", "${A:-${B:-~}/b}$$", "$A$", "${A"} {
+		f.Add(path)
+	}
+	f.Fuzz(func(t *testing.T, path string) {
+		getenv := func(name string) string { return map[string]string{"HOME": "/h", "A": "$B"}[name] }
+		if got, err := ExpandPath(Literal("/"+path), getenv); len(path) < 2000 && (got != "/"+path || err != nil) {
+			t.Errorf("the literal /%s gives %q, %v", path, got, err)
+		}
+		if _, err := ExpandPath(path, getenv); CheckPath(path) == nil && err != nil && !errors.Is(err, ErrUnset) {
+			t.Errorf("%q passes the check, and then gives %v", path, err)
+		}
+	})
+}
+
+func FuzzMatchName(f *testing.F) {
+	f.Add("A*B*A", "ABA")
+	f.Add("AB*BA", "ABA")
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		oracle, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
+		if err == nil && utf8.ValidString(name) && MatchName(pattern, name) != oracle.MatchString(name) {
+			t.Errorf("MatchName(%q, %q) differs from %v", pattern, name, oracle)
+		}
+	})
+}
+
+func TestCheckPathLooksIntoEveryDefault(t *testing.T) {
+	for path, valid := range map[string]bool{"$A/${B:-x}": true, "${A:-$}": false, "$A/${B:-$}": false, "${A:-$B/${C:-~x}}": false} {
+		if err := CheckPath(path); valid != (err == nil) {
+			t.Errorf("%q gives %v", path, err)
+		}
+	}
 }
