@@ -1,10 +1,14 @@
 package state
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +16,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/wire"
 )
 
 // A record is text: a header with its kind and version, rows of quoted fields, and
@@ -28,12 +33,18 @@ type Row []string
 // Is reports whether the row has the given tag, and n fields after it.
 func (r Row) Is(tag string, n int) bool { return len(r) == n+1 && r[0] == tag }
 
+// Int returns a field that holds a number.
+func (r Row) Int(i int) int64 {
+	n, _ := strconv.ParseInt(r[i], 10, 64)
+	return n
+}
+
 // ErrDamaged means that a record exists and cannot be believed.
 var ErrDamaged = errors.New("the record is damaged")
 
 // Encode returns the text of a record.
 func Encode(kind string, rows []Row) []byte {
-	data := fmt.Appendf(nil, "cordon %s %d\n", kind, recordVersion)
+	data := header(kind)
 	for _, row := range rows {
 		data = AppendRow(data, row)
 	}
@@ -59,13 +70,24 @@ func ParseRow(line string) (row Row, err error) {
 			return nil, ErrDamaged
 		}
 		field, _ := strconv.Unquote(quoted)
-		row, line = append(row, field), line[len(quoted):]
+		row = append(row, field)
+		line = line[len(quoted):]
 	}
 	return row, nil
 }
 
-func trailer(body []byte) string {
-	return "end " + Digest(string(body)) + "\n"
+func header(kind string) []byte  { return fmt.Appendf(nil, "cordon %s %d\n", kind, recordVersion) }
+func trailer(body []byte) string { return "end " + Digest(string(body)) + "\n" }
+
+func cutHeader(path, kind string, data []byte) (rest []byte, err error) {
+	if rest, ok := bytes.CutPrefix(data, header(kind)); ok {
+		return rest, nil
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(data), "cordon "+kind+" %d\n", &version); err == nil && version > recordVersion {
+		return nil, fault.New("upgrade cordon", "%s was written by a newer cordon", path)
+	}
+	return nil, ErrDamaged
 }
 
 // Read returns a record's rows, or none if there is no such file.
@@ -76,17 +98,16 @@ func Read(path, kind string) ([]Row, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	header, rest, _ := strings.Cut(string(data), "\n")
-	if version, _ := strconv.Atoi(strings.TrimPrefix(header, "cordon "+kind+" ")); version > recordVersion {
-		return nil, fault.New("upgrade cordon", "%s was written by a newer cordon", path)
+	rest, err := cutHeader(path, kind, data)
+	if err != nil {
+		return nil, err
 	}
 	size := len(trailer(nil))
-	if len(rest) < size || header != fmt.Sprintf("cordon %s %d", kind, recordVersion) ||
-		string(data[len(data)-size:]) != trailer(data[:len(data)-size]) {
+	if len(rest) < size || string(data[len(data)-size:]) != trailer(data[:len(data)-size]) {
 		return nil, ErrDamaged
 	}
 	rows := []Row{}
-	for line := range strings.Lines(rest[:len(rest)-size]) {
+	for line := range strings.Lines(string(rest[:len(rest)-size])) {
 		row, err := ParseRow(line)
 		if err != nil {
 			return nil, err
@@ -108,7 +129,12 @@ func Update(path, kind string, change func([]Row) []Row) error {
 	if err != nil && !errors.Is(err, ErrDamaged) {
 		return err
 	}
-	if err := os.WriteFile(path+".new", Encode(kind, change(rows)), 0o600); err != nil {
+	return replace(path, Encode(kind, change(rows)))
+}
+
+func replace(path string, parts ...[]byte) error {
+	if err := os.WriteFile(path+".new", slices.Concat(parts...), 0o600); err != nil {
+		_ = os.Remove(path + ".new")
 		return err
 	}
 	return os.Rename(path+".new", path)
@@ -134,4 +160,25 @@ func Lock(dir string, how int) (*os.File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// WriteData is for what is too large to be a record. The file has the same header, the fields
+// as package wire encodes them, and their CRC-32. The caller keeps other writers away.
+func WriteData(path, kind string, m wire.Message) error {
+	body := wire.Marshal(m)
+	return replace(path, header(kind), body, binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body)))
+}
+
+// ReadData takes a missing file for a damaged one.
+func ReadData(path, kind string, m wire.Message) error {
+	data, _ := os.ReadFile(path)
+	rest, err := cutHeader(path, kind, data)
+	if err != nil {
+		return err
+	}
+	end := len(rest) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(rest[end:]) != crc32.ChecksumIEEE(rest[:end]) || wire.Unmarshal(rest[:end], m) != nil {
+		return ErrDamaged
+	}
+	return nil
 }
