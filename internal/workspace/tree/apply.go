@@ -34,10 +34,7 @@ func (a Applier) Apply(todo []Change) (skipped []error, err error) {
 		parent, name := Split(c.Path)
 		dir, stepErr := a.Root.openDir(parent, unix.S_IRWXU)
 		if stepErr == nil {
-			// FUSE and CIFS can be interrupted, whatever SA_RESTART says.
-			for stepErr = unix.EINTR; errors.Is(stepErr, unix.EINTR); {
-				stepErr = do(dir, name, c)
-			}
+			stepErr = retry(func() error { return do(dir, name, c) })
 			unix.Close(dir)
 		}
 		if gone(stepErr) || errors.Is(stepErr, unix.ENOTEMPTY) || errors.Is(stepErr, unix.EEXIST) || errors.Is(stepErr, unix.EISDIR) {
@@ -129,7 +126,7 @@ func (a Applier) put(dir int, name string, c Change) (err error) {
 		}
 	}
 	if err != nil {
-		_ = unix.Unlinkat(dir, a.Temp, 0)
+		_ = retry(func() error { return unix.Unlinkat(dir, a.Temp, 0) })
 	}
 	return err
 }

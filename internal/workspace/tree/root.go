@@ -27,7 +27,7 @@ type Root struct {
 
 // Open takes a path with no links in it.
 func Open(path string) (*Root, error) {
-	fd, err := linux.Open(path, unix.O_PATH|unix.O_DIRECTORY)
+	fd, err := retryInt(func() (int, error) { return linux.Open(path, unix.O_PATH|unix.O_DIRECTORY) })
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -70,6 +70,23 @@ func (r *Root) explain(op, path string, err error) error {
 // gone reports whether err says that a path leads nowhere, or through a link.
 func gone(err error) bool { return linux.Missing(err) || errors.Is(err, unix.ELOOP) }
 
+// retry is needed since FUSE and CIFS can be interrupted, whatever SA_RESTART says.
+func retry(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+func retryInt(call func() (int, error)) (n int, err error) {
+	err = retry(func() error {
+		n, err = call()
+		return err
+	})
+	return n, err
+}
+
 // resolve takes a path of any length.
 func (r *Root) resolve(path string, flags int) (int, error) {
 	const step = unix.PathMax - 1
@@ -82,10 +99,7 @@ func (r *Root) resolve(path string, flags int) (int, error) {
 			cut := max(0, strings.LastIndexByte(part[:step], '/'))
 			part, path, how.Flags = part[:cut], part[cut+1:], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC
 		}
-		fd, err := unix.Openat2(from, part, &how)
-		for errors.Is(err, unix.EINTR) {
-			fd, err = unix.Openat2(from, part, &how)
-		}
+		fd, err := retryInt(func() (int, error) { return unix.Openat2(from, part, &how) })
 		if from != r.fd {
 			unix.Close(from)
 		}
@@ -177,10 +191,8 @@ func readNames(dir int) (names []string, err error) {
 	defer unix.Close(fd)
 	var buffer [16 << 10]byte
 	for {
-		n, err := unix.Getdents(fd, buffer[:])
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if n <= 0 {
+		n, err := retryInt(func() (int, error) { return unix.Getdents(fd, buffer[:]) })
+		if n <= 0 {
 			slices.Sort(names)
 			return names, err
 		}
@@ -215,7 +227,7 @@ func (r *Root) Sync(paths []string) error {
 			return nil //nolint:nilerr // It has gone, or its mode forbids reading, which is no reason to fail.
 		}
 		defer unix.Close(fd)
-		if err = call(fd); errors.Is(err, unix.EINVAL) {
+		if err = retry(func() error { return call(fd) }); errors.Is(err, unix.EINVAL) {
 			return nil // Not every file system can.
 		}
 		return r.explain("sync", path, err)
