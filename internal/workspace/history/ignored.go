@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
@@ -18,8 +20,8 @@ import (
 var rebuilt = []string{"node_modules", ".venv", "venv", ".tox", "target", ".gradle", ".next", ".nuxt", ".turbo", ".terraform"}
 
 // ignored finds the large trees that git ignores. An earlier jail may have written
-// .gitignore, so that alone never leaves anything out. It knows only the plain patterns,
-// and whatever it does not know is copied.
+// .gitignore, so that alone never leaves anything out. It errs towards copying: any
+// negation that may match counts, wherever it stands.
 type ignored struct {
 	root *tree.Root
 	// tracked holds the files that git tracks, and their directories. It is nil if that is not known.
@@ -51,7 +53,7 @@ func (g ignored) patterns(dir string) []string {
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, linux.MaxFileSize))
-	return strings.Split(string(text), "\n")
+	return strings.Split(strings.ReplaceAll(strings.TrimPrefix(string(text), "\ufeff"), "\r\n", "\n"), "\n")
 }
 
 func (g ignored) has(dir string) bool {
@@ -59,23 +61,35 @@ func (g ignored) has(dir string) bool {
 	if strings.Count(dir, "/") > maxDepth || strings.Contains("/"+dir+"/", "/.git/") {
 		return false
 	}
-	found := slices.Contains(g.patterns(dir), "*")
+	own := g.patterns(dir)
+	found := slices.Contains(own, "*") && !slices.ContainsFunc(own, func(line string) bool { return strings.HasPrefix(line, "!") })
 	for above := dir; above != tree.Top; {
 		above, _ = tree.Split(above)
 		for _, line := range g.patterns(above) {
-			line, negated := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(line), "/"), "!")
-			subject := strings.TrimPrefix(dir, above+"/")
-			if line = strings.TrimPrefix(line, "**/"); !strings.Contains(line, "/") {
-				subject = path.Base(dir)
-			}
-			if match, _ := path.Match(strings.TrimPrefix(line, "/"), subject); match && negated {
+			line, negated := strings.CutPrefix(line, "!")
+			match, certain := matchIgnore(line, strings.TrimPrefix(dir, above+"/"))
+			if negated && (match || !certain) {
 				return false
-			} else if match {
-				found = true
 			}
+			found = found || match && line[0] != '#'
 		}
 	}
 	return found && g.tracked() != nil && !g.tracked()[dir]
+}
+
+// matchIgnore is not certain of the rare syntax that git and doublestar read differently.
+func matchIgnore(line, dir string) (match, certain bool) {
+	glob := strings.TrimSuffix(strings.TrimRight(line, " "), "/")
+	if !strings.Contains(glob, "/") {
+		dir = path.Base(dir)
+	} else if strings.HasSuffix(glob, "/**") {
+		glob += "/*" // To git, that is not the directory itself.
+	}
+	if strings.ContainsAny(glob, "\\{\r\x00") || strings.Contains(glob, "[:") || strings.Contains(glob, "***") {
+		return false, false
+	}
+	match, err := doublestar.Match(strings.TrimPrefix(glob, "/"), dir)
+	return match, err == nil
 }
 
 // leaveOutLarge goes by what would have to be copied now. Of a directory that no tool

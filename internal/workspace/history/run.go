@@ -135,6 +135,10 @@ func (r *Run) Changes() ([]tree.Change, error) {
 	if err := state.ReadData(r.dir+"/changes", changesKind, &changes); err != nil {
 		return nil, r.explain(err)
 	}
+	// Pruning reads the changes of a run whose trees are not known.
+	if r.Err == nil && slices.ContainsFunc(changes, func(c tree.Change) bool { return c.Tree < 0 || c.Tree >= len(r.Trees) }) {
+		return nil, r.explain(state.ErrDamaged)
+	}
 	return changes, nil
 }
 
