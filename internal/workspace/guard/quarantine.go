@@ -59,10 +59,9 @@ func (l ledger) read(since int64) (quarantined []Quarantined, restored map[strin
 	rows, _ := state.Read(string(l), ledgerKind)
 	restored = map[string]string{}
 	for _, row := range rows {
-		when, _ := strconv.ParseInt(row[len(row)-1], 10, 64)
 		if row.Is(quarantinedTag, 4) {
-			quarantined = append(quarantined, Quarantined{row[1], row[2], row[3], when})
-		} else if row.Is("restored", 3) && when >= since {
+			quarantined = append(quarantined, Quarantined{row[1], row[2], row[3], row.Int(4)})
+		} else if row.Is("restored", 3) && row.Int(3) >= since {
 			restored[row[1]] = row[2]
 		}
 	}
