@@ -41,6 +41,10 @@ func (s *Setup) cannotParse(path string) {
 
 // parseJSON allows comments and trailing commas.
 func parseJSON(data []byte) (document, error) {
+	// Claude Code's records run to megabytes of plain JSON, for which hujson would build a second tree.
+	if d, err := decodeObject(data); err == nil {
+		return d, nil
+	}
 	// Standardize overwrites its input, and wants a line break after a last comment.
 	data, err := hujson.Standardize(slices.Concat(data, []byte("\n")))
 	if err != nil {
