@@ -15,8 +15,8 @@ import (
 //
 //	approved  LAYER DIGEST          a version that the user approved
 //	seen      ROOT DIGEST           the text that a checkout's files last had
-//	last      ROOT LAYER KEY VALUE  a claim that a checkout last ran under
-//	displaced ROOT LAYER KEY VALUE  a claim of the user's that it was let replace
+//	last      ROOT LAYER KEY VALUE  a permission that a checkout last ran under
+//	displaced ROOT LAYER KEY VALUE  a permission of the user's that it was let replace
 const approvalsKind = "approvals"
 
 type approvals struct {
@@ -25,7 +25,7 @@ type approvals struct {
 	// from is the checkout whose last run counts: this one's, or else the main one's.
 	from string
 	// inherited are the restrictions of an enclosing workspace, on a first run here.
-	inherited []claim
+	inherited []permission
 }
 
 func (s *Stack) approvalsPath(project string) string { return s.store.Project(project) + "/approvals" }
@@ -43,7 +43,7 @@ func (s *Stack) readApprovals() (a approvals, err error) {
 	for dir := filepath.Dir(s.root); a.rows == nil && s.options.Workspace == "" && dir != "/"; dir = filepath.Dir(dir) {
 		if rows, _ := state.Read(s.approvalsPath(dir), approvalsKind); rows != nil {
 			outer := approvals{rows: rows, from: dir}
-			a.inherited = slices.DeleteFunc(outer.claims("last", "#"+defaultProfile), claim.grants)
+			a.inherited = slices.DeleteFunc(outer.permissions("last", "#"+defaultProfile), permission.grants)
 			break
 		}
 	}
@@ -59,16 +59,16 @@ func (a approvals) seen(root string) string {
 	return ""
 }
 
-func (a approvals) claims(tag, layerID string) (claims []claim) {
+func (a approvals) permissions(tag, layerID string) (permissions []permission) {
 	for _, row := range a.rows {
 		if row.Is(tag, 4) && row[1] == a.from && row[2] == layerID {
-			claims = append(claims, claim{key: key(row[3]), value: row[4]})
+			permissions = append(permissions, permission{key: key(row[3]), value: row[4]})
 		}
 	}
 	if tag == "last" && layerID == "#"+defaultProfile {
-		claims = append(claims, a.inherited...)
+		permissions = append(permissions, a.inherited...)
 	}
-	return claims
+	return permissions
 }
 
 func (s *Stack) changes(l layer) []string {
@@ -76,7 +76,7 @@ func (s *Stack) changes(l layer) []string {
 	if slices.ContainsFunc(a.rows, func(row state.Row) bool { return slices.Equal(row, approvedRow(l)) }) {
 		return nil
 	}
-	return l.widening(append(a.claims("last", l.id()), s.firstLimits(l)...), a.claims("displaced", l.id()))
+	return l.widening(append(a.permissions("last", l.id()), s.firstLimits(l)...), a.permissions("displaced", l.id()))
 }
 
 func approvedRow(l layer) state.Row { return state.Row{"approved", l.id(), l.digest()} }
@@ -141,10 +141,10 @@ func (s *Stack) record(approved []layer) error {
 			continue
 		}
 		// An empty version is what deleting the file gives, so it takes a question to approve.
-		if replaced[l.id()] = true; isApproved && len(l.claims)+len(s.changes(l)) > 0 {
+		if replaced[l.id()] = true; isApproved && len(l.permissions)+len(s.changes(l)) > 0 {
 			rows = append(rows, approvedRow(l))
 		}
-		for _, c := range l.kept(a.claims("last", l.id())) {
+		for _, c := range l.kept(a.permissions("last", l.id())) {
 			rows = append(rows, state.Row{"last", s.root, l.id(), string(c.key), c.value})
 		}
 		for _, c := range l.lost(l.displaced) {
@@ -204,7 +204,7 @@ func Revoke(o Options) error {
 	}
 	return state.Update(s.approvalsPath(s.project), approvalsKind, func(rows []state.Row) []state.Row {
 		return slices.DeleteFunc(rows, func(row state.Row) bool {
-			return !row.Is("seen", 2) && (!row.Is("last", 4) || claim{key: key(row[3]), value: row[4]}.grants())
+			return !row.Is("seen", 2) && (!row.Is("last", 4) || permission{key: key(row[3]), value: row[4]}.grants())
 		})
 	})
 }

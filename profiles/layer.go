@@ -9,16 +9,16 @@ import (
 )
 
 // layer is one profile of an untrusted file, as it applies in a stack. It has no
-// claims if the file lacks that profile, so deleting one is a change like any other.
+// permissions if the file lacks that profile, so deleting one is a change like any other.
 type layer struct {
 	name string
 	file *file
-	// claims leave out the grants that the stack has without this layer.
-	claims []claim
-	// displaced are the claims of a trusted profile with the same name.
-	displaced []claim
-	// result is the claims of the stack with this layer on top.
-	result []claim
+	// permissions leave out the grants that the stack has without this layer.
+	permissions []permission
+	// displaced are the permissions of a trusted profile with the same name.
+	displaced []permission
+	// result is the permissions of the stack with this layer on top.
+	result []permission
 }
 
 // newLayer lays next over below. trusted is what the name would mean without the file.
@@ -30,21 +30,21 @@ func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer
 	if with.merge(next); len(next.Profiles) == 0 {
 		with.merge(trusted)
 	}
-	claims := s.claims(next)
+	permissions := s.permissions(next)
 	// Reading in the workspace is a given, and base's variables are not this file's.
-	held := append(s.claims(&without), claim{key: keyRead, value: "."})
-	claims = slices.DeleteFunc(claims, func(c claim) bool {
+	held := append(s.permissions(&without), permission{key: keyRead, value: "."})
+	permissions = slices.DeleteFunc(permissions, func(c permission) bool {
 		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() })
 	})
-	l := layer{name: name, file: f, claims: beyond(claims, held), displaced: s.claims(trusted), result: s.claims(&with)}
+	l := layer{name: name, file: f, permissions: beyond(permissions, held), displaced: s.permissions(trusted), result: s.permissions(&with)}
 	// A mode that grants nothing over the one below still holds back a wider one.
 	if mode := next.Network.Mode; mode == NetworkAllowlist || mode == NetworkPublic {
-		l.claims = append(l.claims, claim{key: keyCeiling, value: string(mode)})
+		l.permissions = append(l.permissions, permission{key: keyCeiling, value: string(mode)})
 	}
 	if next.Workspace == WorkspaceReview {
-		l.claims = append(l.claims, claim{key: keyAtMost, value: string(WorkspaceReview)})
+		l.permissions = append(l.permissions, permission{key: keyAtMost, value: string(WorkspaceReview)})
 	}
-	l.claims = append(l.claims, next.Limits.raisedOver(without.Limits)...)
+	l.permissions = append(l.permissions, next.Limits.raisedOver(without.Limits)...)
 	return l
 }
 
@@ -54,7 +54,7 @@ func (l layer) id() string { return l.file.id + "#" + l.name }
 // digest identifies this version of the layer.
 func (l layer) digest() string {
 	var b strings.Builder
-	for _, c := range l.claims {
+	for _, c := range l.permissions {
 		b.WriteString(string(c.key) + strconv.Quote(c.value))
 	}
 	for _, c := range l.lost(l.displaced) {
@@ -63,15 +63,15 @@ func (l layer) digest() string {
 	return state.Digest(b.String())
 }
 
-// lost returns those of the claims that no longer keep back what they did.
-func (l layer) lost(claims []claim) []claim {
-	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.holdsIn(l.result) })
+// lost returns those of the permissions that no longer keep back what they did.
+func (l layer) lost(permissions []permission) []permission {
+	return slices.DeleteFunc(slices.Clone(permissions), func(c permission) bool { return c.holdsIn(l.result) })
 }
 
-// widening lists how the layer is wider than one that had the claims last.
-func (l layer) widening(last, displacedBefore []claim) []string {
+// widening lists how the layer is wider than one that had the permissions last.
+func (l layer) widening(last, displacedBefore []permission) []string {
 	var changes []string
-	for _, c := range beyond(l.claims, last) {
+	for _, c := range beyond(l.permissions, last) {
 		if c.grants() {
 			changes = append(changes, "+ "+c.String())
 		}
@@ -89,10 +89,10 @@ func (l layer) widening(last, displacedBefore []claim) []string {
 
 // kept returns what to remember of the layer. A restriction that the file dropped
 // while another profile happened to hold it stays, for when that one no longer does.
-func (l layer) kept(last []claim) []claim {
-	kept := slices.Clone(l.claims)
+func (l layer) kept(last []permission) []permission {
+	kept := slices.Clone(l.permissions)
 	for _, c := range last {
-		if !c.grants() && c.holdsIn(l.result) && !c.holdsIn(l.claims) && !slices.ContainsFunc(kept, c.same) {
+		if !c.grants() && c.holdsIn(l.result) && !c.holdsIn(l.permissions) && !slices.ContainsFunc(kept, c.same) {
 			kept = append(kept, c)
 		}
 	}

@@ -99,29 +99,29 @@ func parseSize(text string) int64 {
 	return int64(n)
 }
 
-// claims has each limit as a restriction.
-func (l Limits) claims() (all []claim) {
+// permissions has each limit as a restriction.
+func (l Limits) permissions() (all []permission) {
 	for _, one := range l.all() {
 		if one.value != 0 {
-			all = append(all, claim{key: keyLimits + "." + key(one.name), value: strconv.FormatFloat(one.value, 'f', -1, 64)})
+			all = append(all, permission{key: keyLimits + "." + key(one.name), value: strconv.FormatFloat(one.value, 'f', -1, 64)})
 		}
 	}
 	return all
 }
 
-func (c claim) isLimit() bool { return strings.HasPrefix(string(c.key), string(keyLimits)+".") }
+func (c permission) isLimit() bool { return strings.HasPrefix(string(c.key), string(keyLimits)+".") }
 
-func (c claim) amount() float64 {
+func (c permission) amount() float64 {
 	n, _ := strconv.ParseFloat(c.value, 64)
 	return n
 }
 
 // raisedOver returns, as grants, the limits that are above those that held without them.
 // The default for tmp depends on the host, so any size may be.
-func (l Limits) raisedOver(below Limits) (raised []claim) {
+func (l Limits) raisedOver(below Limits) (raised []permission) {
 	for i, one := range l.all() {
 		if held := below.all()[i].value; one.value > held && (held != 0 || one.name == "tmp") {
-			raised = append(raised, claim{key: keyRaise, value: one.name + " " + strconv.FormatFloat(one.value, 'f', -1, 64)})
+			raised = append(raised, permission{key: keyRaise, value: one.name + " " + strconv.FormatFloat(one.value, 'f', -1, 64)})
 		}
 	}
 	return raised

@@ -281,7 +281,7 @@ func TestEveryPolicyFieldIsCompared(t *testing.T) {
 			fill(t, field)
 		}
 		with, without := s.newLayer(&file{}, "", &narrowest, &set, &Policy{}), s.newLayer(&file{}, "", &narrowest, &Policy{}, &Policy{})
-		if len(with.widening(without.claims, nil)) == 0 && len(without.widening(with.claims, nil)) == 0 {
+		if len(with.widening(without.permissions, nil)) == 0 && len(without.widening(with.permissions, nil)) == 0 {
 			t.Errorf("neither adding nor dropping %s needs approval", name)
 		}
 	}

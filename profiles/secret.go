@@ -12,7 +12,7 @@ import (
 )
 
 // Secret is a variable whose real value stays outside the jail. The jail gets a
-// stand-in, which is replaced in the headers of HTTPS requests to Hosts.
+// placeholder, which is replaced in the headers of HTTPS requests to Hosts.
 type Secret struct {
 	// Hosts are as in Network.Allow, and are allowed too.
 	Hosts List

@@ -13,7 +13,7 @@ import (
 )
 
 func runDoctor(args []string) error {
-	set := newFlagSet("doctor", "[flags]\n\nTry each layer of the jail on this host, and say how to mend what fails.")
+	set := newFlagSet("doctor", "[flags]\n\nTry each layer of the jail on this host, and say how to fix what fails.")
 	apparmor := set.Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 and later need")
 	asJSON := set.Bool("json", false, "print it as JSON")
 	if proceed, err := set.parse(args); !proceed {
@@ -36,7 +36,7 @@ func runDoctor(args []string) error {
 		err = outputLines(describeHost(r)...)
 	}
 	if err == nil && !r.Healthy() {
-		err = fault.New("the mend is above; docs/hosts.md has more", "the default jail cannot start on this host")
+		err = fault.New("the hints above say how to fix it; docs/hosts.md has more", "the default jail cannot start on this host")
 	}
 	return err
 }
@@ -50,12 +50,12 @@ func describeHost(r *doctor.Report) [][]string {
 		} else if !c.OK {
 			word = "missing"
 		}
-		if rows = append(rows, []string{word, c.Name, c.Detail}); c.Mend != "" {
-			rows = append(rows, []string{"", "", "mend: " + c.Mend})
+		if rows = append(rows, []string{word, c.Name, c.Detail}); c.Hint != "" {
+			rows = append(rows, []string{"", "", "hint: " + c.Hint})
 		}
 	}
 	if len(r.Gaps) > 0 {
-		rows = append(rows, column("", fmt.Sprintf("Not enforced with Landlock ABI %d; a newer kernel mends these:", r.LandlockABI))...)
+		rows = append(rows, column("", fmt.Sprintf("Not enforced with Landlock ABI %d; a newer kernel enforces these:", r.LandlockABI))...)
 	}
 	for _, gap := range r.Gaps {
 		rows = append(rows, []string{"  " + gap})

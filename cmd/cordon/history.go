@@ -50,12 +50,12 @@ func openPast(command, dir string) (*past, error) {
 	}
 	p := &past{History: history.Open(s, w.Root), workspace: w}
 	p.Progress = say
-	disarmed, err := guard.Recover(s, w.Root)
+	quarantined, err := guard.Recover(s, w.Root)
 	var notices []string
 	if err == nil {
 		notices, p.unfinished = p.Recover()
 	}
-	for _, line := range append(disarmed, notices...) {
+	for _, line := range append(quarantined, notices...) {
 		warn(line)
 		p.finished = p.finished || strings.HasPrefix(line, "an earlier cordon "+command)
 	}

@@ -64,8 +64,8 @@ func commands() []command {
 		{"undo", "take back the changes of a --checkpoint run", undo},
 		{"log", "list what runs did and were denied", showLog},
 		{"clean", "free caches, checkpoints and records", clean},
-		{"restore", "bring back a file that was disarmed", restore},
-		{"doctor", "check what this host can enforce, and how to mend the rest", runDoctor},
+		{"restore", "bring back a file that was quarantined", restore},
+		{"doctor", "check what this host can enforce, and how to fix the rest", runDoctor},
 		{"audit", "measure the jail, alone or beside other sandboxes", runAudit},
 		{"export", "write the policy for runc, gVisor or bubblewrap", exportPolicy},
 	}
@@ -90,8 +90,8 @@ func dispatch(args []string) error {
 		return output(usage())
 	case probes.Helper:
 		return audit.Helper(args[1:])
-	case doctor.Patient:
-		return doctor.BePatient(args[1:])
+	case doctor.Helper:
+		return doctor.Probe(args[1:])
 	case "version", "--version":
 		return output("cordon " + version() + "\n")
 	}

@@ -45,7 +45,7 @@ func addPolicyFlags(set flagSet) *policyFlags {
 	set.StringVar(&f.net, "net", "", "network `MODE`: allowlist, public, none or host (default: allowlist)")
 	set.StringArrayVar(&f.allow, "allow", nil, "let the jail connect to `HOST[:PORT]` (default: ports 80 and 443)")
 	addPortFlags(set, &f.hostPorts, &f.publish)
-	set.StringArrayVar(&f.secrets, "secret", nil, "give the jail a stand-in for a variable, which works at one host: `NAME@HOST[:PORT]`")
+	set.StringArrayVar(&f.secrets, "secret", nil, "give the jail a placeholder for a variable, which works at one host: `NAME@HOST[:PORT]`")
 	set.BoolVar(&f.ephemeral, "ephemeral", false, "keep no writes to caches or state")
 	set.BoolVar(&f.options.NoAuto, "no-auto", false, "leave out the toolchains' and the agent's profiles")
 	set.BoolVar(&f.review, "review", false, "keep the command's changes apart, until cordon apply")

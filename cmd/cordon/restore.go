@@ -12,7 +12,7 @@ import (
 )
 
 func restore(args []string) error {
-	set := newFlagSet("restore", "[flags] [PATH...]\n\nGive disarmed files their names back. With no path, list them.")
+	set := newFlagSet("restore", "[flags] [PATH...]\n\nGive quarantined files their names back. With no path, list them.")
 	all := set.Bool("all", false, "restore every one")
 	var dir string
 	addWorkspaceFlag(set, &dir)
@@ -33,41 +33,41 @@ func restore(args []string) error {
 	if err != nil {
 		return err
 	}
-	// Newest first: a path that was disarmed twice gets its later file back.
-	disarmed := guard.List(s, w.Root)
-	slices.Reverse(disarmed)
+	// Newest first: a path that was quarantined twice gets its later file back.
+	quarantined := guard.List(s, w.Root)
+	slices.Reverse(quarantined)
 	paths := set.Args()
-	for _, d := range disarmed {
+	for _, d := range quarantined {
 		if *all && !slices.Contains(paths, d.Path) {
 			paths = append(paths, d.Path)
 		}
 	}
 	if len(paths) == 0 {
-		return listDisarmed(disarmed)
+		return listQuarantined(quarantined)
 	}
 	for _, path := range paths {
 		parent, _ := new(linux.Resolver).Resolve(filepath.Dir(filepath.Clean(linux.Join(w.Dir, path))))
 		wanted := filepath.Join(parent.Path, filepath.Base(path))
-		i := slices.IndexFunc(disarmed, func(d guard.Quarantined) bool { return d.Path == path || d.Path == wanted || d.Now == wanted })
+		i := slices.IndexFunc(quarantined, func(d guard.Quarantined) bool { return d.Path == path || d.Path == wanted || d.Now == wanted })
 		if i < 0 {
-			return fault.New("cordon restore lists those that were", "%s was not disarmed in this workspace", path)
+			return fault.New("cordon restore lists those that were", "%s was not quarantined in this workspace", path)
 		}
-		if err := guard.Restore(s, w.Root, disarmed[i]); err != nil {
+		if err := guard.Restore(s, w.Root, quarantined[i]); err != nil {
 			return err
 		}
-		if err := outputLines([]string{"restored " + disarmed[i].Path}); err != nil {
+		if err := outputLines([]string{"restored " + quarantined[i].Path}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func listDisarmed(disarmed []guard.Quarantined) error {
-	if len(disarmed) == 0 {
-		return output("Nothing is disarmed here.\n")
+func listQuarantined(quarantined []guard.Quarantined) error {
+	if len(quarantined) == 0 {
+		return output("Nothing is quarantined here.\n")
 	}
 	var rows [][]string
-	for _, d := range disarmed {
+	for _, d := range quarantined {
 		rows = append(rows, []string{d.Path, "is now " + filepath.Base(d.Now)})
 	}
 	return outputLines(append(rows, []string{"Read a file before you bring it back with: cordon restore PATH"})...)

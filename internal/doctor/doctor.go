@@ -1,4 +1,4 @@
-// Package doctor tries each layer on this host, and says how to mend what fails.
+// Package doctor tries each layer on this host, and says how to fix what fails.
 package doctor
 
 import (
@@ -28,7 +28,7 @@ type Check struct {
 	OK     bool `json:"ok"`
 	// Detail says what it enforces, or why it failed.
 	Detail string `json:"detail"`
-	Mend   string `json:"mend,omitempty"`
+	Hint   string `json:"mend,omitempty"`
 }
 
 // Report is what this host enforces.
@@ -50,16 +50,16 @@ func (r *Report) Healthy() bool {
 	return true
 }
 
-// clinic is a throwaway home, with a project, a cache, and a file that no jail may read.
-type clinic struct{ self, home string }
+// fixture is a throwaway home, with a project, a cache, and a file that no jail may read.
+type fixture struct{ self, home string }
 
 // Examine touches nothing of the user's.
 func Examine() (*Report, error) {
-	c, err := newClinic()
+	f, err := newFixture()
 	if err != nil {
 		return nil, fault.New("set TMPDIR to a directory that you can write", "make a home to try the jail in: %w", err)
 	}
-	defer func() { _ = linux.RemoveAll(c.home) }()
+	defer func() { _ = linux.RemoveAll(f.home) }()
 	r := &Report{Isolation: jail.Isolation, Gaps: []string{}}
 	if abi, err := landlock.Detect(); err == nil {
 		r.LandlockABI, r.Gaps = int(abi), abi.Gaps()
@@ -67,61 +67,61 @@ func Examine() (*Report, error) {
 	try := func(name, enforces string, needed bool, err error) bool {
 		check := Check{Name: name, Needed: needed, OK: err == nil, Detail: enforces}
 		if err != nil {
-			check.Detail = strings.ReplaceAll(err.Error(), c.home, "~")
-			check.Mend, _ = fault.Details(err)
+			check.Detail = strings.ReplaceAll(err.Error(), f.home, "~")
+			check.Hint, _ = fault.Details(err)
 		}
 		r.Checks = append(r.Checks, check)
 		return err == nil
 	}
-	hasLandlock := try("Landlock", fmt.Sprintf("ABI %d; a file outside its rules could not be opened", r.LandlockABI), true, c.tryLandlock())
+	hasLandlock := try("Landlock", fmt.Sprintf("ABI %d; a file outside its rules could not be opened", r.LandlockABI), true, f.tryLandlock())
 	hasSeccomp := try("seccomp", "a call outside the allowlist was refused", true, trySeccomp())
 	if !hasLandlock || !hasSeccomp {
-		try("namespaces", "they can be made, but no jail starts without both of the above", true, c.tryNamespaces())
+		try("namespaces", "they can be made, but no jail starts without both of the above", true, f.tryNamespaces())
 		return r, nil
 	}
 	const hidden = "absent"
-	if try("namespaces", "the jail started, and a file outside it was absent", true, c.try(hidden, nil)) {
-		try("network relay", "an allowed port was reached, and another was not", false, c.tryRelay())
-		try("caches and --review", "writes went to an overlay", false, c.tryOverlays())
-		try("learn", "init can follow the jail's system calls", false, c.try(hidden, func(cmd *jail.Cmd) { cmd.Learn = true }))
+	if try("namespaces", "the jail started, and a file outside it was absent", true, f.try(hidden, nil)) {
+		try("network relay", "an allowed port was reached, and another was not", false, f.tryProxy())
+		try("caches and --review", "writes went to an overlay", false, f.tryOverlays())
+		try("learn", "init can follow the jail's system calls", false, f.try(hidden, func(cmd *jail.Cmd) { cmd.Learn = true }))
 		try("memory and CPU limits", "the jail got a cgroup with both", false,
-			c.try(hidden, func(cmd *jail.Cmd) { cmd.Policy.Limits = profiles.Limits{Memory: 1 << 30, CPUs: 1} }))
+			f.try(hidden, func(cmd *jail.Cmd) { cmd.Policy.Limits = profiles.Limits{Memory: 1 << 30, CPUs: 1} }))
 	}
 	try("--no-namespaces", "the weaker jail started, and could not open a file outside it", false,
-		c.try("denied", func(cmd *jail.Cmd) { cmd.NoNamespaces = true }))
+		f.try("denied", func(cmd *jail.Cmd) { cmd.NoNamespaces = true }))
 	return r, nil
 }
 
-// newClinic prefers the file system of the user's state, on which overlays depend.
-func newClinic() (c clinic, err error) {
-	if c.self, err = os.Executable(); err != nil {
-		return c, err
+// newFixture prefers the file system of the user's state, on which overlays depend.
+func newFixture() (f fixture, err error) {
+	if f.self, err = os.Executable(); err != nil {
+		return f, err
 	}
 	user := linux.CurrentUser(nil)
 	for _, parent := range []string{filepath.Dir(state.StateDir(user)), user.Home, os.TempDir()} {
 		if parent, err = filepath.EvalSymlinks(parent); err == nil && filepath.IsAbs(parent) {
-			if c.home, err = os.MkdirTemp(parent, "cordon-doctor-"); err == nil {
+			if f.home, err = os.MkdirTemp(parent, "cordon-doctor-"); err == nil {
 				break
 			}
 		}
 	}
 	if err != nil {
-		return c, err
+		return f, err
 	}
-	return c, errors.Join(os.Mkdir(c.home+"/project", 0o700), os.WriteFile(c.home+"/outside", nil, 0o600))
+	return f, errors.Join(os.Mkdir(f.home+"/project", 0o700), os.WriteFile(f.home+"/outside", nil, 0o600))
 }
 
-// try runs a patient in a jail, and wants it to say that of the file outside.
-func (c clinic) try(want string, change func(*jail.Cmd), more ...string) error {
+// try runs the helper in a jail, and checks what it says of the file outside.
+func (f fixture) try(want string, change func(*jail.Cmd), more ...string) error {
 	policy, err := profiles.Load(profiles.Options{NoUserConfig: true, NoProject: true, NoAuto: true})
 	if err != nil {
 		return err
 	}
-	policy.Files.Read.Add(pattern.Literal(c.self))
+	policy.Files.Read.Add(pattern.Literal(f.self))
 	policy.Limits.Timeout = 10 * time.Second
-	cmd := jail.Command(policy, c.self, append([]string{Patient, c.home + "/outside"}, more...)...)
-	cmd.Dir, cmd.Workspace = c.home+"/project", c.home+"/project"
-	cmd.Env = []string{"HOME=" + c.home, "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
+	cmd := jail.Command(policy, f.self, append([]string{Helper, f.home + "/outside"}, more...)...)
+	cmd.Dir, cmd.Workspace = f.home+"/project", f.home+"/project"
+	cmd.Env = []string{"HOME=" + f.home, "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
 	var stderr bytes.Buffer
 	if cmd.Stderr = &stderr; change != nil {
 		change(cmd)
@@ -134,7 +134,7 @@ func (c clinic) try(want string, change func(*jail.Cmd), more ...string) error {
 	return err
 }
 
-func (c clinic) tryRelay() error {
+func (f fixture) tryProxy() error {
 	var ports []string
 	for range 2 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -150,14 +150,14 @@ func (c clinic) tryRelay() error {
 		}()
 		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
 	}
-	return c.try("absent reached refused", func(cmd *jail.Cmd) { cmd.Policy.Network.HostPorts.Add(ports[0]) }, ports...)
+	return f.try("absent reached refused", func(cmd *jail.Cmd) { cmd.Policy.Network.HostPorts.Add(ports[0]) }, ports...)
 }
 
-func (c clinic) tryOverlays() error {
+func (f fixture) tryOverlays() error {
 	const written = "/project/written"
-	_ = os.Remove(c.home + written)
-	err := c.try("absent", func(cmd *jail.Cmd) { cmd.Policy.Workspace = profiles.WorkspaceReview })
-	if _, statErr := os.Lstat(c.home + written); err == nil && statErr == nil {
+	_ = os.Remove(f.home + written)
+	err := f.try("absent", func(cmd *jail.Cmd) { cmd.Policy.Workspace = profiles.WorkspaceReview })
+	if _, statErr := os.Lstat(f.home + written); err == nil && statErr == nil {
 		return fault.New("report this as a bug", "a write under review reached the workspace")
 	}
 	return err

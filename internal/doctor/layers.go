@@ -16,11 +16,11 @@ import (
 	"cordon/seccomp"
 )
 
-// Patient is the hidden subcommand that the doctor runs in its jails.
-const Patient = "doctor-patient"
+// Helper is the hidden subcommand that the doctor runs in its jails.
+const Helper = "doctor-patient"
 
-// BePatient says how a file, and ports on the loopback, look from here.
-func BePatient(args []string) error {
+// Probe says how a file, and ports on the loopback, look from here.
+func Probe(args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -61,7 +61,7 @@ func onOwnThread(try func() error) error {
 
 const faked = "an outer sandbox is faking the kernel's answers; run cordon outside it"
 
-func (c clinic) tryLandlock() error {
+func (f fixture) tryLandlock() error {
 	abi, err := landlock.Detect()
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (c clinic) tryLandlock() error {
 		if err != nil {
 			return fault.New("let the landlock_* syscalls through any outer sandbox", "%w", err)
 		}
-		if _, err := os.ReadFile(c.home + "/outside"); !errors.Is(err, unix.EACCES) {
+		if _, err := os.ReadFile(f.home + "/outside"); !errors.Is(err, unix.EACCES) {
 			return fault.New(faked, "it was applied, and had no effect")
 		}
 		return nil
@@ -98,11 +98,11 @@ func trySeccomp() error {
 	})
 }
 
-func (c clinic) tryNamespaces() error {
-	cmd := exec.Command(c.self, Patient)
+func (f fixture) tryNamespaces() error {
+	cmd := exec.Command(f.self, Helper)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID}
 	if err := cmd.Run(); err != nil {
-		return fault.New("mend the above first, and ask again", "%w", err)
+		return fault.New("fix the above first, and ask again", "%w", err)
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func HostFiles() (files []HostFile) {
 	return files
 }
 
-func surveys() map[string]func(*Setup) {
+func adapters() map[string]func(*Setup) {
 	return map[string]func(*Setup){
 		"claude": (*Setup).claude, "codex": (*Setup).codex, "gemini": (*Setup).gemini,
 		"opencode": (*Setup).opencode, "aider": (*Setup).aider, "copilot": (*Setup).copilot,
@@ -106,12 +106,12 @@ func surveys() map[string]func(*Setup) {
 }
 
 // Is reports whether a command, or a built-in profile, of this name is an agent's.
-func Is(name string) bool { return surveys()[name] != nil }
+func Is(name string) bool { return adapters()[name] != nil }
 
 // Discover reads what the user has set up for an agent. It changes nothing.
 func Discover(name string, h Host) *Setup {
 	s := &Setup{Keys: map[string]string{}, Env: map[string]string{}, host: h}
-	surveys()[name](s)
+	adapters()[name](s)
 	return s
 }
 

@@ -40,8 +40,8 @@ func (s *Setup) claude() {
 	maps.Copy(first.made("projects", s.host.Project), records.table("projects", s.host.Project).only("hasTrustDialogAccepted"))
 	if key := s.value(keys[0]); key != "" && !subscribed {
 		// It asks before it uses a key, and remembers the answer by the key's end.
-		standIn := credentials.Placeholder(keys[0], key)
-		first.made("customApiKeyResponses")["approved"] = []string{standIn[max(0, len(standIn)-20):]}
+		placeholder := credentials.Placeholder(keys[0], key)
+		first.made("customApiKeyResponses")["approved"] = []string{placeholder[max(0, len(placeholder)-20):]}
 	}
 	s.Files = append(s.Files, File{to + "/.claude.json", string(first.json()), true})
 	if !s.hasKey(keys...) && !s.host.LoggedIn(to+"/.credentials.json") {

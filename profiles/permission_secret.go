@@ -8,7 +8,7 @@ import (
 	"cordon/internal/state"
 )
 
-// A secret's claims have its name and a space before their values.
+// A secret's permissions have its name and a space before their values.
 const (
 	keySecret        key = "secrets"
 	keySecretHosts   key = "secrets.hosts"
@@ -20,12 +20,12 @@ const (
 	keySecretLimit key = "secrets.limit"
 )
 
-// secretClaims counts each entry of methods or paths as a grant, since lists add up. A
+// secretPermissions counts each entry of methods or paths as a grant, since lists add up. A
 // project's file can come by a source through a profile of the user's that it extends.
-func secretClaims(name string, s Secret) []claim {
-	all := []claim{{key: keySecret, value: name + " is kept out of the jail"}}
+func secretPermissions(name string, s Secret) []permission {
+	all := []permission{{key: keySecret, value: name + " is kept out of the jail"}}
 	for _, l := range s.lists() {
-		c := claim{key: keySecret + "." + l.key, value: name + " "}
+		c := permission{key: keySecret + "." + l.key, value: name + " "}
 		if limit, ok := c.limit(); ok && len(*l.entries) > 0 {
 			all = append(all, limit)
 		}
@@ -34,56 +34,56 @@ func secretClaims(name string, s Secret) []claim {
 				e.Value = canonicalHost(e.Value)
 			}
 			if !e.Origin.Builtin() {
-				all = append(all, claim{key: c.key, value: c.value + e.Value})
+				all = append(all, permission{key: c.key, value: c.value + e.Value})
 			}
 		}
 	}
 	if s.File.Value != "" {
-		all = append(all, claim{key: keySecretFile, value: name + " " + s.File.Value})
+		all = append(all, permission{key: keySecretFile, value: name + " " + s.File.Value})
 	} else if words := s.Command.Values(); len(words) > 0 {
 		// Its arguments may hold a secret.
-		all = append(all, claim{key: keySecretCommand, value: name + " " + words[0] + " (" + state.Digest(strings.Join(words, "\x00")) + ")"})
+		all = append(all, permission{key: keySecretCommand, value: name + " " + words[0] + " (" + state.Digest(strings.Join(words, "\x00")) + ")"})
 	}
 	return all
 }
 
-func (c claim) secretName() string {
+func (c permission) secretName() string {
 	name, _, _ := strings.Cut(c.value, " ")
 	return name
 }
 
 // limit returns the restriction that an entry of methods or paths is part of.
-func (c claim) limit() (claim, bool) {
+func (c permission) limit() (permission, bool) {
 	list := strings.TrimPrefix(string(c.key), string(keySecret)+".")
-	return claim{key: keySecretLimit, value: c.secretName() + " " + list}, c.key == keySecretMethods || c.key == keySecretPaths
+	return permission{key: keySecretLimit, value: c.secretName() + " " + list}, c.key == keySecretMethods || c.key == keySecretPaths
 }
 
 // secretHoldsIn is holdsIn for what a secret keeps back.
-func (c claim) secretHoldsIn(now []claim) bool {
+func (c permission) secretHoldsIn(now []permission) bool {
 	// The file was hidden for being one.
-	return slices.ContainsFunc(now, c.same) || c.key != keySecretFile && !slices.ContainsFunc(now, func(n claim) bool {
+	return slices.ContainsFunc(now, c.same) || c.key != keySecretFile && !slices.ContainsFunc(now, func(n permission) bool {
 		return n.key == keyPass && pattern.MatchName(n.value, c.secretName()) || n.key == keySecret && n.secretName() == c.secretName()
 	})
 }
 
 // firstLimits returns those of a layer's methods and paths that can only narrow, because
 // there is no other such list, in any profile or in any last run, that they could add to.
-func (s *Stack) firstLimits(l layer) []claim {
-	isFirst := map[claim]bool{}
-	return slices.DeleteFunc(slices.Clone(l.claims), func(c claim) bool {
+func (s *Stack) firstLimits(l layer) []permission {
+	isFirst := map[permission]bool{}
+	return slices.DeleteFunc(slices.Clone(l.permissions), func(c permission) bool {
 		limit, ok := c.limit()
 		if _, known := isFirst[limit]; ok && !known {
 			isFirst[limit] = s.countLists(c.secretName(), limit) == 1 && !slices.ContainsFunc(s.approvals.rows, func(row state.Row) bool {
-				return row.Is("last", 4) && limit.same(claim{key: key(row[3]), value: row[4]})
+				return row.Is("last", 4) && limit.same(permission{key: key(row[3]), value: row[4]})
 			})
 		}
 		return !isFirst[limit]
 	})
 }
 
-func (s *Stack) countLists(name string, limit claim) (n int) {
+func (s *Stack) countLists(name string, limit permission) (n int) {
 	count := func(p *profile) {
-		if p != nil && slices.ContainsFunc(secretClaims(name, p.policy.Secrets[name]), limit.same) {
+		if p != nil && slices.ContainsFunc(secretPermissions(name, p.policy.Secrets[name]), limit.same) {
 			n++
 		}
 	}

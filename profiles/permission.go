@@ -43,27 +43,27 @@ const (
 	keyDenyCalls  key = "syscalls.deny"
 )
 
-// claim is one thing that a policy grants or forbids, in a form that does not
+// permission is one thing that a policy grants or forbids, in a form that does not
 // depend on how it was spelled or ordered.
-type claim struct {
+type permission struct {
 	key   key
 	value string
 	// spelled is the value as written, for people. It takes no part in comparing.
 	spelled string
 }
 
-func (c claim) String() string {
+func (c permission) String() string {
 	if c.spelled != "" && c.spelled != c.value {
 		return string(c.key) + " " + c.spelled + " (" + c.value + ")"
 	}
 	return string(c.key) + " " + c.value
 }
 
-func compareClaims(a, b claim) int {
+func comparePermissions(a, b permission) int {
 	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.value, b.value))
 }
 
-func (c claim) same(other claim) bool { return compareClaims(c, other) == 0 }
+func (c permission) same(other permission) bool { return comparePermissions(c, other) == 0 }
 
 // site is where a policy's paths get their meaning.
 type site struct {
@@ -72,42 +72,42 @@ type site struct {
 	root  string
 }
 
-// claims returns all that a policy says. A built-in profile counts as one claim,
+// permissions returns all that a policy says. A built-in profile counts as one permission,
 // so that a change to it in a later version asks nobody.
-func (s site) claims(p *Policy) []claim {
-	all := p.Limits.claims()
+func (s site) permissions(p *Policy) []permission {
+	all := p.Limits.permissions()
 	if p.Checkpoint != nil {
-		all = append(all, claim{key: keyCheckpoint, value: strconv.FormatBool(*p.Checkpoint)})
+		all = append(all, permission{key: keyCheckpoint, value: strconv.FormatBool(*p.Checkpoint)})
 	}
 	for _, name := range p.Builtins {
-		all = append(all, claim{key: keyExtends, value: builtinPrefix + name})
+		all = append(all, permission{key: keyExtends, value: builtinPrefix + name})
 	}
 	for k, value := range map[key]string{keyWorkspace: string(p.Workspace), keyMode: string(p.Network.Mode)} {
 		if value != "" {
-			all = append(all, claim{key: k, value: value})
+			all = append(all, permission{key: k, value: value})
 		}
 	}
 	for _, l := range p.lists() {
 		for _, e := range *l.entries {
 			if !e.Origin.Builtin() || l.key == keyPass {
-				all = append(all, claim{l.key, s.canonical(l.key, e.Value), e.Value})
+				all = append(all, permission{l.key, s.canonical(l.key, e.Value), e.Value})
 			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env.Set)) {
 		if e := p.Env.Set[name]; !e.Origin.Builtin() {
-			all = append(all, claim{key: keySet, value: name + "=" + e.Value})
+			all = append(all, permission{key: keySet, value: name + "=" + e.Value})
 		}
 	}
 	for name, secret := range p.Secrets {
-		all = append(all, secretClaims(name, secret)...)
+		all = append(all, secretPermissions(name, secret)...)
 	}
-	slices.SortFunc(all, compareClaims)
-	return slices.CompactFunc(all, claim.same)
+	slices.SortFunc(all, comparePermissions)
+	return slices.CompactFunc(all, permission.same)
 }
 
 // canonical binds a path to where it leads now, so that a link which later leads
-// elsewhere makes a new claim.
+// elsewhere makes a new permission.
 func (s site) canonical(k key, value string) string {
 	switch k {
 	case keyHosts, keyDenyHosts:
@@ -132,7 +132,7 @@ func (s site) canonical(k key, value string) string {
 		// An agent's socket moves at each login, and the environment is the user's.
 		return "$" + strings.Trim(value, "${}")
 	case linux.Within(file.Path, s.root):
-		// So that linked worktrees have the same claims.
+		// So that linked worktrees have the same permissions.
 		return "." + file.Path[len(s.root):]
 	}
 	return file.Path
@@ -152,7 +152,7 @@ func compareHosts(a, b string, covers func(a, b endpoint.Rule) bool) bool {
 }
 
 // rank orders a scalar's values from the narrowest.
-func (c claim) rank() int {
+func (c permission) rank() int {
 	order := []string{string(WorkspaceRead), string(WorkspaceReview), string(WorkspaceWrite)}
 	if c.key == keyMode {
 		order = []string{string(NetworkNone), string(NetworkAllowlist), string(NetworkPublic), string(NetworkHost)}
@@ -160,8 +160,8 @@ func (c claim) rank() int {
 	return slices.Index(order, c.value)
 }
 
-// grants reports whether a claim can make anything reachable.
-func (c claim) grants() bool {
+// grants reports whether a permission can make anything reachable.
+func (c permission) grants() bool {
 	switch c.key {
 	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keyAtMost, keySecret, keySecretLimit:
 		return false
@@ -175,7 +175,7 @@ func (c claim) grants() bool {
 }
 
 // implies reports whether holding c makes the grant g add nothing.
-func (c claim) implies(g claim) bool {
+func (c permission) implies(g permission) bool {
 	switch {
 	case c.key == keyWrite && g.key == keyRead:
 	case c.key != g.key:
@@ -187,7 +187,7 @@ func (c claim) implies(g claim) bool {
 	case keyRaise:
 		name, held, _ := strings.Cut(c.value, " ")
 		wanted, same := strings.CutPrefix(g.value, name+" ")
-		return same && claim{value: wanted}.amount() <= claim{value: held}.amount()
+		return same && permission{value: wanted}.amount() <= permission{value: held}.amount()
 	case keyPass:
 		return pattern.MatchName(c.value, g.value)
 	case keyHosts:
@@ -202,49 +202,51 @@ func (c claim) implies(g claim) bool {
 }
 
 // holdsIn reports whether c, which was in force, would still keep back in the
-// policy with the claims now whatever it kept back then.
-func (c claim) holdsIn(now []claim) bool {
-	has := func(test func(claim) bool) bool { return slices.ContainsFunc(now, test) }
+// policy with the permissions now whatever it kept back then.
+func (c permission) holdsIn(now []permission) bool {
+	has := func(test func(permission) bool) bool { return slices.ContainsFunc(now, test) }
 	if c.isLimit() {
-		return has(func(n claim) bool { return n.key == c.key && n.amount() <= c.amount() })
+		return has(func(n permission) bool { return n.key == c.key && n.amount() <= c.amount() })
 	}
 	switch c.key {
 	case keyCheckpoint:
 		return c.grants() || has(c.same)
 	case keyAtMost:
-		return claim{key: keyWorkspace, value: c.value}.holdsIn(now)
+		return permission{key: keyWorkspace, value: c.value}.holdsIn(now)
 	case keyCeiling:
-		return claim{key: keyMode, value: c.value}.holdsIn(now)
+		return permission{key: keyMode, value: c.value}.holdsIn(now)
 	case keyWorkspace, keyMode:
-		return has(func(n claim) bool { return n.key == c.key && n.rank() <= c.rank() })
+		return has(func(n permission) bool { return n.key == c.key && n.rank() <= c.rank() })
 	case keyHide, keyProtect:
-		return has(func(n claim) bool {
+		return has(func(n permission) bool {
 			return (n.key == c.key || n.key == keyHide) && (n.value == c.value || n.value+"/" == c.value)
 		})
 	case keyDenyCalls:
 		return has(c.same)
 	case keyDenyHosts:
-		return has(func(n claim) bool { return n.key == c.key && compareHosts(n.value, c.value, endpoint.Rule.DeniesAll) })
+		return has(func(n permission) bool {
+			return n.key == c.key && compareHosts(n.value, c.value, endpoint.Rule.DeniesAll)
+		})
 	case keySecret, keySecretLimit, keySecretFile, keySecretCommand:
 		return c.secretHoldsIn(now)
 	case keyCache, keyState, keyShared:
 		// It stood between the jail and the host's directory.
-		return has(c.same) || c.value[0] != '.' && !linux.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n claim) bool {
+		return has(c.same) || c.value[0] != '.' && !linux.WithinAny(c.value, "/usr", "/etc", "/opt") && !has(func(n permission) bool {
 			return (n.key == keyRead || n.key == keyWrite || n.key == keyCache) && linux.Within(c.value, n.value)
 		})
 	case keySet:
 		// It stood in for the host's value.
 		name, _, _ := strings.Cut(c.value, "=")
-		return has(func(n claim) bool { return n.key == keySet && strings.HasPrefix(n.value, name+"=") }) ||
-			!has(func(n claim) bool { return n.key == keyPass && pattern.MatchName(n.value, name) })
+		return has(func(n permission) bool { return n.key == keySet && strings.HasPrefix(n.value, name+"=") }) ||
+			!has(func(n permission) bool { return n.key == keyPass && pattern.MatchName(n.value, name) })
 	default:
 		return true
 	}
 }
 
-// beyond returns the claims that are not grants which held implies.
-func beyond(claims, held []claim) []claim {
-	return slices.DeleteFunc(slices.Clone(claims), func(c claim) bool {
-		return c.grants() && slices.ContainsFunc(held, func(h claim) bool { return h.implies(c) })
+// beyond returns the permissions that are not grants which held implies.
+func beyond(permissions, held []permission) []permission {
+	return slices.DeleteFunc(slices.Clone(permissions), func(c permission) bool {
+		return c.grants() && slices.ContainsFunc(held, func(h permission) bool { return h.implies(c) })
 	})
 }
