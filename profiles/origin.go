@@ -43,10 +43,6 @@ func (o Origin) String() string {
 	return fmt.Sprintf("%s:%d", o.source.name, o.source.line(o.key))
 }
 
-func (o Origin) child(name string) Origin {
-	return Origin{o.source, append(slices.Clip(o.key), name)}
-}
-
 // line parses the file again, so that a run pays for positions only when it
 // prints one. The library tells a key's position only in a decoding error.
 func (s *source) line(key toml.Key) int {

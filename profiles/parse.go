@@ -2,7 +2,9 @@ package profiles
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"cordon/internal/fault"
@@ -32,31 +34,43 @@ type profile struct {
 	table value
 }
 
+// ErrForeign means that a file is TOML, but holds nothing of cordon's.
+var ErrForeign = errors.New("nothing in this file is cordon's, so it may be another tool's")
+
 // parse checks the whole file, whichever of its profiles will be used.
 func parse(s *source) (*file, error) {
 	top, err := decodeTOML(s)
 	if err != nil {
 		return nil, err
 	}
-	if isForeign(top) {
-		return nil, fault.New("if another tool owns that name, keep cordon's in .cordon/profiles.toml, which cordon init creates",
-			"%s:1: %w", s.name, ErrForeign)
-	}
-	// The version comes first: a newer file's keys are not mistakes.
-	err = top.each(func(key string, v value) error {
-		if key == "version" {
-			return checkVersion(v)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
 	f := &file{source: s, profiles: map[string]*profile{}}
-	return f, table(
-		field{"version", checkVersion},
-		field{"profile", func(v value) error { return v.each(f.add) }},
-	)(top)
+	// The version comes first: a newer file's keys are not mistakes.
+	if version := top.child("version"); version.raw != nil {
+		err = checkVersion(version)
+	}
+	if err == nil {
+		err = table(field{"version", checkVersion}, field{"profile", func(v value) error { return v.each(f.add) }})(top)
+	}
+	if err != nil && !isOurs(top) {
+		hint, _ := fault.Details(err)
+		hint += "; if another tool owns that name, keep cordon's in .cordon/profiles.toml, which cordon init creates"
+		return nil, fault.New(hint, "%w; %w", err, ErrForeign)
+	}
+	return f, err
+}
+
+// isOurs is true for a file that has a one-digit version, or a [profile.NAME] with one of our keys.
+func isOurs(top value) bool {
+	if version, _ := top.child("version").raw.(int64); version >= 1 && version <= 9 {
+		return true
+	}
+	profiles, _ := top.child("profile").raw.(map[string]any)
+	for _, raw := range profiles {
+		if slices.ContainsFunc(new(profile).fields(), func(f field) bool { return value{raw: raw}.child(f.key).raw != nil }) {
+			return true
+		}
+	}
+	return false
 }
 
 func checkVersion(v value) error {
@@ -78,24 +92,24 @@ func (f *file) add(name string, v value) error {
 		p.policy.Builtins = []string{name}
 	}
 	f.profiles[name] = p
-	return p.reader()(v)
+	return table(p.fields()...)(v)
 }
 
-// reader is the profile format.
-func (p *profile) reader() reader {
+// fields are the profile format.
+func (p *profile) fields() []field {
 	policy := &p.policy
-	return table(
-		field{"description", str(&p.description, nil)},
-		field{"extends", list(&p.extends, nil)},
-		field{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
-		field{"checkpoint", boolean(&policy.Checkpoint)},
-		field{"files", policy.section("files")},
-		field{"network", policy.section("network", field{"mode", str(&policy.Network.Mode, checkNetworkMode)})},
-		field{"env", policy.section("env", field{"set", func(v value) error { return v.each(policy.Env.set) }})},
-		field{"secrets", func(v value) error { return v.each(policy.readSecret) }},
-		field{"syscalls", policy.section("syscalls")},
-		field{"limits", policy.Limits.reader()},
-	)
+	return []field{
+		{"description", str(&p.description, nil)},
+		{"extends", list(&p.extends, nil)},
+		{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
+		{"checkpoint", boolean(&policy.Checkpoint)},
+		{"files", policy.section("files")},
+		{"network", policy.section("network", field{"mode", str(&policy.Network.Mode, checkNetworkMode)})},
+		{"env", policy.section("env", field{"set", func(v value) error { return v.each(policy.Env.set) }})},
+		{"secrets", func(v value) error { return v.each(policy.readSecret) }},
+		{"syscalls", policy.section("syscalls")},
+		{"limits", policy.Limits.reader()},
+	}
 }
 
 // section reads the table that holds the lists under name, and the other fields.

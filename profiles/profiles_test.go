@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -382,6 +383,23 @@ func TestEveryToolchainHasAProfile(t *testing.T) {
 	for _, tc := range toolchain.All() {
 		if policy, err := load(t, "", []string{tc.Name}); err != nil || !slices.Contains(policy.Builtins, tc.Name) {
 			t.Errorf("%s: %v", tc.Name, err)
+		}
+	}
+}
+
+func TestWhoseFileItIs(t *testing.T) {
+	for text, foreign := range map[string]bool{
+		"[default]\naccount = 'x'":                           true,
+		"[profile.default]\nsrc = 'src'":                     true,
+		"active = 'a'\n[profiles.a]\nAPI_URL = 'x'":          true,
+		"version = '1.2.0'\n[tool.a]\ndescription = 'x'":     true,
+		"version = 2024\nname = 'x'":                         true,
+		"version = 1\n[profiles.default]":                    false,
+		"version = 2\nfuture = true":                         false,
+		"[profile.default]\nsrc = 'src'\nfiles.hide = ['a']": false,
+	} {
+		if _, err := load(t, "", nil, text); err == nil || errors.Is(err, ErrForeign) != foreign {
+			t.Errorf("%q: %v", text, err)
 		}
 	}
 }

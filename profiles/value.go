@@ -67,6 +67,12 @@ func (v value) wrongType(want, example string) error {
 
 func (v value) lastKey() string { return v.at.key[len(v.at.key)-1:].String() }
 
+// child has no raw value if v is not a table, or lacks the key.
+func (v value) child(key string) value {
+	table, _ := v.raw.(map[string]any)
+	return value{table[key], Origin{v.at.source, append(slices.Clip(v.at.key), key)}}
+}
+
 // each reads every key of a table, in a fixed order.
 func (v value) each(read func(key string, child value) error) error {
 	table, ok := v.raw.(map[string]any)
@@ -74,7 +80,7 @@ func (v value) each(read func(key string, child value) error) error {
 		return v.wrongType("a table", "["+v.at.key.String()+"] on a line of its own, and its keys below")
 	}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if err := read(key, value{table[key], v.at.child(key)}); err != nil {
+		if err := read(key, v.child(key)); err != nil {
 			return err
 		}
 	}

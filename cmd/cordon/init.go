@@ -74,6 +74,7 @@ func projectFileName(root, dir string) (string, error) {
 			continue
 		}
 		if _, err := profiles.Open(profiles.Options{Workspace: dir}); name == usual && errors.Is(err, profiles.ErrForeign) {
+			warn(err.Error() + "; cordon will read " + apart + " instead")
 			return apart, nil
 		}
 		return "", fault.New("edit it, or move it away first", "%s/%s exists already", root, name)
