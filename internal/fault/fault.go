@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Exit statuses that are cordon's own rather than the command's.
@@ -22,11 +23,22 @@ type Error struct {
 	Status int
 }
 
-func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Error() string { return shorten(e.Cause.Error()) }
 func (e *Error) Unwrap() error { return e.Cause }
 
+// shorten cuts the middle out of a message that quotes a huge value. The place comes before that, and the reason after.
+func shorten(message string) string {
+	const longest, head, tail = 2000, 400, 200
+	if len(message) <= longest {
+		return message
+	}
+	start := strings.ToValidUTF8(message[:head], "")
+	end := strings.ToValidUTF8(message[len(message)-tail:], "")
+	return fmt.Sprintf("%s[... %d bytes left out ...]%s", start, len(message)-len(start)-len(end), end)
+}
+
 // Hint returns the step that the user should take next.
-func (e *Error) Hint() string { return e.Next }
+func (e *Error) Hint() string { return shorten(e.Next) }
 
 // ExitCode returns the status with which cordon exits on this error.
 func (e *Error) ExitCode() int { return e.Status }
@@ -39,7 +51,7 @@ func New(hint, format string, args ...any) error {
 // Details returns the hint and the exit status that err carries.
 func Details(err error) (hint string, status int) {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Next, e.Status
+		return e.Hint(), e.Status
 	}
 	return "", Refused
 }
