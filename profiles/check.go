@@ -1,6 +1,9 @@
 package profiles
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -68,4 +71,29 @@ func checkAllowedSyscall(name string) error {
 func checkDeniedSyscall(name string) error {
 	_, err := seccomp.New(seccomp.Options{Deny: []string{name}})
 	return err
+}
+
+// Warnings names what the files say to no effect, which is likely a mistake.
+func (s *Stack) Warnings() (lines []string) {
+	const maxWarnings = 10 // Finding a line parses the file again, and a hostile file may have thousands.
+	if s.shadowed != "" && !slices.ContainsFunc(s.files, func(f *file) bool { return f.source.name == s.shadowed }) {
+		lines = append(lines, s.shadowed+" is not read, since .cordon/profiles.toml exists; move its profiles there")
+	}
+	for _, f := range s.files {
+		for _, name := range slices.Sorted(maps.Keys(f.profiles)) {
+			// A name such as default2 is meant.
+			misspelled := name != defaultProfile && text.Distance(name, defaultProfile) <= 2 && !strings.ContainsAny(name, "0123456789-_")
+			if misspelled && !slices.Contains(s.policy.Profiles, name) && len(lines) < maxWarnings {
+				lines = append(lines, fmt.Sprintf(`%s: profile %q is not applied; did you mean "default"?`, f.profiles[name].table.at, name))
+			}
+		}
+	}
+	// Such characters do occur inside file names, but hardly at either end.
+	for _, e := range slices.Concat(s.policy.Files.Hide, s.policy.Files.Protect) {
+		runes := []rune(e.Value)
+		if name := cmp.Or(lookalike(runes[0]), lookalike(runes[len(runes)-1])); name != "" && len(lines) < maxWarnings {
+			lines = append(lines, fmt.Sprintf("%s: %.200q starts or ends with %s, so it may match nothing", e.Origin, e.Value, name))
+		}
+	}
+	return lines
 }

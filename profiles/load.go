@@ -73,6 +73,8 @@ type Stack struct {
 	automatic Policy
 	inUse     []layer
 	approvals approvals
+	// shadowed is a project file with profiles that is passed over for another.
+	shadowed string
 }
 
 // Open reads and merges the profiles. It changes nothing, and approves nothing.
@@ -139,13 +141,21 @@ func (s *Stack) Root() string { return s.root }
 func ProjectFiles() []string { return []string{".cordon/profiles.toml", "profiles.toml"} }
 
 func (s *Stack) readProject() error {
-	for _, name := range ProjectFiles() {
-		path := s.root + "/" + name
-		if _, err := os.Lstat(path); !linux.Missing(err) {
-			return s.readUntrusted(path, "")
+	apart, usual := s.root+"/"+ProjectFiles()[0], s.root+"/"+ProjectFiles()[1]
+	info, usualErr := os.Lstat(usual)
+	if _, err := os.Lstat(apart); !linux.Missing(err) {
+		if usualErr == nil && info.Mode().IsRegular() {
+			data, _ := linux.ReadFile(usual)
+			if f, err := parse(&source{name: usual, text: decodeText(data)}); err == nil && len(f.profiles) > 0 {
+				s.shadowed = usual
+			}
 		}
+		return s.readUntrusted(apart, "")
 	}
-	s.files = append(s.files, &file{source: &source{name: s.root + "/profiles.toml (missing)"}, untrusted: true})
+	if !linux.Missing(usualErr) {
+		return s.readUntrusted(usual, "")
+	}
+	s.files = append(s.files, &file{source: &source{name: usual + " (missing)"}, untrusted: true})
 	return nil
 }
 

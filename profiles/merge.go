@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"embed"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -196,7 +197,8 @@ func (s *Stack) find(wanted Entry, files []*file) (*profile, error) {
 		known = slices.AppendSeq(known, maps.Keys(f.profiles))
 	}
 	slices.Sort(known)
-	return nil, fault.New(text.Suggest(name, slices.Compact(known)), "%s: no profile is named %q", wanted.Origin, wanted.Value)
+	hint := text.Suggest(name, slices.Compact(known))
+	return nil, mistake(name, hint, fmt.Sprintf("%s: no profile is named %q", wanted.Origin, wanted.Value))
 }
 
 func builtinNames() []string {

@@ -135,8 +135,22 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + `files.hide = ["!keep"]`:                                  {":3:", "negated"},
 		head + `files.hide = ["[a"]`:                                     {":3:", "not a valid pattern"},
 		head + `files.hide = ['secrets\key']`:                            {":3:", "with /"},
-		head + "workspace\u00a0= 'read'":                                 {":3:", "non-breaking"},
+		head + "workspace\u00a0= 'read'":                                 {":3:", "no-break space (U+00A0)"},
 		head + "workspace = \u201cread\u201d":                            {":3:", "curly"},
+		head + "workspace = 'read\u00a0'":                                {":3:", "no-break space (U+00A0)"},
+		head + "files.hide = [\n\u202f'a']":                              {":4:", "no-break space (U+202F)"},
+		head + "\u2003workspace = 'read'":                                {":3:", "Unicode space (U+2003)"},
+		head + "\ufeffworkspace = 'read'":                                {":3:", "zero-width character (U+FEFF)"},
+		head + "'work\u200bspace' = 'read'":                              {":3:", "zero-width character (U+200B)"},
+		head + "extends = ['go\u2060']":                                  {":3:", "zero-width character (U+2060)"},
+		head + "network.allow = ['\u2018a.example\u2019']":               {":3:", "curly quote (U+2018)"},
+		head + "files.hide = ['']":                                       {":3:", "empty"},
+		head + "extends = ['" + strings.Repeat("a", 900_000) + "']":      {":3:", "900000 bytes"},
+		head + "extends = ['" + strings.Repeat("a", 90_000) + "']":       {":3:", "no profile is named", "left out"},
+		head + "files.read = ['" + strings.Repeat("a", 5000) + "']":      {":3:", "files.read is too long"},
+		head + "env.set.A = '" + strings.Repeat("a", 900_000) + "'":      {":3:", "env.set.A is too long"},
+		head + "workspace = " + strings.Repeat("a", 900_000):             {":3:", "left out"},
+		head + "limits.cpus = " + strings.Repeat("9", 900_000):           {":3:", "left out"},
 		"```toml\n" + head:                                               {":1:", "fence"},
 		"[profile.other]":                                                {"no default", "-p: other"},
 		"\xff\x00binary":                                                 {":1:", "UTF-8"},
@@ -149,6 +163,10 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		hint, status := fault.Details(err)
 		if err == nil || hint == "" || status != fault.Refused {
 			t.Errorf("%.80q: got %v, with hint %q", text, err, hint)
+			continue
+		}
+		if size := len(err.Error() + hint); size > 2000 {
+			t.Errorf("%.80q: the message has %d bytes", text, size)
 			continue
 		}
 		for _, part := range append(want, "0.toml") {
@@ -402,4 +420,81 @@ func TestWhoseFileItIs(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
+}
+
+// openProject opens a project that has the given files, for a user who has none.
+func openProject(t *testing.T, files map[string]string, names ...string) *Stack {
+	t.Helper()
+	dir := t.TempDir()
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := Open(Options{Dir: dir, Profiles: names, NoUserConfig: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func TestWarnings(t *testing.T) {
+	const hide = "\nhide = ['b.txt']\n"
+	for _, c := range []struct{ text, apart, flag, want string }{
+		{text: "[profile.defualt.files]" + hide, want: `profiles.toml:1: profile "defualt" is not applied; did you mean "default"?`},
+		{text: "version = 1\n[profile.Default.files]" + hide, want: `:2: profile "Default"`},
+		{text: "[profile.default]\n[profile.defaults.files]" + hide, want: `:2: profile "defaults"`},
+		{text: "[profile.defualt.files]" + hide, flag: "defualt"},
+		{text: "[profile.default]\nextends = ['defaults']\n[profile.defaults]"},
+		{text: "[profile.review]\n[profile.result]\n[profile.default2]\n[profile.default-ci]"},
+		{text: "[profile.default.files]\nhide = ['b.txt\u00a0']", want: "ends with a no-break space (U+00A0)"},
+		{text: "[profile.default.files]\nhide = ['Bob\u2019s 9\u202fAM.png']"},
+		{text: "[profile.default.files]" + hide, apart: "version = 1", want: "profiles.toml is not read"},
+		{text: "[default]\naccount = 'x'", apart: "version = 1"},
+	} {
+		files := map[string]string{"profiles.toml": c.text}
+		if c.apart != "" {
+			files[".cordon/profiles.toml"] = c.apart
+		}
+		got := strings.Join(openProject(t, files, strings.Fields(c.flag)...).Warnings(), "\n")
+		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestApprovalShowsALongValueWhole(t *testing.T) {
+	long := strings.Repeat("a", 50_000) + "middle" + strings.Repeat("a", 50_000)
+	s := openProject(t, map[string]string{"profiles.toml": "[profile.default]\nenv.set.A = '" + long + "'"})
+	if pending := strings.Join(s.Pending(true), "\n"); !strings.Contains(pending, long) {
+		t.Errorf("the approval shows %d bytes", len(pending))
+	}
+}
+
+// After any valid TOML, the guard must still find nesting that would stall the parser.
+func FuzzNestingGuard(f *testing.F) {
+	f.Add(sample)
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := decodeTOML(&source{text: text}); err != nil {
+			return
+		}
+		if deep := text + "\nz = " + strings.Repeat("[", 20); tooIntricate(deep) < 0 {
+			t.Errorf("the guard loses its place in %q", text)
+		}
+	})
+}
+
+func FuzzParseSize(f *testing.F) {
+	f.Add("1.5 GiB")
+	f.Fuzz(func(t *testing.T, text string) {
+		size := parseSize(text)
+		if size < 0 || size > 0 && size < 1<<50 && parseSize(fmt.Sprint(size, "B")) != size {
+			t.Errorf("%q gives %d", text, size)
+		}
+	})
 }

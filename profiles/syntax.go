@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 
 	"github.com/BurntSushi/toml"
@@ -47,22 +49,40 @@ func decodeTOML(s *source) (value, error) {
 			message = e.Message
 		}
 		line := s.lineOfError(err)
-		return value{}, fault.New(syntaxHint(strings.Split(s.text, "\n")[line-1]), "%s:%d: %s", s.name, line, message)
+		written := strings.Split(s.text, "\n")[line-1]
+		hint := "correct the TOML on that line; text goes in straight quotes, and the file in UTF-8"
+		if strings.HasPrefix(written, "```") {
+			hint = "remove the Markdown fence"
+		}
+		uncommented, _, _ := strings.Cut(written, "#")
+		return value{}, mistake(uncommented, hint, fmt.Sprintf("%s:%d: %s", s.name, line, message))
 	}
 	return value{top, Origin{source: s}}, nil
 }
 
-// syntaxHint names what pasting does to a line, which is hard to see.
-func syntaxHint(line string) string {
-	switch {
-	case strings.HasPrefix(line, "```"):
-		return "remove the Markdown fence"
-	case strings.ContainsAny(line, "\u00a0\u200b\u3000"):
-		return "that line has a non-breaking or invisible space; type it again"
-	case strings.ContainsAny(line, "\u201c\u201d\u2018\u2019"):
-		return "replace the curly quotes with straight ones"
+// mistake is an error in what was written. Pasting brings in characters that are hard to see, so it names the first one.
+func mistake(written, hint, message string) error {
+	for _, r := range written {
+		if name := lookalike(r); name != "" {
+			return fault.New("retype it with plain spaces and straight quotes; otherwise, "+hint, "%s; it has %s", message, name)
+		}
 	}
-	return "correct the TOML on that line; text goes in straight quotes, and the file in UTF-8"
+	return fault.New(hint, "%s", message)
+}
+
+// lookalike names a character that passes for a space, a straight quote, or nothing.
+func lookalike(r rune) string {
+	switch {
+	case r == '\u00a0' || r == '\u2007' || r == '\u202f':
+		return fmt.Sprintf("a no-break space (%U)", r)
+	case r >= '\u2018' && r <= '\u201f':
+		return fmt.Sprintf("a curly quote (%U)", r)
+	case r > unicode.MaxASCII && unicode.IsSpace(r):
+		return fmt.Sprintf("a Unicode space (%U)", r)
+	case unicode.Is(unicode.Cf, r):
+		return fmt.Sprintf("a zero-width character (%U)", r)
+	}
+	return ""
 }
 
 // lineOfError goes by the offset: the library's own line is one too many when

@@ -36,7 +36,8 @@ func (v value) name() string {
 }
 
 func (v value) errorf(hint, format string, args ...any) error {
-	return fault.New(hint, "%s: %s", v.at, fmt.Sprintf(format, args...))
+	written, _ := v.raw.(string)
+	return mistake(v.at.key[len(v.at.key)-1]+written, hint, fmt.Sprintf("%s: %s", v.at, fmt.Sprintf(format, args...)))
 }
 
 // explain places an error from a check at this value.
@@ -93,9 +94,10 @@ func table(fields ...field) reader {
 		return v.each(func(key string, child value) error {
 			keys := make([]string, len(fields))
 			for i, f := range fields {
-				if keys[i] = f.key; f.key == key {
+				if f.key == key {
 					return f.read(child)
 				}
+				keys[i] = f.key
 			}
 			return child.errorf(text.Suggest(key, keys), "unknown key %s", child.name())
 		})
@@ -109,10 +111,15 @@ func str[T ~string](into *T, check func(T) error) reader {
 		if !ok {
 			return v.wrongType("a string", v.lastKey()+` = "..."`)
 		}
-		if *into = T(s); strings.ContainsRune(s, 0) {
+		*into = T(s)
+		// An approval shows each value whole, so one that could never work is refused here.
+		const longestPath, longestArgument = 4096, 128 << 10
+		switch {
+		case strings.ContainsRune(s, 0):
 			return v.errorf("remove it", "%s holds a NUL character", v.name())
-		}
-		if check == nil {
+		case len(s) > longestArgument || check != nil && len(s) > longestPath:
+			return v.errorf("shorten it, or remove it", "%s is too long, at %d bytes: %.40q...", v.name(), len(s), s)
+		case check == nil:
 			return nil
 		}
 		return v.explain(check(*into))
