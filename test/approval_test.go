@@ -234,3 +234,40 @@ func TestTrustedProfileFileIsReadOnlyInside(t *testing.T) {
 	w.write(w.home+"/team/team.toml", "[profile.default]\nfiles.write = [\"~/team\"]\n")
 	w.withFlags("-f", "../team/team.toml").sh("probe create ../team/new; probe write ../team/team.toml").prints("ok\nEROFS")
 }
+
+func TestTrustAsksAtATerminal(t *testing.T) {
+	w := newWorld(t)
+	w.checkIn(`files.read = ["~/.ssh"]`)
+	// What is asked for must be in sight even if the output is not.
+	term := w.onTerminal(w.command("sh", "-c", "cordon trust >/dev/null; echo status $?"))
+	term.expect("+ files.read ~/.ssh")
+	term.expect("[y/N]")
+	term.send("\n")
+	term.expect("nothing was approved")
+	term.expect("status 125")
+	w.needsApproval()
+
+	term = w.onTerminal(w.command(cordon, "trust"))
+	term.expect("[y/N]")
+	term.send("y\n")
+	term.expect("Approved")
+	w.runsUnasked()
+	w.onTerminal(w.command(cordon, "trust")).expect("Nothing needs approval")
+
+	w.trust("--revoke")
+	w.needsApproval()
+	term = w.onTerminal(w.command(cordon, "trust", "--yes"))
+	term.expect("+ files.read ~/.ssh")
+	term.expect("Approved")
+	w.runsUnasked()
+}
+
+func TestMisspelledDefaultProfileIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.project+"/profiles.toml", "[profile.defualt.files]\nhide = [\"README\"]\n")
+	for _, r := range []result{w.run("true"), w.cordon("show"), w.trust(), w.cordon("profiles")} {
+		r.succeeds().says(`warning: ` + w.project + `/profiles.toml:1: profile "defualt" is not applied; did you mean "default"?`)
+		r.check(strings.Count(r.stderr, "defualt") == 1, "it to be said once")
+	}
+	w.withFlags("-p", "defualt").run("true").succeeds().omits("did you mean")
+}

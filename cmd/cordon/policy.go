@@ -85,9 +85,18 @@ func (f *policyFlags) approved(command []string) (*profiles.Policy, error) {
 	return policy, approve(stack, f.options)
 }
 
+// openProfiles also warns of likely mistakes in them.
+func openProfiles(o profiles.Options) (*profiles.Stack, error) {
+	stack, err := profiles.Open(o)
+	if err == nil {
+		warn(stack.Warnings()...)
+	}
+	return stack, err
+}
+
 // open returns the policy that the flags choose. The stack says whether it is approved.
 func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
-	stack, err := profiles.Open(f.options)
+	stack, err := openProfiles(f.options)
 	if err != nil {
 		return nil, nil, err
 	}

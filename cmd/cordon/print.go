@@ -16,7 +16,12 @@ func say(line string) {
 	fmt.Fprintln(os.Stderr, "cordon: "+text.Escape(line))
 }
 
-func warn(line string) { say("warning: " + line) }
+// warn is for what the user should act on.
+func warn(lines ...string) {
+	for _, line := range lines {
+		say("warning: " + line)
+	}
+}
 
 // report prints the cause and the next step, and returns the exit status.
 func report(err error) int {

@@ -20,7 +20,7 @@ func listProfiles(args []string) error {
 	// In a directory that cannot be a workspace, there are still profiles to list.
 	_, _, err := locate(options.Workspace)
 	options.NoProject = err != nil && options.Workspace == ""
-	stack, err := profiles.Open(options)
+	stack, err := openProfiles(options)
 	if err != nil {
 		return err
 	}

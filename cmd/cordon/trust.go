@@ -16,6 +16,7 @@ import (
 func trust(args []string) error {
 	set := newFlagSet("trust", "[flags]\n\nShow what this project's profiles add to the policy, and approve it.")
 	revoke := set.Bool("revoke", false, "withdraw every approval for this project")
+	yes := set.BoolP("yes", "y", false, "do not ask at a terminal")
 	var options profiles.Options
 	addProfileFlags(set, &options)
 	if proceed, err := set.parse(args); !proceed {
@@ -33,18 +34,25 @@ func trust(args []string) error {
 		}
 		return output("Approvals withdrawn.\n")
 	}
-	stack, err := profiles.Open(options)
+	stack, err := openProfiles(options)
 	if err != nil {
 		return err
 	}
 	pending := stack.Pending(true)
+	done := "Approved for " + stack.Root() + ". To withdraw: cordon trust --revoke"
+	if len(pending) == 0 {
+		done = "Nothing needs approval."
+	} else if !*yes && canAsk() {
+		sayPending(pending)
+		if !confirm("approve?") {
+			return fault.New("edit the profile, or run cordon trust again and answer y", "nothing was approved")
+		}
+		pending = nil // It has been shown.
+	}
 	if err := stack.Approve(true); err != nil {
 		return err
 	}
-	if len(pending) == 0 {
-		return output("Nothing needs approval.\n")
-	}
-	return outputLines(column(append(pending, "Approved for "+stack.Root()+". To withdraw: cordon trust --revoke")...)...)
+	return outputLines(column(append(pending, done)...)...)
 }
 
 // outsideJail is for commands that would only seem to work inside: the store there is
@@ -62,18 +70,22 @@ func approve(stack *profiles.Stack, o profiles.Options) error {
 	if len(pending) == 0 {
 		return stack.Accept()
 	}
+	sayPending(pending)
+	if !canAsk() {
+		return unapproved(o, "there is no terminal to ask at")
+	}
+	if !confirm("approve?") {
+		return unapproved(o, "you did not give it")
+	}
+	return stack.Approve(false)
+}
+
+// sayPending writes where the question will be, since stdout may not be the terminal.
+func sayPending(pending profiles.Widening) {
 	say("this project's profile asks for more than it had (+ is granted, - is no longer restricted):")
 	for _, line := range pending {
 		say("  " + line)
 	}
-	if !canAsk() {
-		return unapproved(o, "there is no terminal to ask at")
-	}
-	fmt.Fprint(os.Stderr, "cordon: approve? [y/N] ")
-	if answer := strings.ToLower(readLine()); answer != "y" && answer != "yes" {
-		return unapproved(o, "you did not give it")
-	}
-	return stack.Approve(false)
 }
 
 // unapproved names the same files and workspace, or it would approve something else.
@@ -92,6 +104,12 @@ func unapproved(o profiles.Options, why string) error {
 }
 
 func canAsk() bool { return terminal.Is(unix.Stdin) && terminal.Is(unix.Stderr) }
+
+func confirm(question string) bool {
+	fmt.Fprint(os.Stderr, "cordon: "+question+" [y/N] ")
+	answer := strings.ToLower(readLine())
+	return answer == "y" || answer == "yes"
+}
 
 // readLine takes a byte at a time, since what follows is the command's.
 func readLine() string {

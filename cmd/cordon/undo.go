@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"math"
-	"os"
-	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/workspace/history"
@@ -41,11 +38,8 @@ func undo(args []string) error {
 	if err := outputLines(column(describeUndo(plan, most)...)...); err != nil || *dryRun || len(plan.Todo) == 0 {
 		return err
 	}
-	if !*yes && canAsk() {
-		fmt.Fprint(os.Stderr, "cordon: go ahead? [y/N] ")
-		if answer := strings.ToLower(readLine()); answer != "y" && answer != "yes" {
-			return fault.New("cordon undo PATH takes back a part", "nothing was changed")
-		}
+	if !*yes && canAsk() && !confirm("go ahead?") {
+		return fault.New("cordon undo PATH takes back a part", "nothing was changed")
 	}
 	outcome, err := p.Do(plan)
 	if err != nil {
