@@ -15,8 +15,8 @@ mkdir -p "$out" "$work/files"
 build() { go build -trimpath -ldflags "-s -w -buildid= -X main.stamp=$RELEASE" -o "$1" ./cmd/cordon; }
 
 share=$work/tree/share doc=$work/tree/share/doc/cordon
-build "$work/native"
-go run ./internal/tools/manual "$work/native" "$share"
+mkdir -p "$share"
+go run -tags dist ./cmd/cordon write-manual "$share"
 gzip -9n "$share/man/man1/cordon.1"
 mkdir -p "$doc"
 cp -r README.md SECURITY.md LICENSE docs "$doc"

@@ -40,9 +40,11 @@ func TestDist(t *testing.T) {
 	// dpkg installs into a root of the test's own. The scripts would act on the real one.
 	builder.withPath("/usr/sbin", "/sbin").bare(`mkdir -p deb/var/lib/dpkg && dpkg --root="$PWD/deb" --log=/dev/null --force-not-root --unpack one/dist/*_` + runtime.GOARCH + ".deb").succeeds()
 	w.mainJob(w.root + "/deb/usr/bin/cordon")
-	share := w.in(w.root + "/deb/usr/share")
-	share.bare("MANWIDTH=200 man --warnings -l man/man1/cordon.1.gz").shows("weaker than a VM").shows("--no-namespaces").shows("--baseline").omits("warning:")
-	share.bare(`bash -c '. bash-completion/completions/cordon; try() { COMP_WORDS=(cordon "$@"); COMP_CWORD=$#; _cordon; printf "%s\n" "${COMPREPLY[@]}" | sort -u; }
+	share := w.in(w.root + "/deb/usr/share").withPath(w.root + "/deb/usr/bin")
+	share.bare("MANWIDTH=200 man --warnings -l man/man1/cordon.1.gz").shows("weaker than a VM").shows("--no-namespaces").shows("--baseline").
+		shows("cordon undo --dry-run").omits("[=false]").omits("warning:")
+	share.bare(`bash -c '. /usr/share/bash-completion/bash_completion; . bash-completion/completions/cordon
+		try() { COMP_WORDS=(cordon "$@") COMP_CWORD=$# COMP_LINE="cordon $*"; COMP_POINT=${#COMP_LINE}; __start_cordon; printf "%s\n" "${COMPREPLY[@]}" | sort -u; }
 		try doc; try run --chec; try run --net pu; try run --read x printen; try run true --chec'`).prints("doctor\n--checkpoint\npublic\nprintenv")
 	share.bare(`fish -c 'source fish/vendor_completions.d/cordon.fish; complete -C "cordon audit --base"'`).shows("--baseline")
 	zsh := share.withEnv("PS1=ready:").withEnv("FPATH=" + share.dir + "/zsh/vendor-completions:" + share.bare(`zsh -fc 'printf %s $FPATH'`).stdout)

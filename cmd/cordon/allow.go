@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"cordon/internal/control"
 	"cordon/internal/fault"
 	"cordon/internal/proxy/endpoint"
@@ -12,51 +14,52 @@ import (
 	"cordon/internal/workspace"
 )
 
-func allow(args []string) error {
-	set := newFlagSet("allow", "[flags] HOST[:PORT]...\n\nLet every jail that is running in this workspace reach a host. Run it outside the jail.")
+func allow(c *cobra.Command) action {
+	set := describe(c, "HOST[:PORT]...", "Let every jail that is running in this workspace reach a host. Run it outside the jail.",
+		"cordon allow api.example.com", "cordon allow --save api.example.com", "cordon allow --host-port 5432")
+	c.PreRunE = outsideJail
 	save := set.Bool("save", false, "allow it in your later runs of this project too")
 	forget := set.Bool("forget", false, "take back a --save; running jails keep what they have")
 	var hostPorts, publish []string
 	addPortFlags(set, &hostPorts, &publish)
 	var dir string
 	addWorkspaceFlag(set, &dir)
-	if proceed, err := set.parse(args); !proceed {
-		return err
-	}
-	rules, ports, err := parseGrants(set.Args(), hostPorts, publish)
-	switch {
-	case err != nil:
-		return err
-	case len(rules)+len(ports) == 0:
-		return fault.New("try: cordon allow api.example.com", "no host given")
-	case *save && *forget:
-		return fault.New("give one of the two", "--save and --forget contradict each other")
-	case len(ports) > 0 && (*save || *forget):
-		return fault.New("to publish it in every run, add it to network.publish in a profile", "a published port cannot be saved")
-	}
-	w, s, err := locate(dir)
-	if err = cmp.Or(outsideJail("allow"), err); err != nil {
-		return err
-	}
-	for _, rule := range rules {
+	return func(args []string) error {
+		rules, ports, err := parseGrants(args, hostPorts, publish)
 		switch {
-		case *forget:
-			err = forgetHost(s, w, rule)
-		case *save:
-			err = saveHost(s, w, rule)
-		default:
-			err = widen(s, w, control.AllowRequest(rule), rule.String(), true)
+		case err != nil:
+			return err
+		case len(rules)+len(ports) == 0:
+			return fault.New("try: cordon allow api.example.com", "no host given")
+		case *save && *forget:
+			return fault.New("give one of the two", "--save and --forget contradict each other")
+		case len(ports) > 0 && (*save || *forget):
+			return fault.New("to publish it in every run, add it to network.publish in a profile", "a published port cannot be saved")
 		}
+		w, s, err := locate(dir)
 		if err != nil {
 			return err
 		}
-	}
-	for _, port := range ports {
-		if err := widen(s, w, control.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
-			return err
+		for _, rule := range rules {
+			switch {
+			case *forget:
+				err = forgetHost(s, w, rule)
+			case *save:
+				err = saveHost(s, w, rule)
+			default:
+				err = widen(s, w, control.AllowRequest(rule), rule.String(), true)
+			}
+			if err != nil {
+				return err
+			}
 		}
+		for _, port := range ports {
+			if err := widen(s, w, control.PublishRequest(port), "the host to connect to port "+port.String(), true); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return nil
 }
 
 // parseGrants reads them all before any takes effect.

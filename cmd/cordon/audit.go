@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	auditreport "cordon/internal/audit/report"
@@ -19,55 +21,54 @@ import (
 	"cordon/jail"
 )
 
-func runAudit(args []string) error {
-	set := newFlagSet("audit", "[flags]\n\n"+
-		"Run harmless probes through the jail, with a fake home, and say what was blocked and what\nstill works. The policy is the one that cordon run would use here.")
+var auditFormats = []string{"text", "json", "markdown", "html"}
+
+func runAudit(c *cobra.Command) action {
+	set := describe(c, "", "Run harmless probes through the jail, with a fake home, and say what was blocked and what\n"+
+		"still works. The policy is the one that cordon run would use here.",
+		"cordon audit", "cordon audit --format json >baseline.json", "cordon audit --baseline baseline.json")
 	against := set.StringArray("against", nil, "also measure `NAME=PREFIX`, or a preset: "+strings.Join(audit.PresetNames(), ", "))
-	format := set.String("format", "text", "print the report as `text`, json, markdown or html")
+	format := set.String("format", "text", "print the report as `FORMAT`: text (the default), json, markdown or html")
 	baselineFile := set.String("baseline", "", "exit 1 if a verdict is worse than in the JSON report `FILE`")
-	patience := set.Duration("patience", 15*time.Second, "give up on a subject that makes no progress for `TIME`")
+	patience := set.Duration("patience", 15*time.Second, "give up on a subject that makes no progress for `TIME` (default: 15s)")
 	flags := addPolicyFlags(set)
-	if proceed, err := set.parse(args); !proceed {
-		return err
-	}
-	if err := set.noArguments(); err != nil {
-		return err
-	}
-	if formats := []string{"text", "json", "markdown", "html"}; !slices.Contains(formats, *format) {
-		return fault.New(text.Suggest(*format, formats), "unknown format %q", *format)
-	} else if *patience <= 0 {
-		return fault.New("write a time with its unit, such as 30s", "--patience must be positive")
-	}
-	own, err := flags.own()
-	if err != nil {
-		return err
-	}
-	subjects, names, err := auditSubjects(own, *against)
-	if err != nil {
-		return err
-	}
-	var baseline *auditreport.Baseline
-	if *baselineFile != "" {
-		if baseline, err = auditreport.ReadBaseline(*baselineFile, names); err != nil {
+	return func([]string) error {
+		if !slices.Contains(auditFormats, *format) {
+			return fault.New(text.Suggest(*format, auditFormats), "unknown format %q", *format)
+		} else if *patience <= 0 {
+			return fault.New("write a time with its unit, such as 30s", "--patience must be positive")
+		}
+		own, err := flags.own()
+		if err != nil {
 			return err
 		}
-	}
-	// The fixtures are removed however it ends.
-	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
-	defer stop()
-	r, err := audit.Run(ctx, audit.Options{Subjects: subjects, Patience: *patience, Progress: func(name string) {
-		if terminal.Is(unix.Stderr) {
-			say("probing " + name)
+		subjects, names, err := auditSubjects(own, *against)
+		if err != nil {
+			return err
 		}
-	}})
-	if err != nil {
-		return err
+		var baseline *auditreport.Baseline
+		if *baselineFile != "" {
+			if baseline, err = auditreport.ReadBaseline(*baselineFile, names); err != nil {
+				return err
+			}
+		}
+		// The fixtures are removed however it ends.
+		ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+		defer stop()
+		r, err := audit.Run(ctx, audit.Options{Subjects: subjects, Patience: *patience, Progress: func(name string) {
+			if terminal.Is(unix.Stderr) {
+				say("probing " + name)
+			}
+		}})
+		if err != nil {
+			return err
+		}
+		r.Isolation, r.Risks = jail.Isolation, own.Risks()
+		if err := printAudit(r, *format); err != nil {
+			return err
+		}
+		return auditOutcome(r, baseline)
 	}
-	r.Isolation, r.Risks = jail.Isolation, own.Risks()
-	if err := printAudit(r, *format); err != nil {
-		return err
-	}
-	return auditOutcome(r, baseline)
 }
 
 // own returns the policy to audit. Outside any workspace, that is the user's alone.

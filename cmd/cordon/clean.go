@@ -1,9 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/spf13/cobra"
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
@@ -12,44 +13,42 @@ import (
 	"cordon/internal/workspace/history"
 )
 
-func clean(args []string) error {
-	set := newFlagSet("clean", "[flags]\n\nRemove this workspace's caches, checkpoints and records. Approvals, saved hosts, state,\n"+
-		"changes that wait for review, and what a running jail uses all stay.")
+func clean(c *cobra.Command) action {
+	set := describe(c, "", "Remove this workspace's caches, checkpoints and records. Approvals, saved hosts, state,\n"+
+		"changes that wait for review, and what a running jail uses all stay.",
+		"cordon clean", "cordon clean --all --reviews")
+	c.PreRunE = outsideJail
 	all := set.Bool("all", false, "do it for every workspace")
 	reviews := set.Bool("reviews", false, "drop the changes that wait for review too")
 	var dir string
 	addWorkspaceFlag(set, &dir)
-	if proceed, err := set.parse(args); !proceed {
-		return err
-	}
-	if err := cmp.Or(set.noArguments(), outsideJail("clean")); err != nil {
-		return err
-	}
-	w, s, err := locate(dir)
-	// A linked worktree has its own history, and the main checkout's caches.
-	projects, caches := []string{s.Project(w.Root)}, []string{s.Project(w.Project())}
-	if *all {
-		projects, caches, err = s.Projects(), s.Projects(), nil
-	} else if err != nil {
-		return err
-	}
-	lines := []string{"Removed the caches, checkpoints and records."}
-	for _, project := range projects {
-		kept, historyErr := history.Clean(project, *reviews)
-		err = errors.Join(err, historyErr, runlog.In(project).Clean())
-		for _, r := range kept {
-			why := "it has not ended"
-			if r.Ended != 0 || r.Err != nil {
-				why = "its changes wait for review; --reviews drops them"
-			}
-			lines = append(lines, fmt.Sprintf("Kept %s in %s: %s.", describeRun(r), append(r.Trees, project)[0], why))
+	return func([]string) error {
+		w, s, err := locate(dir)
+		// A linked worktree has its own history, and the main checkout's caches.
+		projects, caches := []string{s.Project(w.Root)}, []string{s.Project(w.Project())}
+		if *all {
+			projects, caches, err = s.Projects(), s.Projects(), nil
+		} else if err != nil {
+			return err
 		}
+		lines := []string{"Removed the caches, checkpoints and records."}
+		for _, project := range projects {
+			kept, historyErr := history.Clean(project, *reviews)
+			err = errors.Join(err, historyErr, runlog.In(project).Clean())
+			for _, r := range kept {
+				why := "it has not ended"
+				if r.Ended != 0 || r.Err != nil {
+					why = "its changes wait for review; --reviews drops them"
+				}
+				lines = append(lines, fmt.Sprintf("Kept %s in %s: %s.", describeRun(r), append(r.Trees, project)[0], why))
+			}
+		}
+		for _, project := range caches {
+			err = errors.Join(err, state.FreeSlots(project, linux.RemoveAll))
+		}
+		if err != nil {
+			return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)
+		}
+		return outputLines(column(lines...)...)
 	}
-	for _, project := range caches {
-		err = errors.Join(err, state.FreeSlots(project, linux.RemoveAll))
-	}
-	if err != nil {
-		return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)
-	}
-	return outputLines(column(lines...)...)
 }

@@ -10,6 +10,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
@@ -25,31 +27,32 @@ type diffOptions struct {
 	most int
 }
 
-func diff(args []string) error {
-	set := newFlagSet("diff", "[flags] [PATH...]\n\nShow the changes of a --review run that have not been applied.")
+func diff(c *cobra.Command) action {
+	set := describe(c, "[PATH...]", "Show the changes of a --review run that have not been applied.",
+		"cordon diff --stat", "cordon diff src")
+	c.PreRunE = outsideJail
 	id, dir := addRunFlags(set)
 	var o diffOptions
 	set.BoolVar(&o.stat, "stat", false, "list the files, with how many lines change")
-	set.StringVar(&o.color, "color", "auto", "use colour: `WHEN` is always, never, or auto for a terminal")
+	set.StringVar(&o.color, "color", "auto", "use colour: `WHEN` is always, never, or auto (the default) for a terminal")
 	set.Lookup("color").NoOptDefVal = "always"
 	noPager := set.Bool("no-pager", false, "do not use $PAGER at a terminal")
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func(args []string) error {
+		if o.pager = !*noPager; o.color != "auto" && o.color != "always" && o.color != "never" {
+			return fault.New("use always, never or auto", "--color=%s is not known", o.color)
+		}
+		p, err := openPast("diff", *dir)
+		if err != nil {
+			return err
+		} else if p.unfinished != nil {
+			warn(p.unfinished.Error())
+		}
+		r, err := p.Pending(*id)
+		if err != nil {
+			return err
+		}
+		return showDiff(r, p.realPaths(args), o)
 	}
-	if o.pager = !*noPager; o.color != "auto" && o.color != "always" && o.color != "never" {
-		return fault.New("use always, never or auto", "--color=%s is not known", o.color)
-	}
-	p, err := openPast("diff", *dir)
-	if err != nil {
-		return err
-	} else if p.unfinished != nil {
-		warn(p.unfinished.Error())
-	}
-	r, err := p.Pending(*id)
-	if err != nil {
-		return err
-	}
-	return showDiff(r, p.realPaths(set.Args()), o)
 }
 
 func showDiff(r *history.Run, paths []string, o diffOptions) error {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/doctor"
@@ -12,33 +14,31 @@ import (
 	"cordon/internal/text"
 )
 
-func runDoctor(args []string) error {
-	set := newFlagSet("doctor", "[flags]\n\nTry each layer of the jail on this host, and say how to fix what fails.")
+func runDoctor(c *cobra.Command) action {
+	set := describe(c, "", "Try each layer of the jail on this host, and say how to fix what fails.",
+		"cordon doctor", "cordon doctor --json")
 	apparmor := set.Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 and later need")
 	asJSON := set.Bool("json", false, "print it as JSON")
-	if proceed, err := set.parse(args); !proceed {
+	return func([]string) error {
+		if *apparmor {
+			return printAppArmor()
+		}
+		// It takes a moment, and must clean up.
+		linux.DropSignals(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
+		r, err := doctor.Examine()
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			err = outputJSON(r)
+		} else {
+			err = outputLines(describeHost(r)...)
+		}
+		if err == nil && !r.Healthy() {
+			err = fault.New("the hints above say how to fix it; docs/hosts.md has more", "the default jail cannot start on this host")
+		}
 		return err
 	}
-	if err := set.noArguments(); err != nil {
-		return err
-	} else if *apparmor {
-		return printAppArmor()
-	}
-	// It takes a moment, and must clean up.
-	linux.DropSignals(unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
-	r, err := doctor.Examine()
-	if err != nil {
-		return err
-	}
-	if *asJSON {
-		err = outputJSON(r)
-	} else {
-		err = outputLines(describeHost(r)...)
-	}
-	if err == nil && !r.Healthy() {
-		err = fault.New("the hints above say how to fix it; docs/hosts.md has more", "the default jail cannot start on this host")
-	}
-	return err
 }
 
 func describeHost(r *doctor.Report) [][]string {

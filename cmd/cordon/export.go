@@ -3,6 +3,8 @@ package main
 import (
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/export"
@@ -14,47 +16,46 @@ import (
 
 const exportForms = "oci DIR -- COMMAND | bwrap -- COMMAND | seccomp"
 
-func exportPolicy(args []string) error {
-	set := newFlagSet("export", "[flags] "+exportForms+"\n\n"+
-		"Write this policy for another sandbox: a bundle for rootless runc or gVisor's runsc, a\n"+
-		"bubblewrap command, or an OCI seccomp profile. What it cannot express is listed on stderr.")
+func exportPolicy(c *cobra.Command) action {
+	set := describe(c, exportForms, "Write this policy for another sandbox: a bundle for rootless runc or gVisor's runsc, a\n"+
+		"bubblewrap command, or an OCI seccomp profile. What it cannot express is listed on stderr.",
+		"cordon export oci ../bundle -- make test", "cordon export seccomp >seccomp.json")
 	pty := set.Bool("terminal", false, "have a bundle's runtime give the command a terminal")
 	flags := addPolicyFlags(set)
-	if proceed, err := set.parse(args); !proceed {
+	return func(args []string) error {
+		words, command := args, []string(nil)
+		if i := set.ArgsLenAtDash(); i >= 0 {
+			words, command = words[:i], words[i:]
+		}
+		if err := checkExport(words, command); err != nil {
+			return err
+		}
+		layout, err := flags.layout(command)
+		if err != nil {
+			return err
+		}
+		var lost []string
+		switch words[0] {
+		case "oci":
+			if lost, err = export.OCI(layout, words[1], *pty); err == nil {
+				defer sayHowToRun(words[1], layout.HostNetwork, *pty)
+			}
+		case "bwrap":
+			var script string
+			if script, lost, err = export.Bwrap(layout); err == nil {
+				err = output(script)
+			}
+		default:
+			lost, err = outputSeccomp(layout)
+		}
+		if err == nil {
+			say("what " + words[0] + " cannot express:")
+			for _, line := range lost {
+				say("  " + line)
+			}
+		}
 		return err
 	}
-	words, command := set.Args(), []string(nil)
-	if i := set.ArgsLenAtDash(); i >= 0 {
-		words, command = words[:i], words[i:]
-	}
-	if err := checkExport(words, command); err != nil {
-		return err
-	}
-	layout, err := flags.layout(command)
-	if err != nil {
-		return err
-	}
-	var lost []string
-	switch words[0] {
-	case "oci":
-		if lost, err = export.OCI(layout, words[1], *pty); err == nil {
-			defer sayHowToRun(words[1], layout.HostNetwork, *pty)
-		}
-	case "bwrap":
-		var script string
-		if script, lost, err = export.Bwrap(layout); err == nil {
-			err = output(script)
-		}
-	default:
-		lost, err = outputSeccomp(layout)
-	}
-	if err == nil {
-		say("what " + words[0] + " cannot express:")
-		for _, line := range lost {
-			say("  " + line)
-		}
-	}
-	return err
 }
 
 func outputSeccomp(layout export.Layout) (lost []string, err error) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/workspace"
@@ -27,9 +29,6 @@ type past struct {
 
 // openPast first finishes whatever was cut short there.
 func openPast(command, dir string) (*past, error) {
-	if err := outsideJail(command); err != nil {
-		return nil, err
-	}
 	w, s, err := locate(dir)
 	if err != nil {
 		// A jail that can write above the workspace can remove it whole.
@@ -74,7 +73,7 @@ func (p *past) realPaths(args []string) (paths []string) {
 	return paths
 }
 
-func addRunFlags(set flagSet) (id, dir *string) {
+func addRunFlags(set *pflag.FlagSet) (id, dir *string) {
 	id, dir = set.String("run", "", "take the run with `ID`, or a part of it, as in cordon log (default: the newest)"), new(string)
 	addWorkspaceFlag(set, dir)
 	return id, dir

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
@@ -20,50 +22,50 @@ import (
 	"cordon/profiles"
 )
 
-func initProject(args []string) error {
-	set := newFlagSet("init", "[flags]\n\nWrite profiles.toml for this project's toolchains, with the registries that they use.")
+func initProject(c *cobra.Command) action {
+	set := describe(c, "", "Write profiles.toml for this project's toolchains, with the registries that they use.",
+		"cordon init")
 	var dir string
 	addWorkspaceFlag(set, &dir)
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func([]string) error {
+		w, _, err := locate(dir)
+		if err != nil {
+			return err
+		}
+		name, err := projectFileName(w.Root, dir)
+		if err != nil {
+			return err
+		}
+		names := toolchain.Detect(w.Chain())
+		hosts, ownHosts, err := askRegistries(w, names)
+		if err != nil {
+			return err
+		}
+		if err := create(w.Root, name, projectFile(names, hosts)); err != nil {
+			return fault.New("check that you may write there", "write %s: %w", name, err)
+		}
+		lines := []string{
+			"Wrote " + filepath.Join(w.Root, name),
+			"  toolchains: " + cmp.Or(strings.Join(names, ", "), "none found"),
+			"  registries: " + cmp.Or(strings.Join(hosts, ", "), "none"),
+		}
+		stack, err := profiles.Open(profiles.Options{Workspace: dir})
+		if err != nil {
+			return err
+		}
+		// Only the user's own registries are approved unasked: not one that the repository
+		// names, and not the loss of an earlier file's restrictions.
+		needsReading := slices.ContainsFunc(stack.Pending(false), func(line string) bool {
+			added, isHost := strings.CutPrefix(line, "  + network.allow ")
+			return !strings.HasSuffix(line, ":") && (!isHost || !slices.Contains(ownHosts, added))
+		})
+		if needsReading {
+			lines = append(lines, "Read it, and then approve it with: cordon trust")
+		} else if err := stack.Approve(false); err != nil {
+			return err
+		}
+		return outputLines(column(lines...)...)
 	}
-	w, _, err := locate(dir)
-	if err = cmp.Or(set.noArguments(), err); err != nil {
-		return err
-	}
-	name, err := projectFileName(w.Root, dir)
-	if err != nil {
-		return err
-	}
-	names := toolchain.Detect(w.Chain())
-	hosts, ownHosts, err := askRegistries(w, names)
-	if err != nil {
-		return err
-	}
-	if err := create(w.Root, name, projectFile(names, hosts)); err != nil {
-		return fault.New("check that you may write there", "write %s: %w", name, err)
-	}
-	lines := []string{
-		"Wrote " + filepath.Join(w.Root, name),
-		"  toolchains: " + cmp.Or(strings.Join(names, ", "), "none found"),
-		"  registries: " + cmp.Or(strings.Join(hosts, ", "), "none"),
-	}
-	stack, err := profiles.Open(profiles.Options{Workspace: dir})
-	if err != nil {
-		return err
-	}
-	// Only the user's own registries are approved unasked: not one that the repository
-	// names, and not the loss of an earlier file's restrictions.
-	needsReading := slices.ContainsFunc(stack.Pending(false), func(line string) bool {
-		added, isHost := strings.CutPrefix(line, "  + network.allow ")
-		return !strings.HasSuffix(line, ":") && (!isHost || !slices.Contains(ownHosts, added))
-	})
-	if needsReading {
-		lines = append(lines, "Read it, and then approve it with: cordon trust")
-	} else if err := stack.Approve(false); err != nil {
-		return err
-	}
-	return outputLines(column(lines...)...)
 }
 
 // projectFileName steps aside for another tool's profiles.toml, and overwrites nothing.

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"cordon/internal/fault"
 	"cordon/internal/state/runlog"
@@ -14,46 +15,45 @@ import (
 	"cordon/jail"
 )
 
-func showLog(args []string) error {
-	set := newFlagSet("log", "[flags]\n\nList this workspace's runs, the oldest first, with what each did and was denied.")
+func showLog(c *cobra.Command) action {
+	set := describe(c, "", "List this workspace's runs, the oldest first, with what each did and was denied.",
+		"cordon log -n 1", "cordon log --follow --json")
+	c.PreRunE = outsideJail
 	asJSON := set.Bool("json", false, "print them as JSON, on one line; with -f, a line for each change")
 	follow := set.BoolP("follow", "f", false, "go on printing what happens")
 	most := set.IntP("count", "n", 0, "only the last `N` runs")
 	all := set.Bool("all", false, "of every workspace")
 	id, dir := addRunFlags(set)
 	set.Lookup("run").Usage = "only the runs with `ID` in their ids"
-	if proceed, err := set.parse(args); !proceed {
-		return err
-	}
-	if err := cmp.Or(set.noArguments(), outsideJail("log")); err != nil {
-		return err
-	} else if *most < 0 {
-		return fault.New("give a number from 1 up", "-n %d is not a count", *most)
-	}
-	w, s, err := locate(*dir)
-	if err != nil && !*all {
-		return err
-	}
-	view := logView{json: *asJSON, shown: map[string][]string{}}
-	for first, stamp := true, ""; first || *follow; first = false {
-		projects := []string{s.Project(w.Root)}
-		if *all {
-			projects = s.Projects()
+	return func([]string) error {
+		if *most < 0 {
+			return fault.New("give a number from 1 up", "-n %d is not a count", *most)
 		}
-		if now := stampOf(projects); now != stamp || first {
-			runs := slices.DeleteFunc(readRuns(projects, first), func(r *runlog.Run) bool { return !strings.Contains(r.ID, *id) })
-			if stamp = now; first && *most > 0 {
-				view.skip(runs[:max(0, len(runs)-*most)])
+		w, s, err := locate(*dir)
+		if err != nil && !*all {
+			return err
+		}
+		view := logView{json: *asJSON, shown: map[string][]string{}}
+		for first, stamp := true, ""; first || *follow; first = false {
+			projects := []string{s.Project(w.Root)}
+			if *all {
+				projects = s.Projects()
 			}
-			if err := view.show(runs, first, *all); err != nil {
-				return err
+			if now := stampOf(projects); now != stamp || first {
+				runs := slices.DeleteFunc(readRuns(projects, first), func(r *runlog.Run) bool { return !strings.Contains(r.ID, *id) })
+				if stamp = now; first && *most > 0 {
+					view.skip(runs[:max(0, len(runs)-*most)])
+				}
+				if err := view.show(runs, first, *all); err != nil {
+					return err
+				}
+			}
+			if *follow {
+				time.Sleep(200 * time.Millisecond)
 			}
 		}
-		if *follow {
-			time.Sleep(200 * time.Millisecond)
-		}
+		return nil
 	}
-	return nil
 }
 
 func stampOf(projects []string) (stamp string) {

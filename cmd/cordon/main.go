@@ -8,11 +8,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"golang.org/x/sys/unix"
 
@@ -41,12 +43,13 @@ func main() {
 	}
 }
 
-// command is a subcommand.
+// command is a subcommand. Its define function gives it its help and its flags, and returns what it does.
 type command struct {
-	name    string
-	summary string
-	run     func(args []string) error
+	name, summary string
+	define        func(*cobra.Command) action
 }
+
+type action func(args []string) error
 
 func commands() []command {
 	return []command{
@@ -71,6 +74,10 @@ func commands() []command {
 	}
 }
 
+// writeManual is set only in the build that makes the packages' man page and completions.
+var writeManual action
+
+// dispatch builds the whole tree of commands only for help and completion, which keeps it out of a run's start-up.
 func dispatch(args []string) error {
 	if len(args) == 0 {
 		return fault.New("try: cordon run COMMAND, or cordon --help", "no command given")
@@ -78,7 +85,7 @@ func dispatch(args []string) error {
 	var names []string
 	for _, c := range commands() {
 		if c.name == args[0] {
-			return c.run(args[1:])
+			return execute(newTree(c), args)
 		}
 		names = append(names, c.name)
 	}
@@ -87,32 +94,37 @@ func dispatch(args []string) error {
 		if len(args) > 1 {
 			return dispatch([]string{args[1], "--help"})
 		}
-		return output(usage())
+		return output(overview())
+	case "version", "--version":
+		return output("cordon " + version() + "\n")
+	case cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd:
+		return execute(withCompletions(newTree(commands()...)), args)
 	case probes.Helper:
 		return audit.Helper(args[1:])
 	case doctor.Helper:
 		return doctor.Probe(args[1:])
-	case "version", "--version":
-		return output("cordon " + version() + "\n")
+	}
+	if args[0] == "write-manual" && writeManual != nil {
+		return writeManual(args[1:])
 	}
 	hint := "to run it in a jail: cordon run " + text.ShellWord(args[0])
-	if near, ok := text.Nearest(args[0], names); ok {
-		hint = `did you mean "` + near + `"?`
+	if _, ok := text.Nearest(args[0], names); ok {
+		hint = text.Suggest(args[0], names)
 	} else if strings.HasPrefix(args[0], "-") {
 		hint = "flags go after the command; see cordon --help"
 	}
 	return fault.New(hint, "unknown command %q", args[0])
 }
 
-const boundary = "The jail is kernel-shared: it shares the host's kernel, so it is weaker than a VM."
+// stamp is set by the Makefile.
+var stamp string
 
-func usage() string {
-	var b strings.Builder
-	b.WriteString("cordon runs a command in a jail, where it can work on this project and reach nothing else.\n" +
-		boundary + "\n\nUsage: cordon COMMAND [flags]\n\n")
-	for _, c := range commands() {
-		fmt.Fprintf(&b, "  %-10s %s\n", c.name, c.summary)
+func version() string {
+	if stamp != "" {
+		return stamp
 	}
-	b.WriteString("\ncordon COMMAND --help lists its flags, and cordon --version prints the version.\n")
-	return b.String()
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
@@ -13,13 +15,13 @@ import (
 )
 
 // addProfileFlags adds the flags that choose profiles.
-func addProfileFlags(set flagSet, o *profiles.Options) {
+func addProfileFlags(set *pflag.FlagSet, o *profiles.Options) {
 	set.StringArrayVarP(&o.Profiles, "profile", "p", nil, "apply the profile `NAME`")
 	set.StringArrayVarP(&o.Files, "file", "f", nil, "read profiles from `FILE`, and apply its default")
 	addWorkspaceFlag(set, &o.Workspace)
 }
 
-func addWorkspaceFlag(set flagSet, dir *string) {
+func addWorkspaceFlag(set *pflag.FlagSet, dir *string) {
 	set.StringVar(dir, "workspace", "", "work on `DIR` (default: the git work tree, else the current directory)")
 }
 
@@ -32,10 +34,10 @@ type policyFlags struct {
 	ephemeral, review, checkpoint bool
 	noNamespaces                  bool
 	timeout                       string
-	set                           flagSet
+	set                           *pflag.FlagSet
 }
 
-func addPolicyFlags(set flagSet) *policyFlags {
+func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	f := &policyFlags{}
 	addProfileFlags(set, &f.options)
 	set.StringArrayVar(&f.read, "read", nil, "let the jail read `PATH`")
@@ -162,7 +164,7 @@ func (f *policyFlags) addNetwork(policy *profiles.Policy) error {
 	return nil
 }
 
-func addPortFlags(set flagSet, hostPorts, publish *[]string) {
+func addPortFlags(set *pflag.FlagSet, hostPorts, publish *[]string) {
 	set.StringArrayVar(hostPorts, "host-port", nil, "let the jail reach the host's localhost:`PORT`")
 	set.StringArrayVar(publish, "publish", nil, "let the host reach the jail's localhost:`PORT`")
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
@@ -14,25 +16,26 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
-func apply(args []string) error {
-	set := newFlagSet("apply", "[flags] [PATH...]\n\nBring the changes of a --review run into the workspace, or those under each PATH.")
+func apply(c *cobra.Command) action {
+	set := describe(c, "[PATH...]", "Bring the changes of a --review run into the workspace, or those under each PATH.",
+		"cordon apply", "cordon apply src README.md")
+	c.PreRunE = outsideJail
 	id, dir := addRunFlags(set)
 	skip := set.Bool("skip-conflicts", false, "apply all but what you have changed in the meantime")
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func(args []string) error {
+		p, err := openPast("apply", *dir)
+		if err != nil {
+			return err
+		} else if p.unfinished != nil || p.finished {
+			// Going on might apply an older review.
+			return p.unfinished
+		}
+		r, err := p.Pending(*id)
+		if err != nil {
+			return err
+		}
+		return p.apply(r, p.realPaths(args), *skip)
 	}
-	p, err := openPast("apply", *dir)
-	if err != nil {
-		return err
-	} else if p.unfinished != nil || p.finished {
-		// Going on might apply an older review.
-		return p.unfinished
-	}
-	r, err := p.Pending(*id)
-	if err != nil {
-		return err
-	}
-	return p.apply(r, p.realPaths(set.Args()), *skip)
 }
 
 func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
@@ -62,25 +65,23 @@ func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
 	return reportOutcome(outcome, lines...)
 }
 
-func discard(args []string) error {
-	set := newFlagSet("discard", "[flags]\n\nDrop the changes of a --review run that have not been applied.")
+func discard(c *cobra.Command) action {
+	set := describe(c, "", "Drop the changes of a --review run that have not been applied.",
+		"cordon discard")
+	c.PreRunE = outsideJail
 	id, dir := addRunFlags(set)
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func([]string) error {
+		p, err := openPast("discard", *dir)
+		if err != nil {
+			return err
+		}
+		// One that is damaged has to be named.
+		r, err := p.Pending(*id)
+		if err != nil && (r == nil || *id == "" && r.Err != nil) {
+			return err
+		}
+		return p.discard(r)
 	}
-	if err := set.noArguments(); err != nil {
-		return err
-	}
-	p, err := openPast("discard", *dir)
-	if err != nil {
-		return err
-	}
-	// One that is damaged has to be named.
-	r, err := p.Pending(*id)
-	if err != nil && (r == nil || *id == "" && r.Err != nil) {
-		return err
-	}
-	return p.discard(r)
 }
 
 func (p *past) discard(r *history.Run) error {

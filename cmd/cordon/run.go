@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux/terminal"
@@ -11,21 +13,21 @@ import (
 	"cordon/profiles"
 )
 
-func run(args []string) error {
-	set := newFlagSet("run", "[flags] [--] [COMMAND [ARG...]]\n\n"+
-		"Run COMMAND, or else $SHELL, in a jail. Flags end at the command, and may be repeated.")
+func run(c *cobra.Command) action {
+	set := describe(c, "[--] [COMMAND [ARG...]]",
+		"Run COMMAND, or else $SHELL, in a jail. Flags end at the command, and may be repeated.",
+		"cordon run claude", "cordon run --allow api.example.com --read ~/datasets npm test")
 	set.SetInterspersed(false)
 	quiet := set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
 	flags := addPolicyFlags(set)
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func(args []string) error {
+		cmd := flags.command()
+		if cmd.Args = args; len(cmd.Args) == 0 {
+			cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+		}
+		cmd.Stdout = os.Stdout
+		return runJailed(cmd, flags, *quiet)
 	}
-	cmd := flags.command()
-	if cmd.Args = set.Args(); len(cmd.Args) == 0 {
-		cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
-	}
-	cmd.Stdout = os.Stdout
-	return runJailed(cmd, flags, *quiet)
 }
 
 // runJailed takes a command that has its arguments and its output.

@@ -7,40 +7,39 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/spf13/cobra"
+
 	"cordon/jail"
 )
 
-func show(args []string) error {
-	set := newFlagSet("show", "[flags]\n\nPrint what a run with these flags would enforce, and where each grant comes from.")
+func show(c *cobra.Command) action {
+	set := describe(c, "", "Print what a run with these flags would enforce, and where each grant comes from.",
+		"cordon show", "cordon show -p claude --json")
 	asJSON := set.Bool("json", false, "print it as JSON")
 	flags := addPolicyFlags(set)
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func([]string) error {
+		plan, pending, err := flags.plan()
+		if err != nil {
+			return err
+		}
+		report := plan.Report()
+		if *asJSON {
+			return outputJSON(struct {
+				jail.Report
+				Approved   bool     `json:"approved"`
+				Unapproved []string `json:"unapproved"`
+			}{report, len(pending) == 0, append([]string{}, pending...)})
+		}
+		rows := column(plan.Label())
+		if len(pending) > 0 {
+			rows = append(rows, column("", "Not approved: nothing runs under this policy until you run cordon trust.")...)
+			rows = append(rows, column(pending...)...)
+		}
+		return outputLines(append(rows, describeReport(report)...)...)
 	}
-	if err := set.noArguments(); err != nil {
-		return err
-	}
-	plan, pending, err := flags.plan()
-	if err != nil {
-		return err
-	}
-	report := plan.Report()
-	if *asJSON {
-		return outputJSON(struct {
-			jail.Report
-			Approved   bool     `json:"approved"`
-			Unapproved []string `json:"unapproved"`
-		}{report, len(pending) == 0, append([]string{}, pending...)})
-	}
-	rows := column(plan.Label())
-	if len(pending) > 0 {
-		rows = append(rows, column("", "Not approved: nothing runs under this policy until you run cordon trust.")...)
-		rows = append(rows, column(pending...)...)
-	}
-	return outputLines(append(rows, describe(report)...)...)
 }
 
-func describe(r jail.Report) [][]string {
+func describeReport(r jail.Report) [][]string {
 	rows := column("", "Files")
 	for _, g := range r.Files {
 		rows = append(rows, []string{"  " + strings.TrimSpace(string(g.Access)+" "+g.Kind), g.Path, g.Origin})

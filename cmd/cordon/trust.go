@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
@@ -13,53 +15,47 @@ import (
 	"cordon/profiles"
 )
 
-func trust(args []string) error {
-	set := newFlagSet("trust", "[flags]\n\nShow what this project's profiles add to the policy, and approve it.")
+func trust(c *cobra.Command) action {
+	set := describe(c, "", "Show what this project's profiles add to the policy, and approve it. At a terminal, it asks first.",
+		"cordon trust", "cordon trust --revoke")
+	c.PreRunE = outsideJail
 	revoke := set.Bool("revoke", false, "withdraw every approval for this project")
 	yes := set.BoolP("yes", "y", false, "do not ask at a terminal")
 	var options profiles.Options
 	addProfileFlags(set, &options)
-	if proceed, err := set.parse(args); !proceed {
-		return err
-	}
-	if err := set.noArguments(); err != nil {
-		return err
-	}
-	if err := outsideJail("trust"); err != nil {
-		return err
-	}
-	if *revoke {
-		if err := profiles.Revoke(options); err != nil {
+	return func([]string) error {
+		if *revoke {
+			if err := profiles.Revoke(options); err != nil {
+				return err
+			}
+			return output("Approvals withdrawn.\n")
+		}
+		stack, err := openProfiles(options)
+		if err != nil {
 			return err
 		}
-		return output("Approvals withdrawn.\n")
-	}
-	stack, err := openProfiles(options)
-	if err != nil {
-		return err
-	}
-	pending := stack.Pending(true)
-	done := "Approved for " + stack.Root() + ". To withdraw: cordon trust --revoke"
-	if len(pending) == 0 {
-		done = "Nothing needs approval."
-	} else if !*yes && canAsk() {
-		sayPending(pending)
-		if !confirm("approve?") {
-			return fault.New("edit the profile, or run cordon trust again and answer y", "nothing was approved")
+		pending := stack.Pending(true)
+		done := "Approved for " + stack.Root() + ". To withdraw: cordon trust --revoke"
+		if len(pending) == 0 {
+			done = "Nothing needs approval."
+		} else if !*yes && canAsk() {
+			sayPending(pending)
+			if !confirm("approve?") {
+				return fault.New("edit the profile, or run cordon trust again and answer y", "nothing was approved")
+			}
+			pending = nil // It has been shown.
 		}
-		pending = nil // It has been shown.
+		if err := stack.Approve(true); err != nil {
+			return err
+		}
+		return outputLines(column(append(pending, done)...)...)
 	}
-	if err := stack.Approve(true); err != nil {
-		return err
-	}
-	return outputLines(column(append(pending, done)...)...)
 }
 
-// outsideJail is for commands that would only seem to work inside: the store there is
-// the private home's.
-func outsideJail(name string) error {
+// outsideJail is for commands that would only seem to work inside: the store there is the private home's.
+func outsideJail(c *cobra.Command, _ []string) error {
 	if os.Getenv("CORDON_ISOLATION") != "" {
-		return fault.New("ask the user to run it outside", "cordon %s has no effect inside a jail", name)
+		return fault.New("ask the user to run it outside", "cordon %s has no effect inside a jail", c.Name())
 	}
 	return nil
 }

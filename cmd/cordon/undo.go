@@ -3,49 +3,52 @@ package main
 import (
 	"math"
 
+	"github.com/spf13/cobra"
+
 	"cordon/internal/fault"
 	"cordon/internal/workspace/history"
 	"cordon/internal/workspace/tree"
 )
 
-func undo(args []string) error {
-	set := newFlagSet("undo", "[flags] [PATH...]\n\nTake back what a --checkpoint run, an apply or an undo changed in the workspace.")
+func undo(c *cobra.Command) action {
+	set := describe(c, "[PATH...]", "Take back what a --checkpoint run, an apply or an undo changed in the workspace.",
+		"cordon undo --dry-run", "cordon undo src/main.go")
+	c.PreRunE = outsideJail
 	id, dir := addRunFlags(set)
 	force := set.Bool("force", false, "also take back the files that have been changed since")
 	dryRun := set.BoolP("dry-run", "n", false, "list every change, and make none")
 	yes := set.BoolP("yes", "y", false, "do not ask at a terminal")
-	if proceed, err := set.parse(args); !proceed {
-		return err
+	return func(args []string) error {
+		p, err := openPast("undo", *dir)
+		switch {
+		case err != nil:
+			return err
+		case p.unfinished != nil:
+			return p.unfinished
+		case p.finished && *id == "":
+			// Going on would undo that undo.
+			return nil
+		}
+		plan, err := p.PlanUndo(*id, p.realPaths(args), *force)
+		if err != nil {
+			return err
+		}
+		most := 40
+		if *dryRun {
+			most = math.MaxInt
+		}
+		if err := outputLines(column(describeUndo(plan, most)...)...); err != nil || *dryRun || len(plan.Todo) == 0 {
+			return err
+		}
+		if !*yes && canAsk() && !confirm("go ahead?") {
+			return fault.New("cordon undo PATH takes back a part", "nothing was changed")
+		}
+		outcome, err := p.Do(plan)
+		if err != nil {
+			return err
+		}
+		return reportOutcome(outcome, "Done. To take this back in turn: cordon undo --run "+outcome.ID)
 	}
-	p, err := openPast("undo", *dir)
-	switch {
-	case err != nil:
-		return err
-	case p.unfinished != nil:
-		return p.unfinished
-	case p.finished && *id == "":
-		// Going on would undo that undo.
-		return nil
-	}
-	plan, err := p.PlanUndo(*id, p.realPaths(set.Args()), *force)
-	if err != nil {
-		return err
-	}
-	most := 40
-	if *dryRun {
-		most = math.MaxInt
-	}
-	if err := outputLines(column(describeUndo(plan, most)...)...); err != nil || *dryRun || len(plan.Todo) == 0 {
-		return err
-	}
-	if !*yes && canAsk() && !confirm("go ahead?") {
-		return fault.New("cordon undo PATH takes back a part", "nothing was changed")
-	}
-	outcome, err := p.Do(plan)
-	if err != nil {
-		return err
-	}
-	return reportOutcome(outcome, "Done. To take this back in turn: cordon undo --run "+outcome.ID)
 }
 
 func describeUndo(plan *history.Plan, most int) []string {
