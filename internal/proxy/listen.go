@@ -102,10 +102,16 @@ func (p *Proxy) accept(listener *net.TCPListener, procDir string, serve func(*cl
 // ready polls a socket without waiting. It is true for one that has failed, too.
 func ready(socket io.Closer, events int16) (yes bool) {
 	if conn := raw(socket); conn != nil {
-		_ = conn.Control(func(fd uintptr) {
-			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
-			yes = n > 0 || errors.Is(err, unix.EINTR)
-		})
+		_ = conn.Control(func(fd uintptr) { yes = polls(fd, events) })
 	}
 	return yes
+}
+
+func polls(fd uintptr, events int16) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
 }

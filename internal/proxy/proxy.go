@@ -80,6 +80,7 @@ func New(c Config) (*Proxy, error) {
 	p.run, p.stop = context.WithCancel(context.Background())
 	p.rules.Store(&c.Rules)
 	p.dialer = newDialer(p.run, c.Upstreams)
+	p.pumps.pipes = make(slots, maxPipes)
 	p.dialer.rootCAs = c.RootCAs
 	p.denials.record = c.Record
 	p.denials.open = func() io.Writer {
@@ -157,7 +158,6 @@ func (p *Proxy) Close() (summary []string) {
 	if p.resolver != nil {
 		p.resolver.Close()
 	}
-	p.pumps.close()
 	p.explainRefusedPorts()
 	return p.denials.summary()
 }

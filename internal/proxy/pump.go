@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	maxPipes   = 8
+	bufferSize = 16 << 10
+)
+
+// pumps move bytes between connections. A plain io.Copy would hold a pipe for each
+// direction of each idle connection, which uses up descriptors, and then the user's allowance
+// of pipe memory for every other program. Here only bytes in transit hold anything.
+type pumps struct {
+	// pipes has a slot for each splice under way.
+	pipes slots
+	// buffers are for small amounts, and for when every pipe waits on a slow reader.
+	buffers sync.Pool
+}
+
 // side is one of the two connections of a stream.
 type side struct {
 	net.Conn
@@ -19,7 +35,19 @@ type side struct {
 	wasReset bool
 }
 
+func (s *side) write(from io.Reader) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := io.Copy(s.Conn, from)
+	s.wasReset = errors.Is(err, unix.ECONNRESET)
+	return err
+}
+
 func (s *side) endedByReset() bool {
+	// A write to a connection that is still up may hold the lock for ever.
+	if !ready(underlying(s.Conn), unix.POLLHUP) {
+		return false
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.wasReset
@@ -29,61 +57,42 @@ func (s *side) endedByReset() bool {
 func (p *pumps) pump(dst, src *side) {
 	// What the other direction still holds gets this long to be read.
 	const grace = 10 * time.Second
-	switch readErr, writeErr := p.copy(dst, src); {
-	case readErr != nil, writeErr == nil && src.endedByReset():
-		reset(dst.Conn)
-	case writeErr != nil:
+	var readErr, writeErr error
+	for readErr == nil && writeErr == nil {
+		readErr, writeErr = p.move(dst, src)
+	}
+	if writeErr != nil {
 		_ = src.SetWriteDeadline(time.Now().Add(grace))
-	default:
-		if half, ok := dst.Conn.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		}
+	} else if !errors.Is(readErr, io.EOF) || src.endedByReset() {
+		reset(dst.Conn)
+	} else if half, ok := dst.Conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
 	}
 }
 
-func (p *pumps) copy(dst, src *side) (readErr, writeErr error) {
-	from, to := raw(src.Conn), raw(dst.Conn)
-	if from == nil || to == nil {
-		return copyBuffered(dst, src)
+// move waits for bytes, and passes on those that have arrived.
+func (p *pumps) move(dst, src *side) (readErr, writeErr error) {
+	var arrived int
+	if conn := raw(src.Conn); conn != nil {
+		// If this fails, so does the read below. The count stops short of an urgent byte,
+		// which splice would take for the end and read steps over.
+		_ = conn.Read(func(fd uintptr) bool {
+			arrived, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ)
+			return arrived > 0 || polls(fd, unix.POLLIN)
+		})
 	}
-	var c *carrier
-	var bulk bool
-	take := func(fd uintptr, bulk bool) {
-		c = p.get(bulk)
-		if readErr = c.fill(int(fd)); c.held == 0 {
-			p.put(c)
-			c = nil
-		}
+	if arrived > bufferSize && p.pipes.take() {
+		defer p.pipes.free()
+		// Between two TCP connections, the library splices.
+		return nil, dst.write(io.LimitReader(src.Conn, int64(arrived)))
 	}
-	fill := func(fd uintptr) bool {
-		// splice stops at an urgent byte as if it were the end. read steps over it.
-		if take(fd, bulk); c == nil && bulk && (readErr == nil || errors.Is(readErr, unix.EAGAIN)) {
-			take(fd, false)
-		}
-		if c != nil {
-			bulk = c.held >= bufferSize
-		}
-		return !errors.Is(readErr, unix.EAGAIN)
+	buffer, ok := p.buffers.Get().(*[bufferSize]byte)
+	if !ok {
+		buffer = new([bufferSize]byte)
 	}
-	drain := func(fd uintptr) bool {
-		dst.writing.Lock()
-		defer dst.writing.Unlock()
-		writeErr = c.drain(int(fd))
-		dst.wasReset = errors.Is(writeErr, unix.ECONNRESET)
-		return !errors.Is(writeErr, unix.EAGAIN)
-	}
-	for writeErr == nil {
-		if err := from.Read(fill); err != nil {
-			return err, nil
-		} else if c == nil {
-			return readErr, nil
-		}
-		if err := to.Write(drain); err != nil {
-			writeErr = err
-		}
-		p.put(c)
-	}
-	return nil, writeErr
+	defer p.buffers.Put(buffer)
+	n, readErr := src.Read(buffer[:])
+	return readErr, dst.write(bytes.NewReader(buffer[:n]))
 }
 
 // raw returns nil for what is not a plain socket, such as a TLS connection.
@@ -92,19 +101,6 @@ func raw(socket io.Closer) (conn syscall.RawConn) {
 		conn, _ = plain.SyscallConn()
 	}
 	return conn
-}
-
-func copyBuffered(dst io.Writer, src io.Reader) (readErr, writeErr error) {
-	for buffer := make([]byte, bufferSize); readErr == nil && writeErr == nil; {
-		var n int
-		if n, readErr = src.Read(buffer); n > 0 {
-			_, writeErr = dst.Write(buffer[:n])
-		}
-	}
-	if errors.Is(readErr, io.EOF) {
-		readErr = nil
-	}
-	return readErr, writeErr
 }
 
 // reset ends a connection so that its peer cannot take the end for a complete stream.
