@@ -1,10 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -12,77 +12,105 @@ import (
 )
 
 // targets prints the one table: the start against each peer, work against no jail, and memory.
-func (f *fixture) targets(empty string, rounds, files int) error {
-	same, sameErr := f.sameBubblewrap(empty)
-	others, otherErr := f.otherSandboxes(empty)
-	if err := errors.Join(sameErr, otherErr); err != nil {
-		return err
-	}
-	subjects := append([]subject{{name: "cordon", dir: empty, args: f.jailed("true")}, {name: "bubblewrap, minimal root", dir: empty, args: minimalBubblewrap()}, same}, others...)
-	starts, err := f.timeInTurn(subjects, rounds)
-	if err != nil {
-		return err
-	}
+func (f *fixture) targets(empty string, rounds, files int) {
+	own := subject{name: "cordon", dir: empty, args: f.jailed("true")}
+	subjects := append([]subject{own, minimalBubblewrap(empty), f.sameBubblewrap(empty)}, f.peers(empty)...)
+	starts := inTurn(subjects, rounds, f.time)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer func() { _ = table.Flush() }()
 	fmt.Fprintln(table, "measure\tagainst\tcordon\tthe other\tratio\ttarget\t")
-	row := func(measure, against string, ours, theirs time.Duration, limit float64) {
+	verdict := map[bool]string{true: "met", false: "MISSED"}
+	row := func(measure string, against subject, ours, theirs time.Duration) {
 		ratio := float64(ours) / float64(theirs)
-		got, target := fmt.Sprintf("%.2fx", ratio), fmt.Sprintf("at most %.2fx", limit)
-		if limit < 1 {
-			got, target = fmt.Sprintf("%.1fx faster", 1/ratio), fmt.Sprintf("%.0fx faster", 1/limit)
+		result := fmt.Sprintf("%.2fx\tat most %.2fx", ratio, against.target)
+		if against.target < 1 {
+			result = fmt.Sprintf("%.1fx faster\t%.0fx faster", 1/ratio, 1/against.target)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.1f ms\t%.1f ms\t%s\t%s\t%s\n", measure, against, ms(ours), ms(theirs), got, target, verdict(ratio <= limit))
-	}
-	limits := map[string]float64{
-		subjects[1].name: 1.75, same.name: 1, "runc, same policy": 1.0 / 3, "firejail": 1.0 / 4, "Codex's sandbox": 1.0 / 5, "sandbox-runtime": 1.0 / 40,
+		fmt.Fprintf(table, "%s\t%s\t%.1f ms\t%.1f ms\t%s\t%s\n",
+			measure, against.name, ms(ours), ms(theirs), result, verdict[ratio <= against.target])
 	}
 	for i, s := range subjects[1:] {
-		row("start", s.name, starts[0], starts[i+1], limits[s.name])
+		row("start", s, starts[0], starts[i+1])
 	}
-	work, err := f.workloads(files)
-	for _, w := range work {
-		var times []time.Duration
-		if err == nil {
-			times, err = f.timeInTurn([]subject{{name: w.name, dir: w.dir, args: f.jailed(w.args...)}, w}, 1+rounds/15)
-		}
-		if err != nil {
-			return err
-		}
-		row(w.name, "no jail", times[0], times[1], 1.05)
+	for _, w := range f.workloads(files) {
+		times := inTurn([]subject{{dir: w.dir, args: f.jailed(w.args...)}, w}, 1+rounds/15, f.time)
+		row(w.name, subject{name: "no jail", target: 1.05}, times[0], times[1])
 	}
-	held, err := resident(f.command(empty, f.jailed("sh", "-c", "echo ready; exec cat")...))
-	fmt.Fprintf(table, "resident memory\tshared pages counted once\t%.1f MB\t\t\tat most 20 MB\t%s\n", held.once, verdict(held.once <= 20))
-	fmt.Fprintf(table, "resident memory\tshared pages counted twice\t%.1f MB\t\t\tat most 20 MB\t%s\n", held.twice, verdict(held.twice <= 20))
-	return err
-}
-
-func verdict(met bool) string {
-	if met {
-		return "met"
-	}
-	return "MISSED"
-}
-
-func (f *fixture) jailed(command ...string) []string {
-	return append([]string{f.cordon, "run", "-q"}, command...)
+	once, twice := resident(f.command(empty, f.jailed("sh", "-c", "echo ready; exec cat")...))
+	const memoryRow = "resident memory\tshared pages counted %s\t%.1f MB\t\t\tat most 20 MB\t%s\n"
+	fmt.Fprintf(table, memoryRow, "once", once, verdict[once <= 20])
+	fmt.Fprintf(table, memoryRow, "twice", twice, verdict[twice <= 20])
 }
 
 // workloads each take long enough for the start not to decide them.
-func (f *fixture) workloads(files int) ([]subject, error) {
-	tree, treeErr := f.newProject("tree", map[string]string{"README": ""}, files, "int x;\n")
-	module, moduleErr := f.newProject("build", map[string]string{
-		"go.mod": "module build\n\ngo 1.21\n", "main.go": "package main\n\nimport \"net/http\"\n\nfunc main() { _ = http.ListenAndServe(stamp, nil) }\n",
+func (f *fixture) workloads(files int) []subject {
+	tree := f.newProject("tree", map[string]string{"README": ""}, files, "int x;\n")
+	f.sh(tree, "git commit -qm first && sleep 1 && git status >/dev/null")
+	module := f.newProject("build", map[string]string{
+		"go.mod":  "module build\n\ngo 1.21\n",
+		"main.go": "package main\n\nimport \"net/http\"\n\nfunc main() { _ = http.ListenAndServe(stamp, nil) }\n",
 	}, 0, "")
-	root, goErr := exec.Command("go", "env", "GOROOT").Output()
-	f.path = strings.TrimSpace(string(root)) + "/bin:" + f.path
+	f.path = strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output()))) + "/bin:" + f.path
 	// Each build has a new package to compile and link, and finds the rest in the host's cache.
-	build := []string{"sh", "-c", `echo "package main; const stamp = \"$(date +%N)\"" >stamp.go && CGO_ENABLED=0 go build -buildvcs=false`}
-	err := errors.Join(treeErr, moduleErr, goErr, f.command(module, build...).Run(), f.command(tree, "sh", "-c", "git commit -qm first && sleep 1 && git status >/dev/null").Run())
+	const build = `echo "package main; const stamp = \"$(date +%N)\"" >stamp.go && CGO_ENABLED=0 go build -buildvcs=false`
+	f.sh(module, build)
 	syscall.Sync()
 	return []subject{
-		{name: "a Go build", dir: module, args: build},
+		{name: "a Go build", dir: module, args: []string{"sh", "-c", build}},
 		{name: fmt.Sprintf("git status, %d files", files), dir: tree, args: []string{"git", "status", "--porcelain"}},
 		{name: "reading them all", dir: tree, args: []string{"sh", "-c", "find pkg* -type f -exec cat {} +"}},
-	}, err
+	}
+}
+
+// minimalBubblewrap is the least root in which a dynamic program runs, with the
+// same namespaces as cordon's.
+func minimalBubblewrap(dir string) subject {
+	args := []string{"bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/usr", "/usr"}
+	for _, top := range []string{"/bin", "/lib", "/lib64"} {
+		if target, err := os.Readlink(top); err == nil {
+			args = append(args, "--symlink", target, top)
+		} else {
+			args = append(args, "--ro-bind-try", top, top)
+		}
+	}
+	return subject{name: "bubblewrap, minimal root", target: 1.75, dir: dir, args: append(args, "--proc", "/proc", "--dev", "/dev", "true")}
+}
+
+// sameBubblewrap is what "cordon export bwrap" prints, without the shell around it. A
+// fake bwrap records the arguments and the descriptors.
+func (f *fixture) sameBubblewrap(dir string) subject {
+	recorded := f.home + "/recorded"
+	f.sh(dir, `mkdir "$1" && printf '#!/bin/sh\nexec "%s" record "%s" "$@"\n' "$2" "$1" >"$1/bwrap" && chmod +x "$1/bwrap" &&
+		"$0" export bwrap -- true 2>/dev/null >"$1/script" && PATH=$1:$PATH sh "$1/script"`, recorded, f.self)
+	args := strings.Split("bwrap\x00"+string(must(os.ReadFile(recorded+"/args"))), "\x00")
+	inputs := must(filepath.Glob(recorded + "/fd?"))
+	return subject{name: "bubblewrap, same mounts and filter", target: 1, dir: dir, args: args, inputs: inputs}
+}
+
+// peers returns the sandboxes that run here, set up as the audit's presets are, and says why the rest do not.
+func (f *fixture) peers(dir string) (subjects []subject) {
+	bundle := f.home + "/bundle"
+	f.sh(dir, `"$0" export oci "$1" -- true 2>/dev/null`, bundle)
+	add := func(name string, timesFaster float64, args ...string) {
+		cmd := f.command(dir, args...)
+		cmd.Stderr = nil
+		if out, err := cmd.CombinedOutput(); err != nil {
+			fmt.Printf("not measured: %s: %v %.200q\n", name, err, out)
+		} else {
+			subjects = append(subjects, subject{name: name, target: 1 / timesFaster, dir: dir, args: args, peer: true})
+		}
+	}
+	add("runc, same policy", 3, "runc", "--root", f.home+"/runc", "run", "--bundle", bundle, "bench")
+	add("firejail", 4, "firejail", "--quiet", "--whitelist="+dir, "--private-tmp", "--private-dev", "--net=none", "true")
+	add("Codex's sandbox", 5, f.packages+"/.bin/codex", "sandbox", "--permission-profile", ":workspace", "--", "true")
+	add("sandbox-runtime", 40, f.srt("true")...)
+	return subjects
+}
+
+// srt runs a program under Anthropic's sandbox-runtime.
+func (f *fixture) srt(program string) []string {
+	write(f.dir+"/srt.json", `{"network": {"allowedDomains": ["bench.test", "127.0.0.1"], "deniedDomains": []},
+		"filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}`)
+	node, _ := exec.LookPath("node")
+	return []string{node, f.packages + "/.bin/srt", "--settings", f.dir + "/srt.json", program}
 }
