@@ -169,7 +169,7 @@ func (c *Cmd) Signal(sig syscall.Signal) error {
 	if c.supervisor == nil {
 		return errors.New("jail: not started")
 	}
-	if c.supervisor.send(request{kind: signalCommand, signal: sig}) != nil {
+	if c.supervisor.send(Request{Kind: SignalCommand, Signal: sig}) != nil {
 		return os.ErrProcessDone
 	}
 	return nil

@@ -14,99 +14,99 @@ import (
 	"cordon/internal/text"
 )
 
-// failure flattens an error so that it can cross from init to the supervisor.
-func failure(err error) event {
-	e := event{kind: failed, step: stepPrepare, message: linux.Cause(err).Error()}
+// Failure flattens an error so that it can cross from init to the supervisor.
+func Failure(err error) Event {
+	e := Event{Kind: Failed, Step: StepPrepare, Message: linux.Cause(err).Error()}
 	if s, ok := errors.AsType[*stepError](err); ok {
-		e.step = s.step
-		if e.message = s.err.Error(); s.step == stepNamespaces {
-			e.message = linux.Cause(s.err).Error()
+		e.Step = s.step
+		if e.Message = s.err.Error(); s.step == StepNamespaces {
+			e.Message = linux.Cause(s.err).Error()
 		}
 	}
-	e.errno, _ = errors.AsType[unix.Errno](err)
+	e.Errno, _ = errors.AsType[unix.Errno](err)
 	return e
 }
 
 // diagnose adds the mend for a failed step. It runs in the supervisor, which can
 // still see the host.
-func diagnose(e event, plan *Plan) error {
-	if e.step == stepFind || e.step == stepExec {
+func diagnose(e Event, plan *Plan) error {
+	if e.Step == StepFind || e.Step == StepExec {
 		return diagnoseCommand(e, plan)
 	}
 	hint := hintFor(e)
-	if refused := e.errno == unix.EPERM || e.errno == unix.EACCES || e.errno == unix.ENOSPC || e.errno == unix.EINVAL; refused &&
-		slices.Contains([]step{stepNamespaces, stepRoot, stepProc}, e.step) && os.Getenv("CORDON_ISOLATION") == "" {
+	if refused := e.Errno == unix.EPERM || e.Errno == unix.EACCES || e.Errno == unix.ENOSPC || e.Errno == unix.EINVAL; refused &&
+		slices.Contains([]Step{StepNamespaces, StepRoot, StepProc}, e.Step) && os.Getenv("CORDON_ISOLATION") == "" {
 		hint += "; failing that, --no-namespaces runs a weaker jail"
 	}
-	return fault.New(hint, "%s: %s", e.step, e.message)
+	return fault.New(hint, "%s: %s", e.Step, e.Message)
 }
 
-func hintFor(e event) string {
-	denied := e.errno == unix.EPERM || e.errno == unix.EACCES
+func hintFor(e Event) string {
+	denied := e.Errno == unix.EPERM || e.Errno == unix.EACCES
 	switch {
-	case e.step == stepNamespaces && (e.errno == unix.ENOSPC || e.errno == unix.EUSERS):
+	case e.Step == StepNamespaces && (e.Errno == unix.ENOSPC || e.Errno == unix.EUSERS):
 		return "a limit on namespaces is 0 or used up; see sysctl user.max_user_namespaces and its neighbours, and raise it"
-	case e.errno == unix.EAGAIN || e.errno == unix.ENOMEM || e.errno == unix.EMFILE:
+	case e.Errno == unix.EAGAIN || e.Errno == unix.ENOMEM || e.Errno == unix.EMFILE:
 		return "the system is short of processes, memory or descriptors; see ulimit -a"
-	case e.step == stepNamespaces && e.errno == unix.EINVAL:
+	case e.Step == StepNamespaces && e.Errno == unix.EINVAL:
 		return "use a kernel built with user, PID, network, IPC and UTS namespaces"
-	case e.step == stepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
+	case e.Step == StepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
 		return "this is already a cordon jail, and jails do not nest; run the command directly"
-	case e.step == stepNamespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
+	case e.Step == StepNamespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are turned off here; an administrator can set sysctl kernel.unprivileged_userns_clone=1"
-	case denied && (e.step == stepNamespaces || e.step == stepRoot || e.step == stepLoopback) &&
+	case denied && (e.Step == StepNamespaces || e.Step == StepRoot || e.Step == StepLoopback) &&
 		linux.Sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		// Ubuntu lets the namespace be made, and then withholds its capabilities.
 		return "AppArmor restricts user namespaces here; cordon doctor --apparmor prints a profile that allows them for this one program (see docs/hosts.md)"
-	case denied && (e.step == stepNamespaces || e.step == stepRoot):
+	case denied && (e.Step == StepNamespaces || e.Step == StepRoot):
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
-	case e.step == stepScratch:
+	case e.Step == StepScratch:
 		return "set TMPDIR to a directory that you can write"
-	case e.step == stepNetwork:
+	case e.Step == StepNetwork:
 		return "an outer sandbox or this kernel refuses it; --net none runs without a network"
-	case e.step == stepReview:
+	case e.Step == StepReview:
 		return "overlayfs takes no workspace with a mount inside it, and no state directory on NFS or on overlayfs (set XDG_STATE_HOME); --checkpoint needs neither"
-	case e.step == stepNotify:
+	case e.Step == StepNotify:
 		return "an outer sandbox already uses seccomp notifications; run it outside that, or without --review, learn, and (as root) limits.processes"
-	case e.step == stepLayers:
+	case e.Step == StepLayers:
 		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
-	case e.step == stepRestore:
+	case e.Step == StepRestore:
 		return "the jail was stopped rather than left unprotected; check that file, and run again"
-	case e.step == stepProc:
+	case e.Step == StepProc:
 		return "a container that masks parts of /proc refuses a fresh one; start it with " +
 			"--security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)"
-	case e.step == stepSeccomp:
+	case e.Step == StepSeccomp:
 		return "use a kernel built with CONFIG_SECCOMP_FILTER, and let the seccomp syscall through any outer sandbox"
-	case e.step == stepLandlock:
+	case e.Step == StepLandlock:
 		return "let the landlock_* syscalls through any outer sandbox; Landlock also allows only 16 nested sandboxes"
-	case e.errno == unix.EACCES && os.Geteuid() == 0:
+	case e.Errno == unix.EACCES && os.Geteuid() == 0:
 		return "in a jail, root has no power over other users' files; run cordon as their owner"
-	case e.step == stepMount || e.step == stepDirectory:
+	case e.Step == StepMount || e.Step == StepDirectory:
 		return "check that you may open that path, and that nothing is moving it; then run again"
 	}
 	return "cordon doctor checks what cordon needs from the host"
 }
 
-func diagnoseCommand(e event, plan *Plan) error {
+func diagnoseCommand(e Event, plan *Plan) error {
 	name := plan.spec.args[0]
 	err := &fault.Error{
-		Cause:  fmt.Errorf("%s: %s", name, e.message),
+		Cause:  fmt.Errorf("%s: %s", name, e.Message),
 		Next:   "check that it is a program for this machine, and has execute permission",
 		Status: fault.NotExecutable,
 	}
 	switch {
-	case e.step == stepFind && e.errno == unix.ENOENT:
+	case e.Step == StepFind && e.Errno == unix.ENOENT:
 		err.Cause, err.Status = fmt.Errorf("%s: command not found", name), fault.NotFound
 		err.Next = "check the name, and that it is on PATH"
-		if path, lookErr := lookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
+		if path, lookErr := LookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
 			if target, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
 				err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(target)
 			}
 		}
-	case e.errno == unix.ENOENT:
+	case e.Errno == unix.ENOENT:
 		err.Cause = fmt.Errorf("%s: its interpreter or loader is not in the jail", name)
 		err.Next = "check its #! line, and grant the interpreter with --read"
-	case e.errno == unix.E2BIG:
+	case e.Errno == unix.E2BIG:
 		err.Next = "shorten its arguments or its environment"
 	}
 	return err

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	initName = "cordon-init"
+	InitName = "cordon-init"
 	// The next two are for a jail without namespaces.
-	landlockInitName = "cordon-init-bare"
+	LandlockInitName = "cordon-init-bare"
 	launcherName     = "cordon-launcher"
 	controlFD        = 3
 	// socketsFD is where the relay's sockets are handed over.
@@ -49,13 +49,13 @@ func Init() {
 		becomeCommand()
 		os.Exit(fault.Refused)
 	}
-	if len(os.Args) != 1 || os.Args[0] != landlockInitName && (os.Args[0] != initName || os.Getpid() != 1) {
+	if len(os.Args) != 1 || os.Args[0] != LandlockInitName && (os.Args[0] != InitName || os.Getpid() != 1) {
 		return
 	}
 	nameSelf()
 	control := os.NewFile(controlFD, "control")
 	var s jailSpec
-	a := &initProcess{control: control, spec: &s, landlockOnly: os.Args[0] == landlockInitName}
+	a := &initProcess{control: control, spec: &s, landlockOnly: os.Args[0] == LandlockInitName}
 	pid, err := startCommand(a, &s)
 	if err != nil {
 		a.fail(err)
@@ -77,25 +77,25 @@ func startCommand(a *initProcess, s *jailSpec) (pid int, err error) {
 	}
 	// Whatever the caller left open stops here (CVE-2024-21626).
 	if err := child.KeepOnlyStreams(); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	if err := wire.Read(a.control, s); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	if a.landlockOnly {
 		return a.startLandlockOnly(s)
 	}
 	if err := mapIDs(s.uid, s.gid); err != nil {
-		return 0, stepNamespaces.failed(err)
+		return 0, StepNamespaces.Failed(err)
 	}
 	// The command has init's uid. This keeps it from tracing init, or reaching the
 	// binary through /proc/1/exe (CVE-2019-5736).
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	ruleset, err := landlock.New(s.abi)
 	if err != nil {
-		return 0, stepLandlock.failed(err)
+		return 0, StepLandlock.Failed(err)
 	}
 	// Another thread makes the network and sheds its privileges, while this one uses its own.
 	launcher := newLauncher(s)
@@ -106,11 +106,11 @@ func startCommand(a *initProcess, s *jailSpec) (pid int, err error) {
 		return 0, err
 	}
 	if err := a.awaitSupervisor(s); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	group := a.prepareGroup(s)
 	if err := limitProcesses(s.processes); err != nil {
-		return 0, stepLimits.failed(err)
+		return 0, StepLimits.Failed(err)
 	}
 	return launcher.start(ruleset, a.traps(s), &a.handling, group)
 }
@@ -118,14 +118,14 @@ func startCommand(a *initProcess, s *jailSpec) (pid int, err error) {
 // settle enters the working directory, and completes the ruleset.
 func settle(s *jailSpec, ruleset *landlock.Ruleset) error {
 	if err := unix.Chdir(s.dir); err != nil {
-		return stepDirectory.failed(fmt.Errorf("%s: %w", s.dir, err))
+		return StepDirectory.Failed(fmt.Errorf("%s: %w", s.dir, err))
 	}
-	return stepLandlock.failed(allowStreams(ruleset))
+	return StepLandlock.Failed(allowStreams(ruleset))
 }
 
 // nameSelf is for top, which would otherwise call init "exe".
 func nameSelf() {
-	name := []byte(initName + "\x00")
+	name := []byte(InitName + "\x00")
 	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
 }
 
@@ -173,12 +173,12 @@ func allowStreams(ruleset *landlock.Ruleset) error {
 func buildNetwork(s *jailSpec) error {
 	if s.loopback {
 		if err := raiseLoopback(); err != nil {
-			return stepLoopback.failed(err)
+			return StepLoopback.Failed(err)
 		}
 	}
 	for _, o := range s.sockets {
-		if err := netns.ServeSocketRequest(socketsFD, o); err != nil {
-			return stepNetwork.failed(err)
+		if err := netns.Serve(socketsFD, o); err != nil {
+			return StepNetwork.Failed(err)
 		}
 	}
 	return nil

@@ -56,7 +56,7 @@ func (a *initProcess) reap(s *jailSpec, command int) {
 	if s.terminal != terminal.None {
 		a.tty, _ = unix.FcntlInt(uintptr(s.terminal), unix.F_DUPFD_CLOEXEC, controlFD)
 	}
-	a.report(event{kind: started})
+	a.report(Event{Kind: Started})
 	// So that a pipe closes when the command closes it.
 	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
@@ -92,7 +92,7 @@ func (a *initProcess) changed(status unix.WaitStatus) {
 	if group > 0 && status.Stopped() {
 		a.holder = group
 	}
-	a.report(event{kind: changed, status: status, holdsTerminal: group > 0, timedOut: a.timedOut.Load()})
+	a.report(Event{Kind: Changed, Status: status, HoldsTerminal: group > 0, TimedOut: a.timedOut.Load()})
 }
 
 // empty leaves init alone in the jail. Its exit would do that too, but this way the
@@ -117,18 +117,18 @@ func (a *initProcess) empty() {
 
 // serve ends the jail when the supervisor is gone.
 func (a *initProcess) serve() {
-	for r := (request{}); wire.Read(a.control, &r) == nil; {
-		switch r.kind {
-		case signalCommand:
-			_ = unix.Kill(a.command, r.signal)
-		case signalGroup:
-			a.signalGroup(r.signal)
-		case takeTerminal:
+	for r := (Request{}); wire.Read(a.control, &r) == nil; {
+		switch r.Kind {
+		case SignalCommand:
+			_ = unix.Kill(a.command, r.Signal)
+		case SignalGroup:
+			a.signalGroup(r.Signal)
+		case TakeTerminal:
 			a.takeTerminal()
-		case makeSocket:
+		case MakeSocket:
 			// The relay gets the error.
-			_ = netns.ServeSocketRequest(socketsFD, r.order)
-		case readOnlyPath, maskPath, replacePath, pinPath:
+			_ = netns.Serve(socketsFD, r.Socket)
+		case ReadOnlyPath, MaskPath, ReplacePath, PinPath:
 			if err := restore(r, a.fail); err != nil {
 				a.fail(err)
 			}
@@ -177,34 +177,34 @@ func (a *initProcess) takeTerminal() {
 func (a *initProcess) startSignalWatcher() {
 	if a.spec.signalWatcher && a.signalWatcher == nil {
 		a.signalWatcher, _ = terminal.StartSignalWatcher(a.group, controlFD,
-			wire.Encode(&event{kind: typed, signal: unix.SIGINT}), wire.Encode(&event{kind: typed, signal: unix.SIGQUIT}))
+			wire.Encode(&Event{Kind: Typed, Signal: unix.SIGINT}), wire.Encode(&Event{Kind: Typed, Signal: unix.SIGQUIT}))
 	}
 }
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.
 func (a *initProcess) awaitSupervisor(s *jailSpec) error {
 	if s.waits {
-		a.report(event{kind: built})
+		a.report(Event{Kind: Built})
 	}
-	var r request
+	var r Request
 	if err := wire.Read(a.control, &r); err != nil {
 		return err
 	}
 	// It may have given up since it said so.
 	fds := []unix.PollFd{{Fd: controlFD, Events: unix.POLLRDHUP}}
-	if _, _ = unix.Poll(fds, 0); r.kind != proceed || fds[0].Revents != 0 {
+	if _, _ = unix.Poll(fds, 0); r.Kind != Proceed || fds[0].Revents != 0 {
 		return errors.New("the supervisor has called it off")
 	}
 	return nil
 }
 
-func (a *initProcess) warn(message string) { a.report(event{kind: warned, message: message}) }
+func (a *initProcess) warn(message string) { a.report(Event{Kind: Warned, Message: message}) }
 
 // fail ends the jail.
 func (a *initProcess) fail(err error) {
-	a.report(failure(err))
+	a.report(Failure(err))
 	a.exit(fault.Refused)
 }
 
 // report fails only when the supervisor is gone, which serve notices.
-func (a *initProcess) report(e event) { _ = wire.Write(a.control, &e) }
+func (a *initProcess) report(e Event) { _ = wire.Write(a.control, &e) }

@@ -23,27 +23,27 @@ import (
 // So another process applies the layers, and becomes the command.
 func (a *initProcess) startLandlockOnly(s *jailSpec) (pid int, err error) {
 	if err := errors.Join(linux.BecomeSubreaper(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	if err := buildScratch(s); err != nil {
 		return 0, err
 	}
 	if err := a.awaitSupervisor(s); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	job := s.job(a.prepareGroup(s))
 	job.Pdeathsig = unix.SIGKILL
 	ours, theirs, err := child.SocketPair()
 	if err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	defer ours.Close()
 	pid, err = syscall.ForkExec("/proc/self/exe", []string{launcherName}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: job})
 	if theirs.Close(); err != nil {
-		return 0, stepPrepare.failed(err)
+		return 0, StepPrepare.Failed(err)
 	}
 	// The socket closes on execve.
-	var e event
+	var e Event
 	if _ = wire.Write(ours, s); wire.Read(ours, &e) == nil {
 		a.report(e)
 		a.exit(fault.Refused)
@@ -55,17 +55,17 @@ func (a *initProcess) startLandlockOnly(s *jailSpec) (pid int, err error) {
 func becomeCommand() {
 	var s jailSpec
 	init := os.NewFile(controlFD, "init")
-	err := stepPrepare.failed(errors.Join(child.KeepOnlyStreams(), wire.Read(init, &s)))
+	err := StepPrepare.Failed(errors.Join(child.KeepOnlyStreams(), wire.Read(init, &s)))
 	if err == nil {
 		err = confineAndExecute(&s)
 	}
-	_ = wire.Write(init, new(failure(err)))
+	_ = wire.Write(init, new(Failure(err)))
 }
 
 func confineAndExecute(s *jailSpec) error {
 	ruleset, err := landlock.New(s.abi)
 	if err != nil {
-		return stepLandlock.failed(err)
+		return StepLandlock.Failed(err)
 	}
 	if err := cmp.Or(addRules(s.rules, unix.AT_FDCWD, ruleset), settle(s, ruleset)); err != nil {
 		return err
@@ -81,12 +81,12 @@ func confineAndExecute(s *jailSpec) error {
 func buildScratch(s *jailSpec) error {
 	defer unix.Umask(unix.Umask(0))
 	if err := unix.Mkdir(s.scratch, 0o700); err != nil {
-		return stepScratch.failed(fmt.Errorf("%s: %w", s.scratch, err))
+		return StepScratch.Failed(fmt.Errorf("%s: %w", s.scratch, err))
 	}
 	for _, m := range s.mounts {
 		// In a kept directory, the last run's is still there.
 		if err := m.createUnder(s.ownerOf(m)); err != nil && !errors.Is(err, unix.EEXIST) {
-			return stepScratch.failed(fmt.Errorf("%s: %w", m.path, err))
+			return StepScratch.Failed(fmt.Errorf("%s: %w", m.path, err))
 		}
 	}
 	return nil

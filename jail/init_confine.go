@@ -89,25 +89,25 @@ func (l *launcher) confineAndStart() (int, error) {
 // confine applies every layer to the calling thread, and returns the command's path.
 func confine(s *jailSpec, ruleset func() *landlock.Ruleset, addTraps func() error) (path string, err error) {
 	if err := dropPrivileges(s.newKeyring); err != nil {
-		return "", stepPrivileges.failed(err)
+		return "", StepPrivileges.Failed(err)
 	}
 	// Loading is slow, so it overlaps the mounts when it can.
 	if !s.filterLast {
 		if err := s.filter.Load(); err != nil {
-			return "", stepSeccomp.failed(err)
+			return "", StepSeccomp.Failed(err)
 		}
 	}
 	if err := ruleset().Enforce(); err != nil {
-		return "", stepLandlock.failed(err)
+		return "", StepLandlock.Failed(err)
 	}
-	if path, err = lookPath(s.args[0], ".", getenv(s.env, "PATH")); err != nil {
-		return "", stepFind.failed(err)
+	if path, err = LookPath(s.args[0], ".", getenv(s.env, "PATH")); err != nil {
+		return "", StepFind.Failed(err)
 	}
 	if err := addTraps(); err != nil {
-		return "", stepNotify.failed(err)
+		return "", StepNotify.Failed(err)
 	}
 	if s.filterLast {
-		return path, stepSeccomp.failed(s.filter.Load())
+		return path, StepSeccomp.Failed(s.filter.Load())
 	}
 	return path, nil
 }
@@ -123,7 +123,7 @@ func execute(path string, args []string, exec func(path string, args []string) e
 		// Shells and execvp take a file with no #! line for a shell script.
 		err = exec("/bin/sh", slices.Concat([]string{"sh", path}, args[1:]))
 	}
-	return stepExec.failed(err)
+	return StepExec.Failed(err)
 }
 
 func isELF(path string) bool {
@@ -164,9 +164,9 @@ func dropPrivileges(newKeyring bool) error {
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 }
 
-// lookPath finds a command as a shell in dir would. It fails with ENOENT, or with
+// LookPath finds a command as a shell in dir would. It fails with ENOENT, or with
 // EACCES if all that it found cannot be executed.
-func lookPath(name, dir, searchPath string) (string, error) {
+func LookPath(name, dir, searchPath string) (string, error) {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil

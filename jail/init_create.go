@@ -15,10 +15,10 @@ import (
 // asks for this only on the jail's own file systems.
 func (m mount) createIn(root int) error {
 	dir, name := filepath.Dir(m.path), filepath.Base(m.path)
-	parent, err := openIn(root, dir+"/.")
+	parent, err := OpenIn(root, dir+"/.")
 	if dir != "/" && (linux.Missing(err) || errors.Is(err, unix.ELOOP)) {
 		if err = (mount{path: dir, dir: true}).createIn(root); err == nil {
-			parent, err = openIn(root, dir)
+			parent, err = OpenIn(root, dir)
 		}
 	}
 	if err != nil {

@@ -40,7 +40,7 @@ func (m mount) layered(root int, warn func(string)) (int, error) {
 		// NFS and overlayfs itself cannot hold an upper layer. Memory protects as well.
 		warn(fmt.Sprintf("writes to %s were not kept: overlayfs cannot use %s: %v", m.path, m.source, err))
 	}
-	dir := ownDir + "/layers/" + state.Name(m.path)
+	dir := OwnDir + "/layers/" + state.Name(m.path)
 	for _, name := range []string{"/upper", "/work"} {
 		if err := (mount{path: dir + name, kind: ownerDir, dir: true}).createIn(root); err != nil {
 			return -1, err
@@ -48,7 +48,7 @@ func (m mount) layered(root int, warn func(string)) (int, error) {
 	}
 	tree, err := overlay(m.lower, root, dir)
 	if err != nil {
-		return -1, stepLayers.failed(fmt.Errorf("%s: %w", m.path, err))
+		return -1, StepLayers.Failed(fmt.Errorf("%s: %w", m.path, err))
 	}
 	return tree, nil
 }
@@ -61,7 +61,7 @@ func overlay(lower []string, root int, dir string) (int, error) {
 		if i == 2 {
 			root = unix.AT_FDCWD
 		}
-		fd, err := openIn(root, path)
+		fd, err := OpenIn(root, path)
 		if err != nil {
 			return -1, err
 		}

@@ -15,7 +15,7 @@ import (
 func (a *initProcess) traps(s *jailSpec) notify.Table {
 	table := notify.Table{}
 	if s.learn {
-		table.AddDenials(s.refusedCalls, func(w notify.Denial) { a.report(event{kind: denied, use: w.Use, message: w.Subject}) })
+		table.AddDenials(s.refusedCalls, func(w notify.Denial) { a.report(Event{Kind: Denied, use: w.Use, Message: w.Subject}) })
 	}
 	var overlays []string
 	for _, m := range s.mounts {
@@ -32,8 +32,8 @@ func (a *initProcess) traps(s *jailSpec) notify.Table {
 	return table
 }
 
-// initThreads is how many threads init has under a limit on processes.
-const initThreads = 16
+// InitThreads is how many threads init has under a limit on processes.
+const InitThreads = 16
 
 // limitProcesses sets a limit that the kernel counts for the jail's user namespace alone.
 // Init is under it too, and Go dies if it cannot make a thread, so it makes them all now.
@@ -42,7 +42,7 @@ func limitProcesses(limit int) error {
 		return nil
 	}
 	made, enough := make(chan struct{}), make(chan struct{})
-	for tries := 0; tries < initThreads && len(linux.List("/proc/self/task")) < initThreads; tries++ {
+	for tries := 0; tries < InitThreads && len(linux.List("/proc/self/task")) < InitThreads; tries++ {
 		go func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()

@@ -12,9 +12,9 @@ import (
 
 // restore covers a path again after the host has replaced it, which takes the mount
 // off. It runs in the finished jail, on a thread that has kept its capabilities.
-func restore(r request, fail func(error)) error {
+func restore(r Request, fail func(error)) error {
 	var stat unix.Statx_t
-	fd, err := openIn(unix.AT_FDCWD, r.path)
+	fd, err := OpenIn(unix.AT_FDCWD, r.Path)
 	if err == nil {
 		defer unix.Close(fd)
 		err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
@@ -27,35 +27,35 @@ func restore(r request, fail func(error)) error {
 	if err == nil || linux.Missing(err) || errors.Is(err, unix.ELOOP) {
 		return nil
 	}
-	return stepRestore.failed(fmt.Errorf("%s: %w", r.path, err))
+	return StepRestore.Failed(fmt.Errorf("%s: %w", r.Path, err))
 }
 
-func mountAgain(r request, fd int, fileType uint16, fail func(error)) error {
-	m, flags := mount{source: r.path}, uint64(inert|readOnly)
+func mountAgain(r Request, fd int, fileType uint16, fail func(error)) error {
+	m, flags := mount{source: r.Path}, uint64(inert|readOnly)
 	switch {
-	case r.kind == pinPath:
+	case r.Kind == PinPath:
 		flags = inert
-	case r.kind == replacePath && fileType == unix.S_IFDIR:
+	case r.Kind == ReplacePath && fileType == unix.S_IFDIR:
 		return nil
-	case r.kind == replacePath:
-		m.source = r.source
-	case r.kind == maskPath && fileType == unix.S_IFDIR:
-		m.source = lockedDir
-	case r.kind == maskPath:
-		m.source = lockedFile
+	case r.Kind == ReplacePath:
+		m.source = r.From
+	case r.Kind == MaskPath && fileType == unix.S_IFDIR:
+		m.source = MaskDir
+	case r.Kind == MaskPath:
+		m.source = MaskFile
 	}
 	tree, err := m.bind(unix.AT_FDCWD, flags)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	if err := attach(tree, unix.AT_FDCWD, r.path); err != nil {
+	if err := attach(tree, unix.AT_FDCWD, r.Path); err != nil {
 		return err
 	}
 	// Not for a hidden file, which may be a new one that its maker keeps open.
-	if fileType == unix.S_IFREG && r.kind == readOnlyPath {
+	if fileType == unix.S_IFREG && r.Kind == ReadOnlyPath {
 		if file, err := unix.Open(linux.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
-			go awaitWriters(file, r.path, fail)
+			go awaitWriters(file, r.Path, fail)
 		}
 	}
 	return nil
@@ -72,5 +72,5 @@ func awaitWriters(file int, path string, fail func(error)) {
 			return
 		}
 	}
-	fail(stepRestore.failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
+	fail(StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
 }

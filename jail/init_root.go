@@ -24,42 +24,42 @@ func buildRoot(s *jailSpec, ruleset *landlock.Ruleset, warn func(string)) error 
 	defer unix.Umask(unix.Umask(0))
 	root, err := newRoot(s.tmpSize)
 	if err != nil {
-		return stepRoot.failed(err)
+		return StepRoot.Failed(err)
 	}
 	defer unix.Close(root)
 	startOverlays(s.mounts)
 	for _, m := range s.mounts {
 		m.size = s.tmpSize
 		if err := m.make(root, ruleset, warn); m.kind == freshProc && err != nil {
-			return stepProc.failed(err)
+			return StepProc.Failed(err)
 		} else if err != nil {
-			return stepMount.failed(fmt.Errorf("%s: %w", m.path, err))
+			return StepMount.Failed(fmt.Errorf("%s: %w", m.path, err))
 		}
 	}
 	if err := addRules(s.rules, root, ruleset); err != nil {
 		return err
 	}
-	return stepRoot.failed(enter(root))
+	return StepRoot.Failed(enter(root))
 }
 
-func addRules(rules []rule, root int, ruleset *landlock.Ruleset) error {
+func addRules(rules []Rule, root int, ruleset *landlock.Ruleset) error {
 	for _, r := range rules {
 		if err := r.add(root, ruleset); err != nil {
-			return stepLandlock.failed(fmt.Errorf("%s: %w", r.path, err))
+			return StepLandlock.Failed(fmt.Errorf("%s: %w", r.Path, err))
 		}
 	}
 	return nil
 }
 
-func (r rule) add(root int, ruleset *landlock.Ruleset) error {
-	fd, err := openIn(root, r.path)
+func (r Rule) add(root int, ruleset *landlock.Ruleset) error {
+	fd, err := OpenIn(root, r.Path)
 	if errors.Is(err, unix.ENOENT) {
 		return nil // Removed since it was planned; no rule means no access.
 	} else if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	return ruleset.Allow(fd, r.access)
+	return ruleset.Allow(fd, r.Access)
 }
 
 // newRoot stacks the new root on the old. Absolute paths still start in the old
@@ -111,11 +111,11 @@ func (m mount) make(root int, ruleset *landlock.Ruleset, warn func(string)) erro
 	if err != nil || m.access == 0 {
 		return err
 	}
-	return stepLandlock.failed(ruleset.Allow(tree, m.access))
+	return StepLandlock.Failed(ruleset.Allow(tree, m.access))
 }
 
 func attach(tree, root int, path string) error {
-	target, err := openIn(root, path)
+	target, err := OpenIn(root, path)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (m mount) detached(root int, warn func(string)) (int, error) {
 	case hostReview:
 		tree, err := m.overlay()
 		if err != nil {
-			return -1, stepReview.failed(fmt.Errorf("%s: %w", m.path, err))
+			return -1, StepReview.Failed(fmt.Errorf("%s: %w", m.path, err))
 		}
 		return tree, nil
 	case ownState, hostCache:
@@ -154,7 +154,7 @@ func (m mount) detached(root int, warn func(string)) (int, error) {
 
 // bind only adds flags, so those that the host set and the kernel locked stay.
 func (m mount) bind(from int, flags uint64) (int, error) {
-	source, err := openIn(from, m.source)
+	source, err := OpenIn(from, m.source)
 	if err != nil {
 		return -1, err
 	}
@@ -188,9 +188,9 @@ func newFileSystem(kind string, flags int, options ...string) (int, error) {
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, flags)
 }
 
-// openIn opens an absolute path under root, or on the host if root is AT_FDCWD.
+// OpenIn opens an absolute path under root, or on the host if root is AT_FDCWD.
 // A link at the end is opened itself, and one before the end is an error.
-func openIn(root int, path string) (int, error) {
+func OpenIn(root int, path string) (int, error) {
 	if root != unix.AT_FDCWD {
 		path = "." + path
 	}

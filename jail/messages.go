@@ -22,7 +22,7 @@ type jailSpec struct {
 	// kept are the directories in the store that such a jail writes.
 	kept []string
 	// rules are the Landlock rules that belong to no mount.
-	rules  []rule
+	rules  []Rule
 	abi    landlock.ABI
 	filter seccomp.Filter
 	// filterLast is true if the filter may deny calls that init still needs.
@@ -53,9 +53,9 @@ type jailSpec struct {
 	signalWatcher bool
 }
 
-type rule struct {
-	path   string
-	access landlock.Access
+type Rule struct {
+	Path   string
+	Access landlock.Access
 }
 
 func (s *jailSpec) Fields(c *wire.Codec) {
@@ -72,9 +72,9 @@ func (s *jailSpec) Fields(c *wire.Codec) {
 	})
 	wire.Text(c, &s.scratch)
 	wire.List(c, &s.kept, wire.Text)
-	wire.List(c, &s.rules, func(c *wire.Codec, r *rule) {
-		wire.Text(c, &r.path)
-		wire.Int(c, &r.access)
+	wire.List(c, &s.rules, func(c *wire.Codec, r *Rule) {
+		wire.Text(c, &r.Path)
+		wire.Int(c, &r.Access)
 	})
 	wire.Int(c, &s.abi)
 	wire.Text(c, &s.filter)
@@ -97,115 +97,115 @@ func (s *jailSpec) Fields(c *wire.Codec) {
 	wire.Bool(c, &s.signalWatcher)
 }
 
-// request is a later message to init.
-type request struct {
-	kind   requestKind
-	signal unix.Signal
-	path   string
-	// source goes with replacePath, and order with fillOrder.
-	source string
-	order  spec.SocketRequest
+// Request is a later message to init.
+type Request struct {
+	Kind   RequestKind
+	Signal unix.Signal
+	Path   string
+	// From goes with replacePath, and order with fillOrder.
+	From   string
+	Socket spec.SocketRequest
 }
 
-type requestKind int
+type RequestKind int
 
 const (
-	signalCommand requestKind = iota
-	signalGroup
-	takeTerminal
-	proceed
-	makeSocket
+	SignalCommand RequestKind = iota
+	SignalGroup
+	TakeTerminal
+	Proceed
+	MakeSocket
 	// These put back what the host has knocked off.
-	readOnlyPath
-	maskPath
-	replacePath
-	pinPath
+	ReadOnlyPath
+	MaskPath
+	ReplacePath
+	PinPath
 )
 
-func (r *request) Fields(c *wire.Codec) {
-	wire.Int(c, &r.kind)
-	wire.Int(c, &r.signal)
-	wire.Text(c, &r.path)
-	wire.Text(c, &r.source)
-	r.order.Fields(c)
+func (r *Request) Fields(c *wire.Codec) {
+	wire.Int(c, &r.Kind)
+	wire.Int(c, &r.Signal)
+	wire.Text(c, &r.Path)
+	wire.Text(c, &r.From)
+	r.Socket.Fields(c)
 }
 
-// event is a message from init.
-type event struct {
-	kind eventKind
+// Event is a message from init.
+type Event struct {
+	Kind EventKind
 	// The first three go with changed.
-	status        unix.WaitStatus
-	holdsTerminal bool
-	timedOut      bool
-	// signal goes with typed.
-	signal unix.Signal
+	Status        unix.WaitStatus
+	HoldsTerminal bool
+	TimedOut      bool
+	// Signal goes with typed.
+	Signal unix.Signal
 	// use goes with wanted.
 	use notify.Use
 	// The rest goes with failed, and message with warned and wanted too.
-	step    step
-	errno   unix.Errno
-	message string
+	Step    Step
+	Errno   unix.Errno
+	Message string
 }
 
-type eventKind int
+type EventKind int
 
 const (
-	failed eventKind = iota
-	warned
-	built
-	started
-	changed // The command stopped, continued or ended.
-	typed   // The terminal signalled the command's group.
-	denied
+	Failed EventKind = iota
+	Warned
+	Built
+	Started
+	Changed // The command stopped, continued or ended.
+	Typed   // The terminal signalled the command's group.
+	Denied
 )
 
-func (e *event) Fields(c *wire.Codec) {
-	wire.Int(c, &e.kind)
-	wire.Int(c, &e.status)
-	wire.Bool(c, &e.holdsTerminal)
-	wire.Bool(c, &e.timedOut)
-	wire.Int(c, &e.signal)
+func (e *Event) Fields(c *wire.Codec) {
+	wire.Int(c, &e.Kind)
+	wire.Int(c, &e.Status)
+	wire.Bool(c, &e.HoldsTerminal)
+	wire.Bool(c, &e.TimedOut)
+	wire.Int(c, &e.Signal)
 	wire.Int(c, &e.use)
-	wire.Text(c, &e.step)
-	wire.Int(c, &e.errno)
-	wire.Text(c, &e.message)
+	wire.Text(c, &e.Step)
+	wire.Int(c, &e.Errno)
+	wire.Text(c, &e.Message)
 }
 
-// step is a stage of starting a jail, worded to head an error message.
-type step string
+// Step is a stage of starting a jail, worded to head an error message.
+type Step string
 
 const (
-	stepNamespaces step = "create namespaces"
-	stepPrepare    step = "prepare init"
-	stepRoot       step = "create the jail's root"
-	stepScratch    step = "create the jail's temporary home"
-	stepProc       step = "mount a fresh /proc"
-	stepMount      step = "build the jail's file system"
-	stepLoopback   step = "bring up the jail's loopback"
-	stepNetwork    step = "set up the jail's network"
-	stepPrivileges step = "drop privileges"
-	stepLandlock   step = "apply Landlock"
-	stepSeccomp    step = "apply seccomp"
-	stepDirectory  step = "enter the working directory"
-	stepLayers     step = "mount a cache or state"
-	stepReview     step = "put an overlay over the workspace"
-	stepLimits     step = "limit processes"
-	stepNotify     step = "follow the jail's system calls"
-	stepRestore    step = "restore a protection that the host knocked off"
-	stepFind       step = "find the command"
-	stepExec       step = "execute the command"
+	StepNamespaces Step = "create namespaces"
+	StepPrepare    Step = "prepare init"
+	StepRoot       Step = "create the jail's root"
+	StepScratch    Step = "create the jail's temporary home"
+	StepProc       Step = "mount a fresh /proc"
+	StepMount      Step = "build the jail's file system"
+	StepLoopback   Step = "bring up the jail's loopback"
+	StepNetwork    Step = "set up the jail's network"
+	StepPrivileges Step = "drop privileges"
+	StepLandlock   Step = "apply Landlock"
+	StepSeccomp    Step = "apply seccomp"
+	StepDirectory  Step = "enter the working directory"
+	StepLayers     Step = "mount a cache or state"
+	StepReview     Step = "put an overlay over the workspace"
+	StepLimits     Step = "limit processes"
+	StepNotify     Step = "follow the jail's system calls"
+	StepRestore    Step = "restore a protection that the host knocked off"
+	StepFind       Step = "find the command"
+	StepExec       Step = "execute the command"
 )
 
 type stepError struct {
-	step step
+	step Step
 	err  error
 }
 
 func (e *stepError) Error() string { return string(e.step) + ": " + e.err.Error() }
 func (e *stepError) Unwrap() error { return e.err }
 
-// failed names the step in an error, and passes nil through.
-func (s step) failed(err error) error {
+// Failed names the step in an error, and passes nil through.
+func (s Step) Failed(err error) error {
 	if inner, named := errors.AsType[*stepError](err); named {
 		return inner
 	} else if err == nil {

@@ -42,12 +42,12 @@ func (b because) String() string { return string(b) }
 
 // masks reports whether the mount covers its path with an empty one.
 func (m mount) masks() bool {
-	return m.kind == rebind && (m.source == lockedFile || m.source == lockedDir)
+	return m.kind == rebind && (m.source == MaskFile || m.source == MaskDir)
 }
 
 // replaces reports whether the mount puts a file of cordon's in place of the host's.
 func (m mount) replaces() bool {
-	return m.kind == rebind && linux.Within(m.source, ownDir) && !m.masks()
+	return m.kind == rebind && linux.Within(m.source, OwnDir) && !m.masks()
 }
 
 type mountKind int
@@ -116,7 +116,7 @@ func (k mountKind) rights() landlock.Access {
 // ownDir holds the files that cordon makes for the jail. It is on the root, which
 // ends up read-only.
 const (
-	ownDir     = "/.cordon"
-	lockedFile = ownDir + "/hidden-file"
-	lockedDir  = ownDir + "/hidden-dir"
+	OwnDir   = "/.cordon"
+	MaskFile = OwnDir + "/hidden-file"
+	MaskDir  = OwnDir + "/hidden-dir"
 )

@@ -21,7 +21,7 @@ func (p *planner) finishLandlockOnly() error {
 		return err
 	}
 	s := &p.plan.spec
-	s.mounts, s.rules = nil, []rule{{"/proc", landlock.List | landlock.ReadFile}, {s.scratch, landlock.Write}}
+	s.mounts, s.rules = nil, []Rule{{"/proc", landlock.List | landlock.ReadFile}, {s.scratch, landlock.Write}}
 	shown := view{}
 	shown.put(mount{path: s.scratch, kind: private, dir: true})
 	shown.put(mount{path: "/proc", kind: hostRead, dir: true})
@@ -99,7 +99,7 @@ func (p *planner) locate(path string) string {
 		return m.source + path[len(m.path):]
 	case m.kind == hostCache && !p.ephemeral:
 		return p.landlockOnlyCaches() + "/" + state.Name(m.path) + path[len(m.path):]
-	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, ownDir):
+	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, OwnDir):
 		return path
 	case linux.Within(path, p.home):
 		return scratch + "/own-home" + path[len(p.home):]
@@ -123,7 +123,7 @@ func (p *planner) placeLandlockOnly(m mount, shown view) {
 			s.mounts = append(s.mounts, mount{path: actual, kind: ownerDir, dir: true})
 			break
 		}
-		if s.kept, s.rules = append(s.kept, actual), append(s.rules, rule{actual, landlock.Write}); m.kind == hostCache {
+		if s.kept, s.rules = append(s.kept, actual), append(s.rules, Rule{actual, landlock.Write}); m.kind == hostCache {
 			b.caches = p.landlockOnlyCaches()
 		}
 		shown[actual] = mount{path: actual, kind: m.kind, source: m.source, dir: true, why: m.why}
@@ -145,8 +145,8 @@ func (p *planner) placeLandlockOnly(m mount, shown view) {
 	parent := p.locate(filepath.Dir(m.path))
 	place := parent + "/" + filepath.Base(m.path)
 	switch {
-	case m.path == ownDir:
-		s.mounts = append(s.mounts, mount{path: s.scratch + ownDir, kind: ownerDir, dir: true})
+	case m.path == OwnDir:
+		s.mounts = append(s.mounts, mount{path: s.scratch + OwnDir, kind: ownerDir, dir: true})
 	case parent == filepath.Dir(m.path) || place == actual || m.kind == private:
 	case actual != "":
 		s.mounts = append(s.mounts, mount{path: place, kind: link, source: actual})
@@ -168,15 +168,15 @@ func (p *planner) exceptions(tree mount) (list []mount) {
 
 // carve grants all of a tree but the exceptions, by granting their neighbours. The right to
 // list a directory reaches all beneath it, so one above a hidden directory cannot be listed.
-func (p *planner) carve(path string, access landlock.Access, except []mount) (rules []rule) {
+func (p *planner) carve(path string, access landlock.Access, except []mount) (rules []Rule) {
 	except = slices.DeleteFunc(slices.Clone(except), func(m mount) bool { return !linux.Within(m.path, path) })
 	switch {
 	case len(except) == 0:
-		return []rule{{path, access}}
+		return []Rule{{path, access}}
 	case slices.ContainsFunc(except, func(m mount) bool { return m.path == path }):
 		return nil
 	case !slices.ContainsFunc(except, func(m mount) bool { return m.dir }):
-		rules = []rule{{path, landlock.List}}
+		rules = []Rule{{path, landlock.List}}
 	case linux.WithinAny(path, p.trees()...):
 		p.warn("%s cannot be listed, since a directory beneath it is hidden", path)
 	}

@@ -150,7 +150,7 @@ func (p *planner) hostsFile() string {
 
 // replace puts a file of cordon's where one of the system's is, or where its link leads.
 func (p *planner) replace(path, content string, why because) {
-	source := ownDir + "/" + filepath.Base(path)
+	source := OwnDir + "/" + filepath.Base(path)
 	p.view.put(mount{path: source, kind: textFile, source: content})
 	p.replaceWith(source, path, why)
 }

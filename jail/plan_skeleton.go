@@ -53,8 +53,8 @@ func (p *planner) addSkeleton() {
 	if file, err := p.files.Resolve("/var/run"); err == nil {
 		p.view.addLinks(file.Links)
 	}
-	p.view.put(mount{path: ownDir, kind: directory, dir: true})
-	p.plan.spec.rules = []rule{{"/", landlock.List}, {ownDir, landlock.ReadFile}}
+	p.view.put(mount{path: OwnDir, kind: directory, dir: true})
+	p.plan.spec.rules = []Rule{{"/", landlock.List}, {OwnDir, landlock.ReadFile}}
 }
 
 // makeProcReadOnly makes a part of the jail's /proc read-only.
@@ -92,8 +92,8 @@ func (p *planner) addAccount(home string) {
 		return
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, p.user.UID, p.user.GID, home)
-	p.view.put(mount{path: ownDir + "/passwd", kind: textFile, source: entry + p.user.Passwd})
-	p.view.put(mount{path: file.Path, kind: rebind, source: ownDir + "/passwd"})
+	p.view.put(mount{path: OwnDir + "/passwd", kind: textFile, source: entry + p.user.Passwd})
+	p.view.put(mount{path: file.Path, kind: rebind, source: OwnDir + "/passwd"})
 }
 
 // addRuntimeDir gives the jail its own XDG_RUNTIME_DIR, if the host has one.

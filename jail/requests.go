@@ -15,7 +15,7 @@ import (
 )
 
 // send fails only when init is gone, which follow notices.
-func (s *supervisor) send(r request) error {
+func (s *supervisor) send(r Request) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if !s.running {
@@ -38,14 +38,14 @@ func (s *supervisor) release() {
 // Signal and TakeTerminal serve the job.
 
 func (s *supervisor) Signal(sig unix.Signal, group bool) {
-	r := request{kind: signalCommand, signal: sig}
+	r := Request{Kind: SignalCommand, Signal: sig}
 	if group {
-		r.kind = signalGroup
+		r.Kind = SignalGroup
 	}
 	_ = s.send(r)
 }
 
-func (s *supervisor) TakeTerminal() { _ = s.send(request{kind: takeTerminal}) }
+func (s *supervisor) TakeTerminal() { _ = s.send(Request{Kind: TakeTerminal}) }
 
 // Cover, Pin and Abort serve the guard.
 
@@ -53,11 +53,11 @@ func (s *supervisor) Protect(path string, hidden bool) {
 	if s.landlockOnly {
 		return
 	}
-	r := request{kind: readOnlyPath, path: path}
+	r := Request{Kind: ReadOnlyPath, Path: path}
 	if hidden {
-		r.kind = maskPath
+		r.Kind = MaskPath
 	} else if m := s.resources.plan.view[path]; m.replaces() {
-		r.kind, r.source = replacePath, m.source
+		r.Kind, r.From = ReplacePath, m.source
 	}
 	s.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
 	_ = s.send(r)
@@ -65,7 +65,7 @@ func (s *supervisor) Protect(path string, hidden bool) {
 
 func (s *supervisor) Pin(dir string) {
 	if !s.landlockOnly {
-		_ = s.send(request{kind: pinPath, path: dir})
+		_ = s.send(Request{Kind: PinPath, Path: dir})
 	}
 }
 

@@ -45,7 +45,7 @@ type supervisor struct {
 	cancelled atomic.Bool
 	// writing orders the requests, and holds them back until the command runs.
 	writing sync.Mutex
-	held    []request
+	held    []Request
 	running bool
 	// mayHaveRun is true unless it is certain that the command did not start.
 	mayHaveRun bool
@@ -71,7 +71,7 @@ func supervise(c *Cmd) (*supervisor, error) {
 	// Planning overlaps the kernel's making the namespaces, and init's start.
 	plan, err := s.prepare(c, streams, tty)
 	if spawnErr := <-s.spawned; spawnErr != nil && err == nil {
-		err = diagnose(failure(stepNamespaces.failed(spawnErr)), plan)
+		err = diagnose(Failure(StepNamespaces.Failed(spawnErr)), plan)
 	}
 	if err == nil {
 		err = s.confine(plan)
@@ -168,34 +168,34 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 	}
 	s.startProxy(plan)
 	if s.mayHaveRun = true; !spec.waits {
-		_ = wire.Write(s.control, &request{kind: proceed})
+		_ = wire.Write(s.control, &Request{Kind: Proceed})
 	}
 	start := plan.recordStart()
 	for {
-		var e event
+		var e Event
 		switch err := wire.Read(s.control, &e); {
 		case err != nil:
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
 				"init ended while starting the command")
-		case e.kind == typed:
+		case e.Kind == Typed:
 			// The command runs a moment before init says so.
 			s.mirror(e)
-		case e.kind == denied:
-			s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.message})
-		case e.kind == warned:
-			c.notices = append(c.notices, e.message)
-		case e.kind == built:
+		case e.Kind == Denied:
+			s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.Message})
+		case e.Kind == Warned:
+			c.notices = append(c.notices, e.Message)
+		case e.Kind == Built:
 			if err := s.resources.startSyncing(s.init.PID()); err != nil {
 				return err
 			}
-			_ = wire.Write(s.control, &request{kind: proceed})
-		case e.kind == started:
+			_ = wire.Write(s.control, &Request{Kind: Proceed})
+		case e.Kind == Started:
 			s.init.Feed(true)
 			s.release()
 			s.resources.started()
 			s.record.Begin(start)
 			return nil
-		case e.kind == failed:
+		case e.Kind == Failed:
 			s.mayHaveRun = false
 			return diagnose(e, plan)
 		}

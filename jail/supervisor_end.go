@@ -17,11 +17,11 @@ import (
 // follow runs until the jail has ended.
 func (s *supervisor) follow() {
 	defer close(s.finished)
-	events := make(chan event)
+	events := make(chan Event)
 	go func() {
 		defer close(events)
-		for e := (event{}); wire.Read(s.control, &e) == nil; {
-			if events <- e; e.kind == changed && ended(e.status) {
+		for e := (Event{}); wire.Read(s.control, &e) == nil; {
+			if events <- e; e.Kind == Changed && ended(e.Status) {
 				return
 			}
 		}
@@ -39,16 +39,16 @@ func (s *supervisor) follow() {
 			case !open:
 				s.finish(s.lostInit(s.end(false)))
 				return
-			case e.kind == changed && ended(e.status):
-				if s.timedOut = e.timedOut; e.timedOut {
+			case e.Kind == Changed && ended(e.Status):
+				if s.timedOut = e.TimedOut; e.TimedOut {
 					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.resources.plan.spec.timeout))
 				}
-				s.finish(outcome(e.status, s.end(true)))
+				s.finish(outcome(e.Status, s.end(true)))
 				return
-			case e.kind == failed:
+			case e.Kind == Failed:
 				s.Abort(diagnose(e, s.resources.plan))
-			case e.kind == denied:
-				s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.message})
+			case e.Kind == Denied:
+				s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.Message})
 			case s.job != nil:
 				s.mirror(e)
 			}
@@ -70,12 +70,12 @@ func (s *supervisor) finish(result error) {
 
 func ended(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }
 
-func (s *supervisor) mirror(e event) {
+func (s *supervisor) mirror(e Event) {
 	switch {
-	case e.kind == typed:
-		s.job.Typed(e.signal)
-	case e.status.Stopped():
-		s.job.Stopped(e.status.StopSignal(), e.holdsTerminal)
+	case e.Kind == Typed:
+		s.job.Typed(e.Signal)
+	case e.Status.Stopped():
+		s.job.Stopped(e.Status.StopSignal(), e.HoldsTerminal)
 	default:
 		s.job.Continued()
 	}

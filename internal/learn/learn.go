@@ -45,7 +45,7 @@ func Propose(h Host, denials []notify.Denial, rules []endpoint.Rule) *Proposal {
 	set := func() map[string]bool { return map[string]bool{} }
 	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
 	for _, d := range denials {
-		if d.Use == notify.Syscall {
+		if d.Use == notify.UseSyscall {
 			p.calls[d.Subject] = true
 		} else {
 			p.addPath(d)
@@ -81,20 +81,20 @@ func (p *Proposal) addPath(d notify.Denial) {
 	file, err := p.Files.Resolve(d.Subject)
 	use, spelled := d.Use, d.Subject
 	switch {
-	case linux.Missing(err) && (use == notify.Create || use == notify.MakeDir):
-		spelled, use = filepath.Dir(filepath.Clean(spelled)), notify.Write
+	case linux.Missing(err) && (use == notify.UseCreate || use == notify.UseMakeDir):
+		spelled, use = filepath.Dir(filepath.Clean(spelled)), notify.UseWrite
 		file, err = p.Files.Resolve(spelled)
-	case use == notify.Create:
-		use = notify.Write
-	case use == notify.MakeDir:
-		use = notify.Probe
+	case use == notify.UseCreate:
+		use = notify.UseWrite
+	case use == notify.UseMakeDir:
+		use = notify.UseProbe
 	}
 	// Runtimes look there, and do without.
 	if err != nil || linux.WithinAny(file.Path, "/proc", "/sys") || filepath.Base(filepath.Dir(file.Path)) == "nscd" {
 		return
 	}
 	key, into, s := "read", p.read, p.Standing(file.Path)
-	if use == notify.Write {
+	if use == notify.UseWrite {
 		key, into = "write", p.write
 	}
 	// The jail needs the link too, which a grant by that spelling brings.
@@ -104,22 +104,22 @@ func (p *Proposal) addPath(d notify.Denial) {
 		slices.ContainsFunc(file.Links, func(l linux.Link) bool { return !p.Standing(l.Path).Readable }) && !linux.Within(file.Links[0].Path, p.Workspace) {
 		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
 	}
-	switch why := p.risk(file.Path, use == notify.Write); {
-	case s.Writable, s.Readable && use != notify.Write:
+	switch why := p.risk(file.Path, use == notify.UseWrite); {
+	case s.Writable, s.Readable && use != notify.UseWrite:
 	case s.Rule != "":
 		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
 	case file.Mode.Type() == fs.ModeSocket:
-		if use == notify.Connect {
+		if use == notify.UseConnect {
 			p.comments[path] = comment{"sockets", "WARNING: the service behind a socket acts outside the jail"}
 		}
-	case use == notify.Probe && (why != "" || file.Mode&fs.ModeDevice != 0), use == notify.Connect:
+	case use == notify.UseProbe && (why != "" || file.Mode&fs.ModeDevice != 0), use == notify.UseConnect:
 	case file.Mode&fs.ModeDevice != 0:
 		p.comments[path] = comment{"devices", "WARNING: a device opens more of the kernel to the jail"}
 	case why != "":
 		if p.comments[path].key != "write" {
 			p.comments[path] = comment{key, why}
 		}
-	case use == notify.Probe && file.Mode.IsDir():
+	case use == notify.UseProbe && file.Mode.IsDir():
 		p.probed[path] = true
 	default:
 		into[path] = true

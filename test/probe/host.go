@@ -93,7 +93,7 @@ func playInternet(ports []string) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	for _, own := range []string{"203.0.113.1:0", "[2001:db8:ffff::1]:0"} {
 		if err == nil {
-			err = netns.ServeSocketRequest(pair[0], spec.SocketRequest{Kind: spec.Routes, Addr: netip.MustParseAddrPort(own), Optional: own[0] == '['})
+			err = netns.Serve(pair[0], spec.SocketRequest{Kind: spec.Routes, Addr: netip.MustParseAddrPort(own), Optional: own[0] == '['})
 		}
 	}
 	for _, port := range ports {

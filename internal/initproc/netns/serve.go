@@ -14,8 +14,8 @@ import (
 
 const none = -1
 
-// ServeSocketRequest carries out an order, and sends the outcome on channel.
-func ServeSocketRequest(channel int, o spec.SocketRequest) error {
+// Serve carries out an order, and sends the outcome on channel.
+func Serve(channel int, o spec.SocketRequest) error {
 	fd, err := makeSocket(o)
 	var rights []byte
 	if fd != none {

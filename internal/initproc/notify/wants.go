@@ -25,15 +25,15 @@ type Use int
 
 // The uses.
 const (
-	// Probe only asks whether a path is there.
-	Probe Use = iota
-	Read
-	Write
-	// Create is Write, if there is nothing yet. MakeDir is Probe, if there is.
-	Create
-	MakeDir
-	Connect
-	Syscall
+	// UseProbe only asks whether a path is there.
+	UseProbe Use = iota
+	UseRead
+	UseWrite
+	// UseCreate is Write, if there is nothing yet. MakeDir is Probe, if there is.
+	UseCreate
+	UseMakeDir
+	UseConnect
+	UseSyscall
 )
 
 // pathCalls gives the arguments for the directory and the path, and for open's flags.
@@ -42,20 +42,20 @@ var pathCalls = []struct {
 	dir, path, flags int
 	use              Use
 }{
-	{[]string{"open"}, NoDir, 0, 1, Read},
-	{[]string{"openat", "openat2"}, 0, 1, 2, Read},
-	{[]string{"execve", "chdir"}, NoDir, 0, 0, Read},
-	{[]string{"execveat"}, 0, 1, 0, Read},
-	{[]string{"stat", "lstat", "access", "readlink"}, NoDir, 0, 0, Probe},
-	{[]string{"newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"}, 0, 1, 0, Probe},
-	{[]string{"truncate", "chmod", "unlink", "rmdir", "rename"}, NoDir, 0, 0, Write},
-	{[]string{"fchmodat", "unlinkat", "utimensat", "renameat", "renameat2"}, 0, 1, 0, Write},
-	{[]string{"creat"}, NoDir, 0, 0, Create},
-	{[]string{"rename", "link", "symlink"}, NoDir, 1, 0, Create},
-	{[]string{"symlinkat"}, 1, 2, 0, Create},
-	{[]string{"renameat", "renameat2", "linkat"}, 2, 3, 0, Create},
-	{[]string{"mkdir"}, NoDir, 0, 0, MakeDir},
-	{[]string{"mkdirat"}, 0, 1, 0, MakeDir},
+	{[]string{"open"}, NoDir, 0, 1, UseRead},
+	{[]string{"openat", "openat2"}, 0, 1, 2, UseRead},
+	{[]string{"execve", "chdir"}, NoDir, 0, 0, UseRead},
+	{[]string{"execveat"}, 0, 1, 0, UseRead},
+	{[]string{"stat", "lstat", "access", "readlink"}, NoDir, 0, 0, UseProbe},
+	{[]string{"newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"}, 0, 1, 0, UseProbe},
+	{[]string{"truncate", "chmod", "unlink", "rmdir", "rename"}, NoDir, 0, 0, UseWrite},
+	{[]string{"fchmodat", "unlinkat", "utimensat", "renameat", "renameat2"}, 0, 1, 0, UseWrite},
+	{[]string{"creat"}, NoDir, 0, 0, UseCreate},
+	{[]string{"rename", "link", "symlink"}, NoDir, 1, 0, UseCreate},
+	{[]string{"symlinkat"}, 1, 2, 0, UseCreate},
+	{[]string{"renameat", "renameat2", "linkat"}, 2, 3, 0, UseCreate},
+	{[]string{"mkdir"}, NoDir, 0, 0, UseMakeDir},
+	{[]string{"mkdirat"}, 0, 1, 0, UseMakeDir},
 }
 
 // AddDenials reports, once each, the paths that the jail cannot use as it tries to. It
@@ -64,14 +64,14 @@ func (t Table) AddDenials(refused []string, report func(Denial)) {
 	const maxWants = 100_000
 	seen := map[Denial]bool{}
 	tell := func(w Denial) {
-		if !seen[w] && len(seen) < maxWants && (w.Use == Syscall || isDenied(w)) {
+		if !seen[w] && len(seen) < maxWants && (w.Use == UseSyscall || isDenied(w)) {
 			seen[w] = true
 			report(w)
 		}
 	}
 	for _, name := range refused {
 		t.Add(name, func(Call) unix.Errno {
-			tell(Denial{Syscall, name})
+			tell(Denial{UseSyscall, name})
 			return unix.EPERM
 		})
 	}
@@ -85,7 +85,7 @@ func (t Table) AddDenials(refused []string, report func(Denial)) {
 				if start, path := c.Path(p.dir, p.path); path != "" {
 					path = absolute(start, path)
 					if tell(Denial{use, path}); strings.HasPrefix(name, "execve") {
-						tell(Denial{Read, interpreter(path)})
+						tell(Denial{UseRead, interpreter(path)})
 					}
 				}
 				return 0
@@ -95,7 +95,7 @@ func (t Table) AddDenials(refused []string, report func(Denial)) {
 	t.Add("connect", func(c Call) unix.Errno {
 		if address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix); len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
 			path, _, _ := bytes.Cut(address[2:max(2, min(uint64(len(address)), c.Argument[2]))], []byte{0})
-			tell(Denial{Connect, string(path)})
+			tell(Denial{UseConnect, string(path)})
 		}
 		return 0
 	})
@@ -126,13 +126,13 @@ func useOf(c Call, argument int, inStruct bool) Use {
 	}
 	switch {
 	case flags&unix.O_PATH != 0:
-		return Probe
+		return UseProbe
 	case flags&unix.O_CREAT != 0:
-		return Create
+		return UseCreate
 	case flags&unix.O_ACCMODE != unix.O_RDONLY:
-		return Write
+		return UseWrite
 	}
-	return Read
+	return UseRead
 }
 
 func absolute(start, path string) string {
@@ -154,12 +154,12 @@ func isDenied(w Denial) bool {
 	}
 	var stat unix.Stat_t
 	switch err := unix.Stat(w.Subject, &stat); {
-	case errors.Is(err, unix.ENOENT) && (w.Use == Create || w.Use == MakeDir):
+	case errors.Is(err, unix.ENOENT) && (w.Use == UseCreate || w.Use == UseMakeDir):
 		return readOnly(filepath.Dir(filepath.Clean(w.Subject)))
 	case err != nil:
 		return errors.Is(err, unix.ENOENT)
-	case w.Use == Write || w.Use == Create:
+	case w.Use == UseWrite || w.Use == UseCreate:
 		return stat.Mode&unix.S_IFMT != unix.S_IFCHR && readOnly(w.Subject)
 	}
-	return w.Use == Read && stat.Mode&0o777 == 0
+	return w.Use == UseRead && stat.Mode&0o777 == 0
 }
