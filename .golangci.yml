@@ -35,7 +35,7 @@ linters:
           msg: only main and init exit
   exclusions:
     rules:
-      - path: '^(cmd/cordon/main\.go|jail/init(_attend)?\.go|test/probe/)'
+      - path: '^(cmd/cordon/main\.go|internal/initproc/(main|process)\.go|test/probe/)'
         text: 'os\.Exit'
 
 formatters:

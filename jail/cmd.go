@@ -19,6 +19,7 @@ import (
 	"cordon/internal/child"
 	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
+	"cordon/internal/spec"
 	"cordon/internal/text"
 	"cordon/profiles"
 )
@@ -169,7 +170,7 @@ func (c *Cmd) Signal(sig syscall.Signal) error {
 	if c.supervisor == nil {
 		return errors.New("jail: not started")
 	}
-	if c.supervisor.send(Request{Kind: SignalCommand, Signal: sig}) != nil {
+	if c.supervisor.send(spec.Request{Kind: spec.SignalCommand, Signal: sig}) != nil {
 		return os.ErrProcessDone
 	}
 	return nil

@@ -1,7 +1,6 @@
 package jail
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,83 +10,71 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/internal/text"
 )
 
-// Failure flattens an error so that it can cross from init to the supervisor.
-func Failure(err error) Event {
-	e := Event{Kind: Failed, Step: StepPrepare, Message: linux.Cause(err).Error()}
-	if s, ok := errors.AsType[*stepError](err); ok {
-		e.Step = s.step
-		if e.Message = s.err.Error(); s.step == StepNamespaces {
-			e.Message = linux.Cause(s.err).Error()
-		}
-	}
-	e.Errno, _ = errors.AsType[unix.Errno](err)
-	return e
-}
-
 // diagnose adds the mend for a failed step. It runs in the supervisor, which can
 // still see the host.
-func diagnose(e Event, plan *Plan) error {
-	if e.Step == StepFind || e.Step == StepExec {
+func diagnose(e spec.Event, plan *Plan) error {
+	if e.Step == spec.StepFind || e.Step == spec.StepExec {
 		return diagnoseCommand(e, plan)
 	}
 	hint := hintFor(e)
 	if refused := e.Errno == unix.EPERM || e.Errno == unix.EACCES || e.Errno == unix.ENOSPC || e.Errno == unix.EINVAL; refused &&
-		slices.Contains([]Step{StepNamespaces, StepRoot, StepProc}, e.Step) && os.Getenv("CORDON_ISOLATION") == "" {
+		slices.Contains([]spec.Step{spec.StepNamespaces, spec.StepRoot, spec.StepProc}, e.Step) && os.Getenv("CORDON_ISOLATION") == "" {
 		hint += "; failing that, --no-namespaces runs a weaker jail"
 	}
 	return fault.New(hint, "%s: %s", e.Step, e.Message)
 }
 
-func hintFor(e Event) string {
+func hintFor(e spec.Event) string {
 	denied := e.Errno == unix.EPERM || e.Errno == unix.EACCES
 	switch {
-	case e.Step == StepNamespaces && (e.Errno == unix.ENOSPC || e.Errno == unix.EUSERS):
+	case e.Step == spec.StepNamespaces && (e.Errno == unix.ENOSPC || e.Errno == unix.EUSERS):
 		return "a limit on namespaces is 0 or used up; see sysctl user.max_user_namespaces and its neighbours, and raise it"
 	case e.Errno == unix.EAGAIN || e.Errno == unix.ENOMEM || e.Errno == unix.EMFILE:
 		return "the system is short of processes, memory or descriptors; see ulimit -a"
-	case e.Step == StepNamespaces && e.Errno == unix.EINVAL:
+	case e.Step == spec.StepNamespaces && e.Errno == unix.EINVAL:
 		return "use a kernel built with user, PID, network, IPC and UTS namespaces"
-	case e.Step == StepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
+	case e.Step == spec.StepNamespaces && os.Getenv("CORDON_ISOLATION") != "":
 		return "this is already a cordon jail, and jails do not nest; run the command directly"
-	case e.Step == StepNamespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
+	case e.Step == spec.StepNamespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are turned off here; an administrator can set sysctl kernel.unprivileged_userns_clone=1"
-	case denied && (e.Step == StepNamespaces || e.Step == StepRoot || e.Step == StepLoopback) &&
+	case denied && (e.Step == spec.StepNamespaces || e.Step == spec.StepRoot || e.Step == spec.StepLoopback) &&
 		linux.Sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		// Ubuntu lets the namespace be made, and then withholds its capabilities.
 		return "AppArmor restricts user namespaces here; cordon doctor --apparmor prints a profile that allows them for this one program (see docs/hosts.md)"
-	case denied && (e.Step == StepNamespaces || e.Step == StepRoot):
+	case denied && (e.Step == spec.StepNamespaces || e.Step == spec.StepRoot):
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
-	case e.Step == StepScratch:
+	case e.Step == spec.StepScratch:
 		return "set TMPDIR to a directory that you can write"
-	case e.Step == StepNetwork:
+	case e.Step == spec.StepNetwork:
 		return "an outer sandbox or this kernel refuses it; --net none runs without a network"
-	case e.Step == StepReview:
+	case e.Step == spec.StepReview:
 		return "overlayfs takes no workspace with a mount inside it, and no state directory on NFS or on overlayfs (set XDG_STATE_HOME); --checkpoint needs neither"
-	case e.Step == StepNotify:
+	case e.Step == spec.StepNotify:
 		return "an outer sandbox already uses seccomp notifications; run it outside that, or without --review, learn, and (as root) limits.processes"
-	case e.Step == StepLayers:
+	case e.Step == spec.StepLayers:
 		return "overlayfs refused it; run with --no-auto, or remove it from files.cache"
-	case e.Step == StepRestore:
+	case e.Step == spec.StepRestore:
 		return "the jail was stopped rather than left unprotected; check that file, and run again"
-	case e.Step == StepProc:
+	case e.Step == spec.StepProc:
 		return "a container that masks parts of /proc refuses a fresh one; start it with " +
 			"--security-opt systempaths=unconfined (Docker) or unmask=ALL (Podman)"
-	case e.Step == StepSeccomp:
+	case e.Step == spec.StepSeccomp:
 		return "use a kernel built with CONFIG_SECCOMP_FILTER, and let the seccomp syscall through any outer sandbox"
-	case e.Step == StepLandlock:
+	case e.Step == spec.StepLandlock:
 		return "let the landlock_* syscalls through any outer sandbox; Landlock also allows only 16 nested sandboxes"
 	case e.Errno == unix.EACCES && os.Geteuid() == 0:
 		return "in a jail, root has no power over other users' files; run cordon as their owner"
-	case e.Step == StepMount || e.Step == StepDirectory:
+	case e.Step == spec.StepMount || e.Step == spec.StepDirectory:
 		return "check that you may open that path, and that nothing is moving it; then run again"
 	}
 	return "cordon doctor checks what cordon needs from the host"
 }
 
-func diagnoseCommand(e Event, plan *Plan) error {
+func diagnoseCommand(e spec.Event, plan *Plan) error {
 	name := plan.spec.args[0]
 	err := &fault.Error{
 		Cause:  fmt.Errorf("%s: %s", name, e.Message),
@@ -95,10 +82,10 @@ func diagnoseCommand(e Event, plan *Plan) error {
 		Status: fault.NotExecutable,
 	}
 	switch {
-	case e.Step == StepFind && e.Errno == unix.ENOENT:
+	case e.Step == spec.StepFind && e.Errno == unix.ENOENT:
 		err.Cause, err.Status = fmt.Errorf("%s: command not found", name), fault.NotFound
 		err.Next = "check the name, and that it is on PATH"
-		if path, lookErr := LookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
+		if path, lookErr := linux.LookPath(name, plan.workspace.Dir, plan.hostPath); lookErr == nil {
 			if target, linkErr := filepath.EvalSymlinks(path); linkErr == nil {
 				err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(target)
 			}

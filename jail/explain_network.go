@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	netpolicy "cordon/internal/proxy/policy"
+
 	"cordon/internal/fault"
 	"cordon/internal/proxy/endpoint"
-	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 

@@ -1,7 +1,6 @@
 package jail
 
 import (
-	"errors"
 	"runtime"
 	"time"
 
@@ -9,31 +8,29 @@ import (
 
 	"cordon/internal/initproc/notify"
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 )
 
-// traps returns the calls that init must see, which most runs have none of.
-func (a *initProcess) traps(s *jailSpec) notify.Table {
+// notifications returns the calls that init must see, which most runs have none of.
+func (p *process) notifications() notify.Table {
 	table := notify.Table{}
-	if s.learn {
-		table.AddDenials(s.refusedCalls, func(w notify.Denial) { a.report(Event{Kind: Denied, use: w.Use, Message: w.Subject}) })
+	if p.jail.Learn {
+		table.AddDenials(p.jail.RefusedCalls, func(d spec.Denial) { p.report(spec.Event{Kind: spec.Denied, Denial: d}) })
 	}
-	var overlays []string
-	for _, m := range s.mounts {
-		if m.kind == hostReview {
-			overlays = append(overlays, m.path)
+	var reviewed []string
+	for _, m := range p.jail.Mounts {
+		if m.Kind == spec.ReviewOverlay {
+			reviewed = append(reviewed, m.Path)
 		}
 	}
-	if len(overlays) > 0 {
-		table.AddRenames(overlays)
+	if len(reviewed) > 0 {
+		table.AddRenames(reviewed)
 	}
-	if s.countsForks {
-		table.AddForks(s.processes)
+	if p.jail.CountsForks {
+		table.AddForks(p.jail.Processes)
 	}
 	return table
 }
-
-// InitThreads is how many threads init has under a limit on processes.
-const InitThreads = 16
 
 // limitProcesses sets a limit that the kernel counts for the jail's user namespace alone.
 // Init is under it too, and Go dies if it cannot make a thread, so it makes them all now.
@@ -41,8 +38,9 @@ func limitProcesses(limit int) error {
 	if limit == 0 {
 		return nil
 	}
+	threads := func() int { return len(linux.List("/proc/self/task")) }
 	made, enough := make(chan struct{}), make(chan struct{})
-	for tries := 0; tries < InitThreads && len(linux.List("/proc/self/task")) < InitThreads; tries++ {
+	for tries := 0; tries < spec.InitThreads && threads() < spec.InitThreads; tries++ {
 		go func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
@@ -52,19 +50,22 @@ func limitProcesses(limit int) error {
 		<-made
 	}
 	close(enough)
+
 	var now unix.Rlimit
-	err := unix.Getrlimit(unix.RLIMIT_NPROC, &now)
-	total := min(now.Max, uint64(limit+len(linux.List("/proc/self/task"))))
-	return errors.Join(err, unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total}))
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &now); err != nil {
+		return err
+	}
+	total := min(now.Max, uint64(limit+threads()))
+	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total})
 }
 
 // limitTime runs in init, and waits on nothing: the jail can get the supervisor stopped.
-func (a *initProcess) limitTime(timeout time.Duration) {
+func (p *process) limitTime() {
 	const grace = 5 * time.Second
-	time.Sleep(timeout)
-	a.timedOut.Store(true)
-	a.signalAll(unix.SIGTERM)
-	a.signalAll(unix.SIGCONT)
+	time.Sleep(p.jail.Timeout)
+	p.timedOut.Store(true)
+	p.signalAll(unix.SIGTERM)
+	p.signalAll(unix.SIGCONT)
 	time.Sleep(grace)
-	a.signalAll(unix.SIGKILL)
+	p.signalAll(unix.SIGKILL)
 }

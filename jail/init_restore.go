@@ -8,43 +8,48 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 )
 
-// restore covers a path again after the host has replaced it, which takes the mount
-// off. It runs in the finished jail, on a thread that has kept its capabilities.
-func restore(r Request, fail func(error)) error {
-	var stat unix.Statx_t
-	fd, err := OpenIn(unix.AT_FDCWD, r.Path)
-	if err == nil {
-		defer unix.Close(fd)
-		err = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat)
-	}
-	if err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
-		err = mountAgain(r, fd, stat.Mode&unix.S_IFMT, fail)
-	}
+// restore protects a path again after the host has replaced it, which takes the mount off,
+// or else ends the jail. It runs on a thread that has kept its capabilities.
+func (p *process) restore(r spec.Request) {
+	err := p.mountAgain(r)
 	// If it has gone again, the guard hears of its return. A link on the way is new,
-	// and is the guard's to disarm.
-	if err == nil || linux.Missing(err) || errors.Is(err, unix.ELOOP) {
-		return nil
+	// and is the guard's to quarantine.
+	if err != nil && !linux.Missing(err) && !errors.Is(err, unix.ELOOP) {
+		p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: %w", r.Path, err)))
 	}
-	return StepRestore.Failed(fmt.Errorf("%s: %w", r.Path, err))
 }
 
-func mountAgain(r Request, fd int, fileType uint16, fail func(error)) error {
-	m, flags := mount{source: r.Path}, uint64(inert|readOnly)
-	switch {
-	case r.Kind == PinPath:
-		flags = inert
-	case r.Kind == ReplacePath && fileType == unix.S_IFDIR:
-		return nil
-	case r.Kind == ReplacePath:
-		m.source = r.From
-	case r.Kind == MaskPath && fileType == unix.S_IFDIR:
-		m.source = MaskDir
-	case r.Kind == MaskPath:
-		m.source = MaskFile
+func (p *process) mountAgain(r spec.Request) error {
+	fd, err := linux.OpenIn(unix.AT_FDCWD, r.Path)
+	if err != nil {
+		return err
 	}
-	tree, err := m.bind(unix.AT_FDCWD, flags)
+	defer unix.Close(fd)
+	var stat unix.Statx_t
+	if err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &stat); err != nil {
+		return err
+	}
+	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 || r.Kind == spec.ReplacePath && isDir {
+		return nil
+	}
+
+	source := r.Path
+	flags := uint64(inert | readOnly)
+	switch {
+	case r.Kind == spec.PinPath:
+		flags = inert
+	case r.Kind == spec.ReplacePath:
+		source = string(r.From)
+	case r.Kind == spec.MaskPath && isDir:
+		source = spec.MaskDir
+	case r.Kind == spec.MaskPath:
+		source = spec.MaskFile
+	}
+	tree, err := clone(unix.AT_FDCWD, source, flags)
 	if err != nil {
 		return err
 	}
@@ -52,18 +57,19 @@ func mountAgain(r Request, fd int, fileType uint16, fail func(error)) error {
 	if err := attach(tree, unix.AT_FDCWD, r.Path); err != nil {
 		return err
 	}
-	// Not for a hidden file, which may be a new one that its maker keeps open.
-	if fileType == unix.S_IFREG && r.Kind == ReadOnlyPath {
+
+	// Not for a masked file, which may be a new one that its maker keeps open.
+	if r.Kind == spec.ReadOnlyPath && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 		if file, err := unix.Open(linux.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
-			go awaitWriters(file, r.Path, fail)
+			go p.awaitWriters(file, r.Path)
 		}
 	}
 	return nil
 }
 
-// awaitWriters stops the jail if the file stays open for writing: a descriptor from
-// before the cover would outlast it. The host's editor closes its own at once.
-func awaitWriters(file int, path string, fail func(error)) {
+// awaitWriters ends the jail if the file stays open for writing: a descriptor from before
+// the mount would still write through it. The host's editor closes its own at once.
+func (p *process) awaitWriters(file int, path string) {
 	const patience, pause = 2 * time.Second, 20 * time.Millisecond
 	defer unix.Close(file)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
@@ -72,5 +78,5 @@ func awaitWriters(file int, path string, fail func(error)) {
 			return
 		}
 	}
-	fail(StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be covered", path)))
+	p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be made read-only", path)))
 }

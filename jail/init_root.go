@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/landlock"
 )
 
@@ -15,56 +17,47 @@ const (
 	readOnly = unix.MOUNT_ATTR_RDONLY
 )
 
+// newRoot is the jail's root while it is being built.
+type newRoot struct {
+	fd      int
+	tmpSize string
+	ruleset *landlock.Ruleset
+	warn    func(string)
+	// overlays return the mounts that startOverlays is making, by path.
+	overlays map[string]func() (int, error)
+}
+
 // buildRoot makes the mounts, in order, on an empty tmpfs, and leaves that as the
 // only root. It repeats each mount in the ruleset.
 //
 // No link is followed on either side, and each mount goes from one descriptor to
 // another, so nothing that moves meanwhile can redirect it (CVE-2021-30465).
-func buildRoot(s *jailSpec, ruleset *landlock.Ruleset, warn func(string)) error {
+func buildRoot(j *spec.Jail, ruleset *landlock.Ruleset, warn func(string)) error {
 	defer unix.Umask(unix.Umask(0))
-	root, err := newRoot(s.tmpSize)
+	fd, err := stackRoot(j.TmpSize)
 	if err != nil {
-		return StepRoot.Failed(err)
-	}
-	defer unix.Close(root)
-	startOverlays(s.mounts)
-	for _, m := range s.mounts {
-		m.size = s.tmpSize
-		if err := m.make(root, ruleset, warn); m.kind == freshProc && err != nil {
-			return StepProc.Failed(err)
-		} else if err != nil {
-			return StepMount.Failed(fmt.Errorf("%s: %w", m.path, err))
-		}
-	}
-	if err := addRules(s.rules, root, ruleset); err != nil {
-		return err
-	}
-	return StepRoot.Failed(enter(root))
-}
-
-func addRules(rules []Rule, root int, ruleset *landlock.Ruleset) error {
-	for _, r := range rules {
-		if err := r.add(root, ruleset); err != nil {
-			return StepLandlock.Failed(fmt.Errorf("%s: %w", r.Path, err))
-		}
-	}
-	return nil
-}
-
-func (r Rule) add(root int, ruleset *landlock.Ruleset) error {
-	fd, err := OpenIn(root, r.Path)
-	if errors.Is(err, unix.ENOENT) {
-		return nil // Removed since it was planned; no rule means no access.
-	} else if err != nil {
-		return err
+		return spec.StepRoot.Failed(err)
 	}
 	defer unix.Close(fd)
-	return ruleset.Allow(fd, r.Access)
+
+	root := &newRoot{fd: fd, tmpSize: j.TmpSize, ruleset: ruleset, warn: warn, overlays: startOverlays(j.Mounts)}
+	for _, m := range j.Mounts {
+		switch err := root.add(m); {
+		case err != nil && m.Kind == spec.Proc:
+			return spec.StepProc.Failed(err)
+		case err != nil:
+			return spec.StepMount.Failed(fmt.Errorf("%s: %w", m.Path, err))
+		}
+	}
+	if err := addRules(j.Rules, fd, ruleset); err != nil {
+		return err
+	}
+	return spec.StepRoot.Failed(pivot(fd))
 }
 
-// newRoot stacks the new root on the old. Absolute paths still start in the old
+// stackRoot stacks the new root on the old. Absolute paths still start in the old
 // one, so nothing on the host is shadowed or has to exist.
-func newRoot(size string) (int, error) {
+func stackRoot(size string) (int, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return -1, fmt.Errorf("make mounts private: %w", err)
 	}
@@ -75,7 +68,7 @@ func newRoot(size string) (int, error) {
 	return root, unix.MoveMount(root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-func enter(root int) error {
+func pivot(root int) error {
 	if err := unix.MountSetattr(root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
 		return fmt.Errorf("make it read-only: %w", err)
 	}
@@ -92,69 +85,55 @@ func enter(root int) error {
 	return nil
 }
 
-func (m mount) make(root int, ruleset *landlock.Ruleset, warn func(string)) error {
-	if m.create {
-		// In a kept directory, the last run's is still there.
-		if err := m.createIn(root); err != nil && !errors.Is(err, unix.EEXIST) {
+func (r *newRoot) add(m spec.Mount) error {
+	if m.Create {
+		if err := create(r.fd, m); err != nil {
 			return err
 		}
 	}
-	if !m.kind.isMount() {
+	if !m.Kind.IsMount() {
 		return nil
 	}
-	tree, err := m.detached(root, warn)
+	tree, err := r.detached(m)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(tree)
-	err = attach(tree, root, m.path)
-	if err != nil || m.access == 0 {
+	err = attach(tree, r.fd, m.Path)
+	if err != nil || m.Access == 0 {
 		return err
 	}
-	return StepLandlock.Failed(ruleset.Allow(tree, m.access))
-}
-
-func attach(tree, root int, path string) error {
-	target, err := OpenIn(root, path)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(target)
-	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+	return spec.StepLandlock.Failed(r.ruleset.Allow(tree, m.Access))
 }
 
 // detached returns the mount with its flags set, before it is attached anywhere.
-func (m mount) detached(root int, warn func(string)) (int, error) {
-	switch m.kind {
-	case hostReview:
-		tree, err := m.overlay()
-		if err != nil {
-			return -1, StepReview.Failed(fmt.Errorf("%s: %w", m.path, err))
-		}
-		return tree, nil
-	case ownState, hostCache:
-		return m.layered(root, warn)
-	case private:
-		return newFileSystem("tmpfs", inert, "mode="+m.source, "size="+m.size)
-	case freshProc:
+func (r *newRoot) detached(m spec.Mount) (int, error) {
+	switch m.Kind {
+	case spec.Tmpfs:
+		return newFileSystem("tmpfs", inert, fmt.Sprintf("mode=%o", m.Mode), "size="+r.tmpSize)
+	case spec.Proc:
 		return newFileSystem("proc", inert|unix.MOUNT_ATTR_NOEXEC)
-	case freshPts:
+	case spec.Devpts:
 		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666")
-	case rebind:
-		return m.bind(root, inert|readOnly)
-	case hostWrite:
-		return m.bind(unix.AT_FDCWD, inert)
-	case hostDevice:
+	case spec.Rebind:
+		return clone(r.fd, string(m.From), inert|readOnly)
+	case spec.BindReadOnly:
+		return clone(unix.AT_FDCWD, string(m.Host), inert|readOnly)
+	case spec.BindWritable:
+		return clone(unix.AT_FDCWD, string(m.Host), inert)
+	case spec.BindDevice:
 		// A device can be written through a read-only mount, but its mode cannot.
-		return m.bind(unix.AT_FDCWD, unix.MOUNT_ATTR_NOSUID|readOnly)
+		return clone(unix.AT_FDCWD, string(m.Host), unix.MOUNT_ATTR_NOSUID|readOnly)
+	case spec.Overlay, spec.ReviewOverlay:
+		return r.overlay(m)
 	default:
-		return m.bind(unix.AT_FDCWD, inert|readOnly)
+		return -1, unix.EINVAL
 	}
 }
 
-// bind only adds flags, so those that the host set and the kernel locked stay.
-func (m mount) bind(from int, flags uint64) (int, error) {
-	source, err := OpenIn(from, m.source)
+// clone only adds flags, so those that the host set and the kernel locked stay.
+func clone(root int, path string, flags uint64) (int, error) {
+	source, err := linux.OpenIn(root, path)
 	if err != nil {
 		return -1, err
 	}
@@ -188,14 +167,26 @@ func newFileSystem(kind string, flags int, options ...string) (int, error) {
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, flags)
 }
 
-// OpenIn opens an absolute path under root, or on the host if root is AT_FDCWD.
-// A link at the end is opened itself, and one before the end is an error.
-func OpenIn(root int, path string) (int, error) {
-	if root != unix.AT_FDCWD {
-		path = "." + path
+func attach(tree, root int, path string) error {
+	target, err := linux.OpenIn(root, path)
+	if err != nil {
+		return err
 	}
-	return unix.Openat2(root, path, &unix.OpenHow{
-		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
-		Resolve: unix.RESOLVE_NO_SYMLINKS,
-	})
+	defer unix.Close(target)
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+func addRules(rules []spec.Rule, root int, ruleset *landlock.Ruleset) error {
+	for _, rule := range rules {
+		fd, err := linux.OpenIn(root, rule.Path)
+		if err == nil {
+			err = ruleset.Allow(fd, rule.Access)
+			unix.Close(fd)
+		}
+		// A file may have gone since it was planned. No rule means no access.
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return spec.StepLandlock.Failed(fmt.Errorf("%s: %w", rule.Path, err))
+		}
+	}
+	return nil
 }

@@ -44,7 +44,7 @@ func (k *hostResources) open(initPID int, f syncedFile) (*state.Synced, error) {
 		return nil, err
 	}
 	defer unix.Close(root)
-	inside, err := OpenIn(root, filepath.Dir(f.path))
+	inside, err := linux.OpenIn(root, filepath.Dir(f.path))
 	if err != nil {
 		return nil, err
 	}

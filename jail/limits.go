@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/spec"
 	"cordon/internal/supervisor/cgroup"
 )
 
@@ -17,7 +18,7 @@ func (s *supervisor) confine(plan *Plan) (err error) {
 	}
 	wanted := cgroup.Limits{MemoryBytes: limits.Memory, MilliCPUs: int64(math.Round(limits.CPUs * 1000))}
 	if limits.Processes > 0 && isHostsRoot() {
-		wanted.Tasks = limits.Processes + InitThreads
+		wanted.Tasks = limits.Processes + spec.InitThreads
 	}
 	if wanted.MemoryBytes > 0 || wanted.MilliCPUs > 0 {
 		s.group, err = cgroup.Confine(pid, wanted)

@@ -1,14 +1,10 @@
 package jail
 
 import (
-	"errors"
+	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"cordon/internal/initproc/notify"
 	"cordon/internal/spec"
-	"cordon/internal/wire"
 	"cordon/landlock"
 	"cordon/seccomp"
 )
@@ -22,7 +18,7 @@ type jailSpec struct {
 	// kept are the directories in the store that such a jail writes.
 	kept []string
 	// rules are the Landlock rules that belong to no mount.
-	rules  []Rule
+	rules  []spec.Rule
 	abi    landlock.ABI
 	filter seccomp.Filter
 	// filterLast is true if the filter may deny calls that init still needs.
@@ -53,163 +49,52 @@ type jailSpec struct {
 	signalWatcher bool
 }
 
-type Rule struct {
-	Path   string
-	Access landlock.Access
-}
-
-func (s *jailSpec) Fields(c *wire.Codec) {
-	wire.Int(c, &s.uid)
-	wire.Int(c, &s.gid)
-	wire.List(c, &s.mounts, func(c *wire.Codec, m *mount) {
-		wire.Text(c, &m.path)
-		wire.Int(c, &m.kind)
-		wire.Text(c, &m.source)
-		wire.List(c, &m.lower, wire.Text)
-		wire.Int(c, &m.access)
-		wire.Bool(c, &m.dir)
-		wire.Bool(c, &m.create)
-	})
-	wire.Text(c, &s.scratch)
-	wire.List(c, &s.kept, wire.Text)
-	wire.List(c, &s.rules, func(c *wire.Codec, r *Rule) {
-		wire.Text(c, &r.Path)
-		wire.Int(c, &r.Access)
-	})
-	wire.Int(c, &s.abi)
-	wire.Text(c, &s.filter)
-	wire.Bool(c, &s.filterLast)
-	wire.Bool(c, &s.loopback)
-	wire.List(c, &s.sockets, func(c *wire.Codec, o *spec.SocketRequest) { o.Fields(c) })
-	wire.Bool(c, &s.newKeyring)
-	wire.Bool(c, &s.waits)
-	wire.Int(c, &s.processes)
-	wire.Bool(c, &s.countsForks)
-	wire.Int(c, &s.timeout)
-	wire.Text(c, &s.tmpSize)
-	wire.Bool(c, &s.learn)
-	wire.List(c, &s.refusedCalls, wire.Text)
-	wire.Text(c, &s.dir)
-	wire.List(c, &s.args, wire.Text)
-	wire.List(c, &s.env, wire.Text)
-	wire.Int(c, &s.terminal)
-	wire.Bool(c, &s.foreground)
-	wire.Bool(c, &s.signalWatcher)
-}
-
-// Request is a later message to init.
-type Request struct {
-	Kind   RequestKind
-	Signal unix.Signal
-	Path   string
-	// From goes with replacePath, and order with fillOrder.
-	From   string
-	Socket spec.SocketRequest
-}
-
-type RequestKind int
-
-const (
-	SignalCommand RequestKind = iota
-	SignalGroup
-	TakeTerminal
-	Proceed
-	MakeSocket
-	// These put back what the host has knocked off.
-	ReadOnlyPath
-	MaskPath
-	ReplacePath
-	PinPath
-)
-
-func (r *Request) Fields(c *wire.Codec) {
-	wire.Int(c, &r.Kind)
-	wire.Int(c, &r.Signal)
-	wire.Text(c, &r.Path)
-	wire.Text(c, &r.From)
-	r.Socket.Fields(c)
-}
-
-// Event is a message from init.
-type Event struct {
-	Kind EventKind
-	// The first three go with changed.
-	Status        unix.WaitStatus
-	HoldsTerminal bool
-	TimedOut      bool
-	// Signal goes with typed.
-	Signal unix.Signal
-	// use goes with wanted.
-	use notify.Use
-	// The rest goes with failed, and message with warned and wanted too.
-	Step    Step
-	Errno   unix.Errno
-	Message string
-}
-
-type EventKind int
-
-const (
-	Failed EventKind = iota
-	Warned
-	Built
-	Started
-	Changed // The command stopped, continued or ended.
-	Typed   // The terminal signalled the command's group.
-	Denied
-)
-
-func (e *Event) Fields(c *wire.Codec) {
-	wire.Int(c, &e.Kind)
-	wire.Int(c, &e.Status)
-	wire.Bool(c, &e.HoldsTerminal)
-	wire.Bool(c, &e.TimedOut)
-	wire.Int(c, &e.Signal)
-	wire.Int(c, &e.use)
-	wire.Text(c, &e.Step)
-	wire.Int(c, &e.Errno)
-	wire.Text(c, &e.Message)
-}
-
-// Step is a stage of starting a jail, worded to head an error message.
-type Step string
-
-const (
-	StepNamespaces Step = "create namespaces"
-	StepPrepare    Step = "prepare init"
-	StepRoot       Step = "create the jail's root"
-	StepScratch    Step = "create the jail's temporary home"
-	StepProc       Step = "mount a fresh /proc"
-	StepMount      Step = "build the jail's file system"
-	StepLoopback   Step = "bring up the jail's loopback"
-	StepNetwork    Step = "set up the jail's network"
-	StepPrivileges Step = "drop privileges"
-	StepLandlock   Step = "apply Landlock"
-	StepSeccomp    Step = "apply seccomp"
-	StepDirectory  Step = "enter the working directory"
-	StepLayers     Step = "mount a cache or state"
-	StepReview     Step = "put an overlay over the workspace"
-	StepLimits     Step = "limit processes"
-	StepNotify     Step = "follow the jail's system calls"
-	StepRestore    Step = "restore a protection that the host knocked off"
-	StepFind       Step = "find the command"
-	StepExec       Step = "execute the command"
-)
-
-type stepError struct {
-	step Step
-	err  error
-}
-
-func (e *stepError) Error() string { return string(e.step) + ": " + e.err.Error() }
-func (e *stepError) Unwrap() error { return e.err }
-
-// Failed names the step in an error, and passes nil through.
-func (s Step) Failed(err error) error {
-	if inner, named := errors.AsType[*stepError](err); named {
-		return inner
-	} else if err == nil {
-		return nil
+func (s *jailSpec) lower() *spec.Jail {
+	j := &spec.Jail{
+		UID: s.uid, GID: s.gid, TmpSize: s.tmpSize, Scratch: s.scratch, Kept: s.kept, ReportsBuilt: s.waits, ABI: s.abi, Rules: s.rules,
+		Filter: s.filter, FilterLast: s.filterLast, NewKeyring: s.newKeyring, Loopback: s.loopback, Sockets: s.sockets,
+		Processes: s.processes, Timeout: s.timeout, CountsForks: s.countsForks, Learn: s.learn, RefusedCalls: s.refusedCalls,
+		Dir: s.dir, Args: s.args, Env: s.env, Terminal: spec.Terminal{Stream: s.terminal, Foreground: s.foreground, WatchSignals: s.signalWatcher},
 	}
-	return &stepError{s, err}
+	for _, m := range s.mounts {
+		j.Mounts = append(j.Mounts, m.lowered())
+	}
+	return j
+}
+
+func (m mount) lowered() spec.Mount {
+	to := spec.Mount{Path: m.path, Create: m.create, Dir: m.dir, Access: m.access, Mode: spec.Mode(m.mode())}
+	for _, layer := range m.lower {
+		to.Lower = append(to.Lower, spec.HostPath(layer))
+	}
+	to.Kind = map[mountKind]spec.MountKind{
+		link: spec.MakeLink, textFile: spec.MakeFile, private: spec.Tmpfs, freshProc: spec.Proc, freshPts: spec.Devpts, rebind: spec.Rebind,
+		ownState: spec.Overlay, hostCache: spec.Overlay, hostReview: spec.ReviewOverlay, hostRead: spec.BindReadOnly,
+		hostWrite: spec.BindWritable, hostSocket: spec.BindReadOnly, hostDevice: spec.BindDevice,
+	}[m.kind]
+	switch m.kind {
+	case locked:
+		if !m.dir {
+			to.Kind = spec.MakeFile
+		}
+	case link:
+		to.Target = spec.LinkTarget(m.source)
+	case textFile:
+		to.Content = spec.Content(m.source)
+	case private:
+		mode, _ := strconv.ParseUint(m.source, 8, 32)
+		to.Mode = spec.Mode(mode)
+	case rebind:
+		to.From = spec.JailPath(m.source)
+	default:
+		to.Host = spec.HostPath(m.source)
+	}
+	switch {
+	case to.Kind != spec.Overlay || len(m.lower) > 0:
+	case m.source == "":
+		to.Kind, to.Mode = spec.Tmpfs, 0o700
+	default:
+		to.Kind = spec.BindWritable
+	}
+	return to
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/landlock"
 )
 
@@ -22,10 +23,6 @@ type mount struct {
 
 	// lower are the read-only layers under a cache or state, the top one first.
 	lower []string
-	// overlay is set in init, and returns the mount that is being made from them.
-	overlay func() (int, error)
-	// size is set in init too, for what is kept in memory.
-	size string
 
 	// The rest is for the planner.
 
@@ -42,12 +39,12 @@ func (b because) String() string { return string(b) }
 
 // masks reports whether the mount covers its path with an empty one.
 func (m mount) masks() bool {
-	return m.kind == rebind && (m.source == MaskFile || m.source == MaskDir)
+	return m.kind == rebind && (m.source == spec.MaskFile || m.source == spec.MaskDir)
 }
 
 // replaces reports whether the mount puts a file of cordon's in place of the host's.
 func (m mount) replaces() bool {
-	return m.kind == rebind && linux.Within(m.source, OwnDir) && !m.masks()
+	return m.kind == rebind && linux.Within(m.source, spec.OwnDir) && !m.masks()
 }
 
 type mountKind int
@@ -112,11 +109,3 @@ func (k mountKind) rights() landlock.Access {
 		return 0
 	}
 }
-
-// ownDir holds the files that cordon makes for the jail. It is on the root, which
-// ends up read-only.
-const (
-	OwnDir   = "/.cordon"
-	MaskFile = OwnDir + "/hidden-file"
-	MaskDir  = OwnDir + "/hidden-dir"
-)

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/profiles"
 	"cordon/seccomp"
 )
@@ -50,7 +51,7 @@ func (p *planner) beginLandlockOnly() error {
 }
 
 // ownFile is the path by which the command finds a file that cordon has made for it.
-func (p *planner) ownFile(name string) string { return p.plan.spec.scratch + OwnDir + "/" + name }
+func (p *planner) ownFile(name string) string { return p.plan.spec.scratch + spec.OwnDir + "/" + name }
 
 // landlockOnlyNetwork returns none or host.
 func (p *planner) landlockOnlyNetwork() (profiles.NetworkMode, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/internal/state"
 	"cordon/landlock"
 )
@@ -21,7 +22,7 @@ func (p *planner) finishLandlockOnly() error {
 		return err
 	}
 	s := &p.plan.spec
-	s.mounts, s.rules = nil, []Rule{{"/proc", landlock.List | landlock.ReadFile}, {s.scratch, landlock.Write}}
+	s.mounts, s.rules = nil, []spec.Rule{{Path: "/proc", Access: landlock.List | landlock.ReadFile}, {Path: s.scratch, Access: landlock.Write}}
 	shown := view{}
 	shown.put(mount{path: s.scratch, kind: private, dir: true})
 	shown.put(mount{path: "/proc", kind: hostRead, dir: true})
@@ -99,7 +100,7 @@ func (p *planner) locate(path string) string {
 		return m.source + path[len(m.path):]
 	case m.kind == hostCache && !p.ephemeral:
 		return p.landlockOnlyCaches() + "/" + state.Name(m.path) + path[len(m.path):]
-	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, OwnDir):
+	case m.kind != private && m.kind != ownState && m.kind != hostCache, m.path == "/" && !linux.Within(path, spec.OwnDir):
 		return path
 	case linux.Within(path, p.home):
 		return scratch + "/own-home" + path[len(p.home):]
@@ -123,7 +124,7 @@ func (p *planner) placeLandlockOnly(m mount, shown view) {
 			s.mounts = append(s.mounts, mount{path: actual, kind: ownerDir, dir: true})
 			break
 		}
-		if s.kept, s.rules = append(s.kept, actual), append(s.rules, Rule{actual, landlock.Write}); m.kind == hostCache {
+		if s.kept, s.rules = append(s.kept, actual), append(s.rules, spec.Rule{Path: actual, Access: landlock.Write}); m.kind == hostCache {
 			b.caches = p.landlockOnlyCaches()
 		}
 		shown[actual] = mount{path: actual, kind: m.kind, source: m.source, dir: true, why: m.why}
@@ -145,8 +146,8 @@ func (p *planner) placeLandlockOnly(m mount, shown view) {
 	parent := p.locate(filepath.Dir(m.path))
 	place := parent + "/" + filepath.Base(m.path)
 	switch {
-	case m.path == OwnDir:
-		s.mounts = append(s.mounts, mount{path: s.scratch + OwnDir, kind: ownerDir, dir: true})
+	case m.path == spec.OwnDir:
+		s.mounts = append(s.mounts, mount{path: s.scratch + spec.OwnDir, kind: ownerDir, dir: true})
 	case parent == filepath.Dir(m.path) || place == actual || m.kind == private:
 	case actual != "":
 		s.mounts = append(s.mounts, mount{path: place, kind: link, source: actual})
@@ -168,15 +169,15 @@ func (p *planner) exceptions(tree mount) (list []mount) {
 
 // carve grants all of a tree but the exceptions, by granting their neighbours. The right to
 // list a directory reaches all beneath it, so one above a hidden directory cannot be listed.
-func (p *planner) carve(path string, access landlock.Access, except []mount) (rules []Rule) {
+func (p *planner) carve(path string, access landlock.Access, except []mount) (rules []spec.Rule) {
 	except = slices.DeleteFunc(slices.Clone(except), func(m mount) bool { return !linux.Within(m.path, path) })
 	switch {
 	case len(except) == 0:
-		return []Rule{{path, access}}
+		return []spec.Rule{{Path: path, Access: access}}
 	case slices.ContainsFunc(except, func(m mount) bool { return m.path == path }):
 		return nil
 	case !slices.ContainsFunc(except, func(m mount) bool { return m.dir }):
-		rules = []Rule{{path, landlock.List}}
+		rules = []spec.Rule{{Path: path, Access: landlock.List}}
 	case linux.WithinAny(path, p.trees()...):
 		p.warn("%s cannot be listed, since a directory beneath it is hidden", path)
 	}

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	netpolicy "cordon/internal/proxy/policy"
+
 	"cordon/internal/adapters/programs"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
-	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 

@@ -10,6 +10,7 @@ import (
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/spec"
 )
 
 // readGit reads the user's git settings, and grants the files that they name.
@@ -33,7 +34,7 @@ func (p *planner) addGit(config git.UserConfig) {
 	settings := slices.Concat(config.Main, p.workspace.Git.Config())
 	signs, usesSSH := settings.Signs(), settings.Get("gpg.format") == "ssh"
 	for path, entries := range config.Conditional {
-		p.view.put(mount{path: OwnDir + "/" + filepath.Base(path), kind: textFile, source: entries.String()})
+		p.view.put(mount{path: spec.OwnDir + "/" + filepath.Base(path), kind: textFile, source: entries.String()})
 		signs, usesSSH = signs || entries.Signs(), usesSSH || entries.Get("gpg.format") == "ssh"
 	}
 	if signs && !p.canSign(usesSSH) {
@@ -72,7 +73,7 @@ func (p *planner) ignoreHidden(config git.UserConfig) git.Config {
 		own, _ = linux.ReadFile(file.Path)
 	}
 	setting.Value = p.ownFile("gitignore")
-	p.view.put(mount{path: OwnDir + "/gitignore", kind: textFile, source: string(own) + "\n" + strings.Join(lines, "\n") + "\n"})
+	p.view.put(mount{path: spec.OwnDir + "/gitignore", kind: textFile, source: string(own) + "\n" + strings.Join(lines, "\n") + "\n"})
 	return git.Config{setting}
 }
 

@@ -10,6 +10,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/spec"
 	"cordon/profiles"
 )
 
@@ -136,7 +137,7 @@ func (p *planner) checkTarget(g grant) error {
 		return refuse("name the directories that the command needs", "is the whole file system")
 	case p.landlockOnly && g.kind == hostDevice && linux.WithinAny(g.Path, "/dev/pts", "/dev/ptmx"):
 		p.warn("%s lets the jail read and write all of your terminals", g.what())
-	case linux.WithinAny(g.Path, "/proc", "/dev/pts", "/dev/ptmx", OwnDir), g.Path == "/dev":
+	case linux.WithinAny(g.Path, "/proc", "/dev/pts", "/dev/ptmx", spec.OwnDir), g.Path == "/dev":
 		return refuse("remove it; single devices go in files.devices", "cannot be granted: the jail has its own")
 	case linux.Within(g.Path, "/sys") && g.kind == hostWrite:
 		return refuse("grant it for reading", "controls the kernel, and cannot be writable")

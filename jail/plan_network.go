@@ -10,10 +10,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	netpolicy "cordon/internal/proxy/policy"
+
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
-	netpolicy "cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 	"cordon/landlock"
 	"cordon/profiles"
@@ -150,7 +151,7 @@ func (p *planner) hostsFile() string {
 
 // replace puts a file of cordon's where one of the system's is, or where its link leads.
 func (p *planner) replace(path, content string, why because) {
-	source := OwnDir + "/" + filepath.Base(path)
+	source := spec.OwnDir + "/" + filepath.Base(path)
 	p.view.put(mount{path: source, kind: textFile, source: content})
 	p.replaceWith(source, path, why)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/landlock"
 )
 
@@ -47,7 +48,7 @@ func isPublic(mode fs.FileMode) bool {
 
 // hideSecrets covers all in dir that not everyone may read, unless it was granted
 // by name. It returns the rules that grant the rest, and whether that is all.
-func (p *planner) hideSecrets(dir string) (rules []Rule, public bool) {
+func (p *planner) hideSecrets(dir string) (rules []spec.Rule, public bool) {
 	public = true
 	for _, entry := range linux.List(dir) {
 		if entry.Type() == fs.ModeSymlink {
@@ -64,13 +65,13 @@ func (p *planner) hideSecrets(dir string) (rules []Rule, public bool) {
 		case !whole && !slices.ContainsFunc(p.chosen, func(c string) bool { return linux.Within(c, path) }):
 			p.view.mask(path, info.IsDir(), rootsOwn)
 		case info.IsDir():
-			var inner []Rule
+			var inner []spec.Rule
 			if inner, whole = p.hideSecrets(path); !whole {
 				rules = append(rules, inner...)
 			}
 		}
 		if whole {
-			rules = append(rules, Rule{path, landlock.Read})
+			rules = append(rules, spec.Rule{Path: path, Access: landlock.Read})
 		}
 		public = public && whole
 	}

@@ -128,7 +128,7 @@ func (p *planner) planSecretCommand(s *plannedSecret, command profiles.List) err
 			s.command[i] = linux.Join(p.user.Home, rest)
 		}
 	}
-	program, err := LookPath(s.command[0], "/", s.searchPath)
+	program, err := linux.LookPath(s.command[0], "/", s.searchPath)
 	if err != nil {
 		s.missing = fault.New(`write the program and each argument as an entry of its own, as in ["gh", "auth", "token"]`,
 			"%s: the secret %s: %s: %w", command[0].Origin, s.Name, s.command[0], err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/landlock"
 )
 
@@ -53,8 +54,8 @@ func (p *planner) addSkeleton() {
 	if file, err := p.files.Resolve("/var/run"); err == nil {
 		p.view.addLinks(file.Links)
 	}
-	p.view.put(mount{path: OwnDir, kind: directory, dir: true})
-	p.plan.spec.rules = []Rule{{"/", landlock.List}, {OwnDir, landlock.ReadFile}}
+	p.view.put(mount{path: spec.OwnDir, kind: directory, dir: true})
+	p.plan.spec.rules = []spec.Rule{{Path: "/", Access: landlock.List}, {Path: spec.OwnDir, Access: landlock.ReadFile}}
 }
 
 // makeProcReadOnly makes a part of the jail's /proc read-only.
@@ -92,8 +93,8 @@ func (p *planner) addAccount(home string) {
 		return
 	}
 	entry := fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", name, p.user.UID, p.user.GID, home)
-	p.view.put(mount{path: OwnDir + "/passwd", kind: textFile, source: entry + p.user.Passwd})
-	p.view.put(mount{path: file.Path, kind: rebind, source: OwnDir + "/passwd"})
+	p.view.put(mount{path: spec.OwnDir + "/passwd", kind: textFile, source: entry + p.user.Passwd})
+	p.view.put(mount{path: file.Path, kind: rebind, source: spec.OwnDir + "/passwd"})
 }
 
 // addRuntimeDir gives the jail its own XDG_RUNTIME_DIR, if the host has one.

@@ -12,6 +12,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/spec"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/profiles"
@@ -140,7 +141,7 @@ func (p *planner) putStore(m mount, at linux.File, exists bool) error {
 		return fault.New("remove the link, or name the real path", "it leads through the link %s, which a jail could have made", l.Path)
 	case linux.Within(p.workspace.Root, m.path) && m.kind == hostCache || m.path == p.workspace.Root || m.path == "/":
 		return fault.New("name a narrower directory; for a built-in profile, run with --no-auto", "it holds the workspace")
-	case linux.WithinAny(m.path, "/proc", "/sys", "/dev", OwnDir):
+	case linux.WithinAny(m.path, "/proc", "/sys", "/dev", spec.OwnDir):
 		return fault.New("remove it", "the jail has its own")
 	case !exists && around.kind.fromHost() && around.path != m.path:
 		return fault.New("create that directory first, or narrow the grant", "it is missing, or is a link, inside %s, where cordon makes nothing", around.path)

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/git"
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 )
 
 // caVariables each name a file of certificate authorities. Node's adds to those
@@ -26,9 +27,9 @@ var systemBundles = []string{
 const (
 	nodeCAs = "NODE_EXTRA_CA_CERTS"
 
-	ownBundle     = OwnDir + "/ca-bundle.pem"
-	ownNodeBundle = OwnDir + "/ca-extra.pem"
-	ownKeystore   = OwnDir + "/cacerts"
+	ownBundle     = spec.OwnDir + "/ca-bundle.pem"
+	ownNodeBundle = spec.OwnDir + "/ca-extra.pem"
+	ownKeystore   = spec.OwnDir + "/cacerts"
 )
 
 // trustPlan is whom the host and the jail believe about a server's name. All its paths
@@ -140,7 +141,7 @@ func (p *planner) trustRunCA(userGit git.UserConfig) {
 // javaKeystores guesses, with the one that "java" uses first. Java reads no variable.
 func (p *planner) javaKeystores() []string {
 	homes := []string{p.env["JAVA_HOME"]}
-	if java, err := LookPath("java", "/", p.env["PATH"]); err == nil {
+	if java, err := linux.LookPath("java", "/", p.env["PATH"]); err == nil {
 		file, _ := p.files.Resolve(java)
 		homes = slices.Insert(homes, 0, filepath.Dir(filepath.Dir(file.Path)))
 	}

@@ -22,7 +22,7 @@ func (s *supervisor) prepareProxy(c *Cmd, plan *Plan) error {
 	if err != nil {
 		return err
 	}
-	s.sockets.Send = func(o spec.SocketRequest) error { return s.send(Request{Kind: MakeSocket, Socket: o}) }
+	s.sockets.Send = func(o spec.SocketRequest) error { return s.send(spec.Request{Kind: spec.MakeSocket, Socket: o}) }
 	s.proxy, err = proxy.New(proxy.Config{
 		Rules: n.rules, Upstreams: n.proxies, RootCAs: n.trust.pool, Interceptor: interceptor, Channel: s.sockets,
 		Record: func(kind runlog.Kind, subject string, detail ...string) { s.record.Note(kind, subject, detail...) },
@@ -39,7 +39,7 @@ func (s *supervisor) startProxy(plan *Plan) {
 	s.proxy.Start(func(err error) {
 		// If init is gone, it has said why.
 		if !errors.Is(err, io.EOF) {
-			s.abort(fault.New("check the limit on open files", "%s: %w", StepNetwork, err))
+			s.abort(fault.New("check the limit on open files", "%s: %w", spec.StepNetwork, err))
 		}
 	})
 }

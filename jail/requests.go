@@ -10,12 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 	"cordon/internal/wire"
 )
 
 // send fails only when init is gone, which follow notices.
-func (s *supervisor) send(r Request) error {
+func (s *supervisor) send(r spec.Request) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if !s.running {
@@ -38,14 +39,14 @@ func (s *supervisor) release() {
 // Signal and TakeTerminal serve the job.
 
 func (s *supervisor) Signal(sig unix.Signal, group bool) {
-	r := Request{Kind: SignalCommand, Signal: sig}
+	r := spec.Request{Kind: spec.SignalCommand, Signal: sig}
 	if group {
-		r.Kind = SignalGroup
+		r.Kind = spec.SignalGroup
 	}
 	_ = s.send(r)
 }
 
-func (s *supervisor) TakeTerminal() { _ = s.send(Request{Kind: TakeTerminal}) }
+func (s *supervisor) TakeTerminal() { _ = s.send(spec.Request{Kind: spec.TakeTerminal}) }
 
 // Cover, Pin and Abort serve the guard.
 
@@ -53,11 +54,11 @@ func (s *supervisor) Protect(path string, hidden bool) {
 	if s.landlockOnly {
 		return
 	}
-	r := Request{Kind: ReadOnlyPath, Path: path}
+	r := spec.Request{Kind: spec.ReadOnlyPath, Path: path}
 	if hidden {
-		r.Kind = MaskPath
+		r.Kind = spec.MaskPath
 	} else if m := s.resources.plan.view[path]; m.replaces() {
-		r.Kind, r.From = ReplacePath, m.source
+		r.Kind, r.From = spec.ReplacePath, spec.JailPath(m.source)
 	}
 	s.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
 	_ = s.send(r)
@@ -65,7 +66,7 @@ func (s *supervisor) Protect(path string, hidden bool) {
 
 func (s *supervisor) Pin(dir string) {
 	if !s.landlockOnly {
-		_ = s.send(Request{Kind: PinPath, Path: dir})
+		_ = s.send(spec.Request{Kind: spec.PinPath, Path: dir})
 	}
 }
 

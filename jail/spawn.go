@@ -13,6 +13,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/proxy"
+	"cordon/internal/spec"
 	"cordon/profiles"
 )
 
@@ -53,12 +54,12 @@ func spawn(c *Cmd, tty terminal.Terminal, ownNetwork bool) (*supervisor, error) 
 		// Nothing of the user's or the profile's is in init's arguments or
 		// environment, where it could steer the runtime or be read from inside.
 		init: &child.Process{
-			Path: "/proc/self/exe", Args: []string{InitName}, Env: []string{"GOMAXPROCS=2", "TZ="},
+			Path: "/proc/self/exe", Args: []string{spec.InitName}, Env: []string{"GOMAXPROCS=2", "TZ="},
 			Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Extra: []*os.File{theirs, theirOrders}, Sys: initAttributes(tty, ownNetwork),
 		},
 	}
 	if s.landlockOnly {
-		s.init.Args[0], s.init.Sys = LandlockInitName, &syscall.SysProcAttr{Setsid: s.init.Sys.Setsid, Setpgid: s.init.Sys.Setpgid}
+		s.init.Args[0], s.init.Sys = spec.LandlockInitName, &syscall.SysProcAttr{Setsid: s.init.Sys.Setsid, Setpgid: s.init.Sys.Setpgid}
 	}
 	go s.runInit(cmp.Or(c.ctx, context.Background()))
 	// This thread is awake, so it forks, and planning waits for another.

@@ -8,9 +8,9 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/initproc/notify"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/proxy"
+	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 	"cordon/internal/supervisor/cgroup"
 	"cordon/internal/wire"
@@ -35,7 +35,7 @@ type supervisor struct {
 	record   *runlog.Writer
 	group    *cgroup.Group
 	timedOut bool
-	denials  []notify.Denial
+	denials  []spec.Denial
 	// job is nil without job control.
 	job *terminal.Job
 	// resources is nil until the plan is made.
@@ -45,7 +45,7 @@ type supervisor struct {
 	cancelled atomic.Bool
 	// writing orders the requests, and holds them back until the command runs.
 	writing sync.Mutex
-	held    []Request
+	held    []spec.Request
 	running bool
 	// mayHaveRun is true unless it is certain that the command did not start.
 	mayHaveRun bool
@@ -71,7 +71,7 @@ func supervise(c *Cmd) (*supervisor, error) {
 	// Planning overlaps the kernel's making the namespaces, and init's start.
 	plan, err := s.prepare(c, streams, tty)
 	if spawnErr := <-s.spawned; spawnErr != nil && err == nil {
-		err = diagnose(Failure(StepNamespaces.Failed(spawnErr)), plan)
+		err = diagnose(spec.Failure(spec.StepNamespaces.Failed(spawnErr)), plan)
 	}
 	if err == nil {
 		err = s.confine(plan)
@@ -157,45 +157,45 @@ func (s *supervisor) launch(c *Cmd, plan *Plan, tty terminal.Terminal) error {
 		plan.warnings, c.notices = append(c.Notices(), plan.warnings...), nil
 		c.Planned(plan)
 	}
-	spec := plan.spec
-	spec.terminal, spec.signalWatcher, spec.foreground = tty.Stream, tty.Shared, c.JobControl && tty.LendNow()
+	j := plan.spec
+	j.terminal, j.signalWatcher, j.foreground = tty.Stream, tty.Shared, c.JobControl && tty.LendNow()
 	// If a write fails init is gone, and the read tells more.
-	_ = wire.Write(s.control, &spec)
+	_ = wire.Write(s.control, j.lower())
 	// The rest overlaps the mounts. Init starts nothing until it is told to proceed.
 	if c.JobControl {
-		s.job = terminal.NewJob(tty, s, spec.foreground)
+		s.job = terminal.NewJob(tty, s, j.foreground)
 		defer s.allowInterrupt()()
 	}
 	s.startProxy(plan)
-	if s.mayHaveRun = true; !spec.waits {
-		_ = wire.Write(s.control, &Request{Kind: Proceed})
+	if s.mayHaveRun = true; !j.waits {
+		_ = wire.Write(s.control, &spec.Request{Kind: spec.Proceed})
 	}
 	start := plan.recordStart()
 	for {
-		var e Event
+		var e spec.Event
 		switch err := wire.Read(s.control, &e); {
 		case err != nil:
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
 				"init ended while starting the command")
-		case e.Kind == Typed:
+		case e.Kind == spec.Typed:
 			// The command runs a moment before init says so.
 			s.mirror(e)
-		case e.Kind == Denied:
-			s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.Message})
-		case e.Kind == Warned:
+		case e.Kind == spec.Denied:
+			s.denials = append(s.denials, e.Denial)
+		case e.Kind == spec.Warned:
 			c.notices = append(c.notices, e.Message)
-		case e.Kind == Built:
+		case e.Kind == spec.Built:
 			if err := s.resources.startSyncing(s.init.PID()); err != nil {
 				return err
 			}
-			_ = wire.Write(s.control, &Request{Kind: Proceed})
-		case e.Kind == Started:
+			_ = wire.Write(s.control, &spec.Request{Kind: spec.Proceed})
+		case e.Kind == spec.Started:
 			s.init.Feed(true)
 			s.release()
 			s.resources.started()
 			s.record.Begin(start)
 			return nil
-		case e.Kind == Failed:
+		case e.Kind == spec.Failed:
 			s.mayHaveRun = false
 			return diagnose(e, plan)
 		}

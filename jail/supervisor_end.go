@@ -10,18 +10,18 @@ import (
 
 	"cordon/internal/child"
 	"cordon/internal/fault"
-	"cordon/internal/initproc/notify"
+	"cordon/internal/spec"
 	"cordon/internal/wire"
 )
 
 // follow runs until the jail has ended.
 func (s *supervisor) follow() {
 	defer close(s.finished)
-	events := make(chan Event)
+	events := make(chan spec.Event)
 	go func() {
 		defer close(events)
-		for e := (Event{}); wire.Read(s.control, &e) == nil; {
-			if events <- e; e.Kind == Changed && ended(e.Status) {
+		for e := (spec.Event{}); wire.Read(s.control, &e) == nil; {
+			if events <- e; e.IsExit() {
 				return
 			}
 		}
@@ -39,16 +39,16 @@ func (s *supervisor) follow() {
 			case !open:
 				s.finish(s.lostInit(s.end(false)))
 				return
-			case e.Kind == Changed && ended(e.Status):
+			case e.IsExit():
 				if s.timedOut = e.TimedOut; e.TimedOut {
 					s.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", s.resources.plan.spec.timeout))
 				}
 				s.finish(outcome(e.Status, s.end(true)))
 				return
-			case e.Kind == Failed:
+			case e.Kind == spec.Failed:
 				s.Abort(diagnose(e, s.resources.plan))
-			case e.Kind == Denied:
-				s.denials = append(s.denials, notify.Denial{Use: e.use, Subject: e.Message})
+			case e.Kind == spec.Denied:
+				s.denials = append(s.denials, e.Denial)
 			case s.job != nil:
 				s.mirror(e)
 			}
@@ -68,11 +68,9 @@ func (s *supervisor) finish(result error) {
 	s.endRecord(s.result)
 }
 
-func ended(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }
-
-func (s *supervisor) mirror(e Event) {
+func (s *supervisor) mirror(e spec.Event) {
 	switch {
-	case e.Kind == Typed:
+	case e.Kind == spec.Typed:
 		s.job.Typed(e.Signal)
 	case e.Status.Stopped():
 		s.job.Stopped(e.Status.StopSignal(), e.HoldsTerminal)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 )
 
 // view is the jail's file system while it is being planned, by path.
@@ -49,9 +50,9 @@ func (v view) keep(path string) {
 // mask covers a path with an empty one that cannot be opened. An empty one that
 // could would let a program take the file for blank, and save that.
 func (v view) mask(path string, dir bool, why fmt.Stringer) {
-	source := MaskFile
+	source := spec.MaskFile
 	if dir {
-		source = MaskDir
+		source = spec.MaskDir
 	}
 	v.put(mount{path: source, kind: locked, dir: dir})
 	v.put(mount{path: path, kind: rebind, source: source, dir: dir, why: why})
@@ -125,7 +126,7 @@ func (v view) prune() {
 // ordered returns the mounts with every parent before its children, and cordon's
 // own files first, since covers are made from them.
 func (v view) ordered(pins map[string]bool) []mount {
-	v.put(mount{path: MaskDir, kind: locked, dir: true})
+	v.put(mount{path: spec.MaskDir, kind: locked, dir: true})
 	for _, m := range v {
 		if path := v.through(m.path); path != m.path {
 			delete(v, m.path)
@@ -135,7 +136,7 @@ func (v view) ordered(pins map[string]bool) []mount {
 	}
 	v.prune()
 	rank := func(m mount) int {
-		if linux.Within(m.path, OwnDir) {
+		if linux.Within(m.path, spec.OwnDir) {
 			return 0
 		}
 		return 1
@@ -159,7 +160,7 @@ func (v view) ordered(pins map[string]bool) []mount {
 		if dirs := pinned[m.path]; len(dirs) > 0 {
 			list = append(list, mount{path: m.path, kind: hostRead, source: m.source, dir: true, create: m.create})
 			for _, dir := range dirs {
-				list = append(list, mount{path: dir, kind: rebind, source: MaskDir, dir: true})
+				list = append(list, mount{path: dir, kind: rebind, source: spec.MaskDir, dir: true})
 			}
 			m.create = false
 		}

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"cordon/internal/initproc/notify"
 	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/spec"
 )
 
 // Standing is what a plan says of a real path.
@@ -41,11 +41,11 @@ type Proposal struct {
 type comment struct{ key, why string }
 
 // Propose takes all that a run was denied.
-func Propose(h Host, denials []notify.Denial, rules []endpoint.Rule) *Proposal {
+func Propose(h Host, denials []spec.Denial, rules []endpoint.Rule) *Proposal {
 	set := func() map[string]bool { return map[string]bool{} }
 	p := &Proposal{h, set(), set(), set(), set(), set(), set(), map[string]comment{}}
 	for _, d := range denials {
-		if d.Use == notify.UseSyscall {
+		if d.Use == spec.UseSyscall {
 			p.calls[d.Subject] = true
 		} else {
 			p.addPath(d)
@@ -77,24 +77,24 @@ func covers(paths map[string]bool, path string) bool {
 	return false
 }
 
-func (p *Proposal) addPath(d notify.Denial) {
+func (p *Proposal) addPath(d spec.Denial) {
 	file, err := p.Files.Resolve(d.Subject)
 	use, spelled := d.Use, d.Subject
 	switch {
-	case linux.Missing(err) && (use == notify.UseCreate || use == notify.UseMakeDir):
-		spelled, use = filepath.Dir(filepath.Clean(spelled)), notify.UseWrite
+	case linux.Missing(err) && (use == spec.UseCreate || use == spec.UseMakeDir):
+		spelled, use = filepath.Dir(filepath.Clean(spelled)), spec.UseWrite
 		file, err = p.Files.Resolve(spelled)
-	case use == notify.UseCreate:
-		use = notify.UseWrite
-	case use == notify.UseMakeDir:
-		use = notify.UseProbe
+	case use == spec.UseCreate:
+		use = spec.UseWrite
+	case use == spec.UseMakeDir:
+		use = spec.UseProbe
 	}
 	// Runtimes look there, and do without.
 	if err != nil || linux.WithinAny(file.Path, "/proc", "/sys") || filepath.Base(filepath.Dir(file.Path)) == "nscd" {
 		return
 	}
 	key, into, s := "read", p.read, p.Standing(file.Path)
-	if use == notify.UseWrite {
+	if use == spec.UseWrite {
 		key, into = "write", p.write
 	}
 	// The jail needs the link too, which a grant by that spelling brings.
@@ -104,22 +104,22 @@ func (p *Proposal) addPath(d notify.Denial) {
 		slices.ContainsFunc(file.Links, func(l linux.Link) bool { return !p.Standing(l.Path).Readable }) && !linux.Within(file.Links[0].Path, p.Workspace) {
 		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
 	}
-	switch why := p.risk(file.Path, use == notify.UseWrite); {
-	case s.Writable, s.Readable && use != notify.UseWrite:
+	switch why := p.risk(file.Path, use == spec.UseWrite); {
+	case s.Writable, s.Readable && use != spec.UseWrite:
 	case s.Rule != "":
 		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
 	case file.Mode.Type() == fs.ModeSocket:
-		if use == notify.UseConnect {
+		if use == spec.UseConnect {
 			p.comments[path] = comment{"sockets", "WARNING: the service behind a socket acts outside the jail"}
 		}
-	case use == notify.UseProbe && (why != "" || file.Mode&fs.ModeDevice != 0), use == notify.UseConnect:
+	case use == spec.UseProbe && (why != "" || file.Mode&fs.ModeDevice != 0), use == spec.UseConnect:
 	case file.Mode&fs.ModeDevice != 0:
 		p.comments[path] = comment{"devices", "WARNING: a device opens more of the kernel to the jail"}
 	case why != "":
 		if p.comments[path].key != "write" {
 			p.comments[path] = comment{key, why}
 		}
-	case use == notify.UseProbe && file.Mode.IsDir():
+	case use == spec.UseProbe && file.Mode.IsDir():
 		p.probed[path] = true
 	default:
 		into[path] = true

@@ -58,3 +58,15 @@ func (l *Lister) Each(dir string, visit func(name []byte, kind byte)) error {
 		}
 	}
 }
+
+// OpenIn returns an O_PATH descriptor for an absolute path under root, or on the host if root
+// is AT_FDCWD. A link at the end is opened itself, and one before the end is an error.
+func OpenIn(root int, path string) (int, error) {
+	if root != unix.AT_FDCWD {
+		path = "." + path
+	}
+	return unix.Openat2(root, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}

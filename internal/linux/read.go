@@ -76,3 +76,14 @@ func Sysctl(name string) string {
 	data, _ := os.ReadFile("/proc/sys/" + name)
 	return strings.TrimSpace(string(data))
 }
+
+// WriteSetting writes a file of the kernel's, such as one in /proc or a cgroup. It creates nothing.
+func WriteSetting(path, text string) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	_, err = unix.Write(fd, []byte(text))
+	return err
+}

@@ -1,4 +1,3 @@
-// Package spec is the plain data that passes between the supervisor and init.
 package spec
 
 import (
@@ -7,7 +6,7 @@ import (
 	"cordon/internal/wire"
 )
 
-// SocketRequest asks for one thing.
+// SocketRequest asks init to make something in the jail's network namespace, for the proxy.
 type SocketRequest struct {
 	Kind SocketKind
 	// Addr is where to listen. For other kinds only its family counts.
@@ -16,10 +15,10 @@ type SocketRequest struct {
 	Optional bool
 }
 
-// SocketKind is what an Order asks for.
+// SocketKind is what a SocketRequest asks for.
 type SocketKind int
 
-// The kinds of order.
+// The kinds of request.
 const (
 	// Resolver is the UDP socket that look-ups come to.
 	Resolver SocketKind = iota
@@ -35,22 +34,22 @@ const (
 )
 
 // DenialsPath is on the jail's read-only root.
-const DenialsPath = "/.cordon/denials"
+const DenialsPath = OwnDir + "/denials"
 
 // Fields implements wire.Message.
-func (o *SocketRequest) Fields(c *wire.Codec) {
-	addr, _ := o.Addr.MarshalBinary()
-	wire.Int(c, &o.Kind)
+func (r *SocketRequest) Fields(c *wire.Codec) {
+	addr, _ := r.Addr.MarshalBinary()
+	wire.Int(c, &r.Kind)
 	wire.Text(c, &addr)
-	wire.Bool(c, &o.Optional)
+	wire.Bool(c, &r.Optional)
 	if c.Decoding() {
-		_ = o.Addr.UnmarshalBinary(addr)
+		_ = r.Addr.UnmarshalBinary(addr)
 	}
 }
 
-func (o SocketRequest) String() string {
-	if o.Kind == Routes {
+func (r SocketRequest) String() string {
+	if r.Kind == Routes {
 		return "add routes"
 	}
-	return "listen on " + o.Addr.String()
+	return "listen on " + r.Addr.String()
 }

@@ -14,9 +14,38 @@ import (
 
 const none = -1
 
-// Serve carries out an order, and sends the outcome on channel.
-func Serve(channel int, o spec.SocketRequest) error {
-	fd, err := makeSocket(o)
+// Build readies the network before the command starts.
+func Build(j *spec.Jail) error {
+	if j.Loopback {
+		if err := raiseLoopback(); err != nil {
+			return spec.StepLoopback.Failed(err)
+		}
+	}
+	for _, r := range j.Sockets {
+		if err := Serve(spec.SocketsFD, r); err != nil {
+			return spec.StepNetwork.Failed(err)
+		}
+	}
+	return nil
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	device, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	device.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, device)
+}
+
+// Serve carries out a request, and sends the outcome on channel.
+func Serve(channel int, r spec.SocketRequest) error {
+	fd, err := makeSocket(r)
 	var rights []byte
 	if fd != none {
 		if err == nil {
@@ -31,28 +60,28 @@ func Serve(channel int, o spec.SocketRequest) error {
 	if sendErr := unix.Sendmsg(channel, []byte{byte(errno)}, rights, nil, unix.MSG_NOSIGNAL); sendErr != nil {
 		return fmt.Errorf("hand over a socket: %w", sendErr)
 	}
-	if err != nil && !o.Optional {
-		return fmt.Errorf("%s: %w", o, err)
+	if err != nil && !r.Optional {
+		return fmt.Errorf("%s: %w", r, err)
 	}
 	return nil
 }
 
-func makeSocket(o spec.SocketRequest) (int, error) {
-	switch o.Kind {
+func makeSocket(r spec.SocketRequest) (int, error) {
+	switch r.Kind {
 	case spec.Resolver:
-		return bound(unix.SOCK_DGRAM, o.Addr)
+		return bound(unix.SOCK_DGRAM, r.Addr)
 	case spec.Listener:
-		fd, err := bound(unix.SOCK_STREAM, o.Addr)
+		fd, err := bound(unix.SOCK_STREAM, r.Addr)
 		if err == nil {
 			err = unix.Listen(fd, unix.SOMAXCONN)
 		}
 		return fd, err
 	case spec.Client:
-		return socket(o.Addr.Addr(), unix.SOCK_STREAM, 0)
+		return socket(r.Addr.Addr(), unix.SOCK_STREAM, 0)
 	case spec.Routes:
-		return none, addRoutes(o.Addr.Addr())
+		return none, addRoutes(r.Addr.Addr())
 	case spec.ResetWatcher:
-		return watcher(o.Addr.Addr())
+		return watcher(r.Addr.Addr())
 	case spec.DenialsFile:
 		return openDenials()
 	}

@@ -11,67 +11,45 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
-)
-
-// Denial is what a call was after, and will not get.
-type Denial struct {
-	Use Use
-	// Subject is an absolute path as the caller spelled it, or a syscall's name.
-	Subject string
-}
-
-// Use is what for.
-type Use int
-
-// The uses.
-const (
-	// UseProbe only asks whether a path is there.
-	UseProbe Use = iota
-	UseRead
-	UseWrite
-	// UseCreate is Write, if there is nothing yet. MakeDir is Probe, if there is.
-	UseCreate
-	UseMakeDir
-	UseConnect
-	UseSyscall
+	"cordon/internal/spec"
 )
 
 // pathCalls gives the arguments for the directory and the path, and for open's flags.
 var pathCalls = []struct {
 	names            []string
 	dir, path, flags int
-	use              Use
+	use              spec.Use
 }{
-	{[]string{"open"}, NoDir, 0, 1, UseRead},
-	{[]string{"openat", "openat2"}, 0, 1, 2, UseRead},
-	{[]string{"execve", "chdir"}, NoDir, 0, 0, UseRead},
-	{[]string{"execveat"}, 0, 1, 0, UseRead},
-	{[]string{"stat", "lstat", "access", "readlink"}, NoDir, 0, 0, UseProbe},
-	{[]string{"newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"}, 0, 1, 0, UseProbe},
-	{[]string{"truncate", "chmod", "unlink", "rmdir", "rename"}, NoDir, 0, 0, UseWrite},
-	{[]string{"fchmodat", "unlinkat", "utimensat", "renameat", "renameat2"}, 0, 1, 0, UseWrite},
-	{[]string{"creat"}, NoDir, 0, 0, UseCreate},
-	{[]string{"rename", "link", "symlink"}, NoDir, 1, 0, UseCreate},
-	{[]string{"symlinkat"}, 1, 2, 0, UseCreate},
-	{[]string{"renameat", "renameat2", "linkat"}, 2, 3, 0, UseCreate},
-	{[]string{"mkdir"}, NoDir, 0, 0, UseMakeDir},
-	{[]string{"mkdirat"}, 0, 1, 0, UseMakeDir},
+	{[]string{"open"}, NoDir, 0, 1, spec.UseRead},
+	{[]string{"openat", "openat2"}, 0, 1, 2, spec.UseRead},
+	{[]string{"execve", "chdir"}, NoDir, 0, 0, spec.UseRead},
+	{[]string{"execveat"}, 0, 1, 0, spec.UseRead},
+	{[]string{"stat", "lstat", "access", "readlink"}, NoDir, 0, 0, spec.UseProbe},
+	{[]string{"newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"}, 0, 1, 0, spec.UseProbe},
+	{[]string{"truncate", "chmod", "unlink", "rmdir", "rename"}, NoDir, 0, 0, spec.UseWrite},
+	{[]string{"fchmodat", "unlinkat", "utimensat", "renameat", "renameat2"}, 0, 1, 0, spec.UseWrite},
+	{[]string{"creat"}, NoDir, 0, 0, spec.UseCreate},
+	{[]string{"rename", "link", "symlink"}, NoDir, 1, 0, spec.UseCreate},
+	{[]string{"symlinkat"}, 1, 2, 0, spec.UseCreate},
+	{[]string{"renameat", "renameat2", "linkat"}, 2, 3, 0, spec.UseCreate},
+	{[]string{"mkdir"}, NoDir, 0, 0, spec.UseMakeDir},
+	{[]string{"mkdirat"}, 0, 1, 0, spec.UseMakeDir},
 }
 
 // AddDenials reports, once each, the paths that the jail cannot use as it tries to. It
 // refuses the given calls, which the main filter must then leave to it, and reports those too.
-func (t Table) AddDenials(refused []string, report func(Denial)) {
-	const maxWants = 100_000
-	seen := map[Denial]bool{}
-	tell := func(w Denial) {
-		if !seen[w] && len(seen) < maxWants && (w.Use == UseSyscall || isDenied(w)) {
-			seen[w] = true
-			report(w)
+func (t Table) AddDenials(refused []string, report func(spec.Denial)) {
+	const maxDenials = 100_000
+	seen := map[spec.Denial]bool{}
+	tell := func(d spec.Denial) {
+		if !seen[d] && len(seen) < maxDenials && (d.Use == spec.UseSyscall || isDenied(d)) {
+			seen[d] = true
+			report(d)
 		}
 	}
 	for _, name := range refused {
 		t.Add(name, func(Call) unix.Errno {
-			tell(Denial{UseSyscall, name})
+			tell(spec.Denial{Use: spec.UseSyscall, Subject: name})
 			return unix.EPERM
 		})
 	}
@@ -84,8 +62,8 @@ func (t Table) AddDenials(refused []string, report func(Denial)) {
 				}
 				if start, path := c.Path(p.dir, p.path); path != "" {
 					path = absolute(start, path)
-					if tell(Denial{use, path}); strings.HasPrefix(name, "execve") {
-						tell(Denial{UseRead, interpreter(path)})
+					if tell(spec.Denial{Use: use, Subject: path}); strings.HasPrefix(name, "execve") {
+						tell(spec.Denial{Use: spec.UseRead, Subject: interpreter(path)})
 					}
 				}
 				return 0
@@ -95,7 +73,7 @@ func (t Table) AddDenials(refused []string, report func(Denial)) {
 	t.Add("connect", func(c Call) unix.Errno {
 		if address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix); len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
 			path, _, _ := bytes.Cut(address[2:max(2, min(uint64(len(address)), c.Argument[2]))], []byte{0})
-			tell(Denial{UseConnect, string(path)})
+			tell(spec.Denial{Use: spec.UseConnect, Subject: string(path)})
 		}
 		return 0
 	})
@@ -119,20 +97,20 @@ func interpreter(path string) string {
 	return ""
 }
 
-func useOf(c Call, argument int, inStruct bool) Use {
+func useOf(c Call, argument int, inStruct bool) spec.Use {
 	flags := c.Argument[argument]
 	if inStruct {
 		flags = binary.NativeEndian.Uint64(append(c.Memory(flags, 8), make([]byte, 8)...))
 	}
 	switch {
 	case flags&unix.O_PATH != 0:
-		return UseProbe
+		return spec.UseProbe
 	case flags&unix.O_CREAT != 0:
-		return UseCreate
+		return spec.UseCreate
 	case flags&unix.O_ACCMODE != unix.O_RDONLY:
-		return UseWrite
+		return spec.UseWrite
 	}
-	return UseRead
+	return spec.UseRead
 }
 
 func absolute(start, path string) string {
@@ -144,8 +122,8 @@ func absolute(start, path string) string {
 }
 
 // isDenied looks as init, which can open more than the command. What cordon hides has mode 000.
-func isDenied(w Denial) bool {
-	if !filepath.IsAbs(w.Subject) || linux.Within(w.Subject, "/proc") {
+func isDenied(d spec.Denial) bool {
+	if !filepath.IsAbs(d.Subject) || linux.Within(d.Subject, "/proc") {
 		return false
 	}
 	readOnly := func(path string) bool {
@@ -153,13 +131,13 @@ func isDenied(w Denial) bool {
 		return unix.Statfs(path, &fs) != nil || fs.Flags&unix.ST_RDONLY != 0
 	}
 	var stat unix.Stat_t
-	switch err := unix.Stat(w.Subject, &stat); {
-	case errors.Is(err, unix.ENOENT) && (w.Use == UseCreate || w.Use == UseMakeDir):
-		return readOnly(filepath.Dir(filepath.Clean(w.Subject)))
+	switch err := unix.Stat(d.Subject, &stat); {
+	case errors.Is(err, unix.ENOENT) && (d.Use == spec.UseCreate || d.Use == spec.UseMakeDir):
+		return readOnly(filepath.Dir(filepath.Clean(d.Subject)))
 	case err != nil:
 		return errors.Is(err, unix.ENOENT)
-	case w.Use == UseWrite || w.Use == UseCreate:
-		return stat.Mode&unix.S_IFMT != unix.S_IFCHR && readOnly(w.Subject)
+	case d.Use == spec.UseWrite || d.Use == spec.UseCreate:
+		return stat.Mode&unix.S_IFMT != unix.S_IFCHR && readOnly(d.Subject)
 	}
-	return w.Use == UseRead && stat.Mode&0o777 == 0
+	return d.Use == spec.UseRead && stat.Mode&0o777 == 0
 }

@@ -1,4 +1,4 @@
-package terminal
+package jail
 
 import (
 	"runtime"
@@ -6,32 +6,32 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/spec"
+	"cordon/internal/wire"
 )
 
-// SignalWatcher is a process in the command's group that reports Ctrl-C and Ctrl-\.
+// signalWatcher is a process in the command's group that reports Ctrl-C and Ctrl-\.
 //
 // While the jail holds the terminal, those keys reach no one else, yet a script
 // that runs cordon must get them too. The command's death by SIGINT proves
 // nothing, since it can signal itself; only the signal's si_code tells that the
-// kernel sent it. Go's runtime hides that, so the witness is a bare fork.
-type SignalWatcher struct{ pid int }
+// kernel sent it. Go's runtime hides that, so the watcher is a fork without a runtime.
+type signalWatcher struct{ pid int }
 
 // watch is all that the forked process may touch.
 type watch struct {
-	fd              uintptr
 	signals         uint64
 	info            unix.Siginfo
 	interrupt, quit []byte
 }
 
-// StartSignalWatcher forks a witness into a process group, or a new one if that is 0. It writes interrupt or quit
-// to fd when the key is typed.
-func StartSignalWatcher(group, fd int, interrupt, quit []byte) (*SignalWatcher, error) {
+// startSignalWatcher forks a watcher into a process group, or a new one if that is 0.
+func startSignalWatcher(group int) (*signalWatcher, error) {
 	w := &watch{
-		fd:        uintptr(fd),
 		signals:   1<<(unix.SIGINT-1) | 1<<(unix.SIGQUIT-1) | 1<<(unix.SIGTERM-1),
-		interrupt: interrupt,
-		quit:      quit,
+		interrupt: wire.Encode(&spec.Event{Kind: spec.Typed, Signal: unix.SIGINT}),
+		quit:      wire.Encode(&spec.Event{Kind: spec.Typed, Signal: unix.SIGQUIT}),
 	}
 	// The child must never enter Go's signal handler.
 	runtime.LockOSThread()
@@ -48,7 +48,7 @@ func StartSignalWatcher(group, fd int, interrupt, quit []byte) (*SignalWatcher, 
 	if errno != 0 {
 		return nil, errno
 	}
-	return &SignalWatcher{int(pid)}, unix.Setpgid(int(pid), group)
+	return &signalWatcher{int(pid)}, unix.Setpgid(int(pid), group)
 }
 
 // forkSignalWatcher returns only in the parent. The child has no runtime: it may not
@@ -83,17 +83,17 @@ func forkSignalWatcher(w *watch) (uintptr, syscall.Errno) {
 			continue
 		}
 		if len(report) > 0 && w.info.Code == fromKernel {
-			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, w.fd, uintptr(unsafe.Pointer(&report[0])), uintptr(len(report)), 0, 0, 0)
+			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, spec.ControlFD, uintptr(unsafe.Pointer(&report[0])), uintptr(len(report)), 0, 0, 0)
 		}
 	}
 }
 
-// PID is also the number of the group, if the witness began one.
-func (w *SignalWatcher) PID() int { return w.pid }
+// PID is also the number of the group, if the watcher began one.
+func (w *signalWatcher) PID() int { return w.pid }
 
-// Finish returns once the witness has reported all that it saw. The kernel hands
+// finish returns once the watcher has reported all that it saw. The kernel hands
 // out pending signals lowest first, so SIGTERM comes after the other two.
-func (w *SignalWatcher) Finish() {
+func (w *signalWatcher) finish() {
 	_ = unix.Kill(w.pid, unix.SIGTERM)
 	_ = unix.Kill(w.pid, unix.SIGCONT)
 	_, _ = unix.Wait4(w.pid, nil, unix.WUNTRACED, nil)

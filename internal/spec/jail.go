@@ -1,0 +1,120 @@
+// Package spec is the plain data that passes between the supervisor and init: a Jail to
+// build, then Requests one way and Events the other. Both ends are the same binary, so
+// nothing here has a version.
+package spec
+
+import (
+	"time"
+
+	"cordon/internal/wire"
+	"cordon/landlock"
+	"cordon/seccomp"
+)
+
+// The names under which the binary is started again.
+const (
+	InitName = "cordon-init"
+	// LandlockInitName is init without namespaces, and LauncherName its child that becomes the command.
+	LandlockInitName = "cordon-init-landlock"
+	LauncherName     = "cordon-launcher"
+)
+
+// Init's descriptors after the standard streams.
+const (
+	// ControlFD carries the Jail, Requests and Events.
+	ControlFD = 3
+	// SocketsFD carries the answer to each SocketRequest.
+	SocketsFD = 4
+)
+
+// InitThreads is how many threads init has under a limit on processes.
+const InitThreads = 16
+
+// Jail is the first message to init: all that it needs, with no choice left.
+type Jail struct {
+	UID, GID int
+
+	Mounts []Mount
+	// TmpSize is the size option of each tmpfs.
+	TmpSize string
+	// Scratch is the temporary directory of a Landlock-only jail, whose Mounts are only files
+	// to make. Each lies in Scratch, or in one of the Kept directories.
+	Scratch string
+	Kept    []string
+	// ReportsBuilt is true if the supervisor has files to put in once the root is built.
+	ReportsBuilt bool
+
+	ABI landlock.ABI
+	// Rules are the Landlock rules that belong to no mount.
+	Rules  []Rule
+	Filter seccomp.Filter
+	// FilterLast is true if the filter may deny calls that init still needs.
+	FilterLast bool
+	NewKeyring bool
+
+	Loopback bool
+	// Sockets are the proxy's first ones.
+	Sockets []SocketRequest
+
+	// Processes and Timeout are 0 for no limit.
+	Processes int
+	Timeout   time.Duration
+	// CountsForks is for root without a pids cgroup, whom nothing else holds to Processes.
+	CountsForks bool
+
+	// Learn has init report what is denied. The filter then leaves RefusedCalls to init.
+	Learn        bool
+	RefusedCalls []string
+
+	Dir       string
+	Args, Env []string
+	Terminal  Terminal
+}
+
+// Rule is a Landlock rule.
+type Rule struct {
+	Path   string
+	Access landlock.Access
+}
+
+// Terminal is how the command shares the user's terminal.
+type Terminal struct {
+	// Stream is the standard stream that is the controlling terminal, or -1.
+	Stream int
+	// Foreground gives the command the terminal at once.
+	Foreground bool
+	// WatchSignals has init report Ctrl-C and Ctrl-\, for a script around cordon.
+	WatchSignals bool
+}
+
+// Fields implements wire.Message.
+func (j *Jail) Fields(c *wire.Codec) {
+	wire.Int(c, &j.UID)
+	wire.Int(c, &j.GID)
+	wire.List(c, &j.Mounts, mountFields)
+	wire.Text(c, &j.TmpSize)
+	wire.Text(c, &j.Scratch)
+	wire.List(c, &j.Kept, wire.Text)
+	wire.Bool(c, &j.ReportsBuilt)
+	wire.Int(c, &j.ABI)
+	wire.List(c, &j.Rules, func(c *wire.Codec, r *Rule) {
+		wire.Text(c, &r.Path)
+		wire.Int(c, &r.Access)
+	})
+	wire.Text(c, &j.Filter)
+	wire.Bool(c, &j.FilterLast)
+	wire.Bool(c, &j.NewKeyring)
+	wire.Bool(c, &j.Loopback)
+	wire.List(c, &j.Sockets, func(c *wire.Codec, r *SocketRequest) { r.Fields(c) })
+	wire.Int(c, &j.Processes)
+	wire.Int(c, &j.Timeout)
+	wire.Bool(c, &j.CountsForks)
+	wire.Bool(c, &j.Learn)
+	wire.List(c, &j.RefusedCalls, wire.Text)
+	wire.Text(c, &j.Dir)
+	wire.List(c, &j.Args, wire.Text)
+	wire.List(c, &j.Env, wire.Text)
+	wire.Int(c, &j.Terminal.Stream)
+	wire.Bool(c, &j.Terminal.Foreground)
+	wire.Bool(c, &j.Terminal.WatchSignals)
+}

@@ -1,0 +1,139 @@
+package jail
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/child"
+	"cordon/internal/fault"
+	"cordon/internal/linux"
+	"cordon/internal/spec"
+	"cordon/internal/wire"
+	"cordon/landlock"
+)
+
+// startLandlockOnly is startCommand without namespaces. No thread of init's may be confined:
+// the command could signal that thread, and only PID 1 would survive it. So another process
+// applies the layers, and becomes the command.
+func (p *process) startLandlockOnly() (pid int, err error) {
+	if err := linux.BecomeSubreaper(); err != nil {
+		return 0, err
+	}
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return 0, err
+	}
+	if err := buildScratch(&p.jail); err != nil {
+		return 0, spec.StepScratch.Failed(err)
+	}
+	if err := p.awaitSupervisor(); err != nil {
+		return 0, err
+	}
+
+	ours, theirs, err := child.SocketPair()
+	if err != nil {
+		return 0, err
+	}
+	defer ours.Close()
+	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, theirs.Fd()}, Sys: ownGroup(&p.jail, p.prepareGroup())}
+	attr.Sys.Pdeathsig = unix.SIGKILL
+	pid, err = syscall.ForkExec("/proc/self/exe", []string{spec.LauncherName}, attr)
+	theirs.Close()
+	if err != nil {
+		return 0, err
+	}
+
+	// The socket closes on execve, so only a failure is answered.
+	_ = wire.Write(ours, &p.jail)
+	var failure spec.Event
+	if wire.Read(ours, &failure) == nil {
+		p.report(failure)
+		p.exit(fault.Refused)
+	}
+	return pid, nil
+}
+
+// becomeCommand returns only after it has told init why it could not.
+func becomeCommand() {
+	init := os.NewFile(spec.ControlFD, "init")
+	failure := spec.Failure(confineAndExec(init))
+	_ = wire.Write(init, &failure)
+}
+
+func confineAndExec(init *os.File) error {
+	if err := child.KeepOnlyStreams(); err != nil {
+		return err
+	}
+	j := new(spec.Jail)
+	if err := wire.Read(init, j); err != nil {
+		return err
+	}
+	ruleset, err := landlock.New(j.ABI)
+	if err != nil {
+		return spec.StepLandlock.Failed(err)
+	}
+	if err := addRules(j.Rules, unix.AT_FDCWD, ruleset); err != nil {
+		return err
+	}
+	if err := enterWorkingDir(j, ruleset); err != nil {
+		return err
+	}
+	if err := beginConfinement(j); err != nil {
+		return err
+	}
+	path, err := enforceLandlock(j, ruleset)
+	if err != nil {
+		return err
+	}
+	if err := finishConfinement(j); err != nil {
+		return err
+	}
+	return execute(path, j.Args, func(path string, args []string) error { return syscall.Exec(path, args, j.Env) })
+}
+
+// buildScratch makes the jail's temporary directory, and the files in it.
+func buildScratch(j *spec.Jail) error {
+	defer unix.Umask(unix.Umask(0))
+	if err := unix.Mkdir(j.Scratch, 0o700); err != nil {
+		return fmt.Errorf("%s: %w", j.Scratch, err)
+	}
+	for _, m := range j.Mounts {
+		if err := createInOwnDir(j, m); err != nil {
+			return fmt.Errorf("%s: %w", m.Path, err)
+		}
+	}
+	return nil
+}
+
+// createInOwnDir changes nothing outside the temporary directory and those that are kept.
+func createInOwnDir(j *spec.Jail, m spec.Mount) error {
+	for _, dir := range slices.Concat(j.Kept, []string{j.Scratch}) {
+		if !linux.Within(filepath.Dir(m.Path), dir) {
+			continue
+		}
+		root, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(root)
+		m.Path = m.Path[len(dir):]
+		return create(root, m)
+	}
+	return unix.EXDEV
+}
+
+// leaveLandlockOnly does what the end of the namespaces would.
+func (p *process) leaveLandlockOnly() {
+	// Never unlocked: a second caller would exit in the middle of this.
+	p.exiting.Lock()
+	linux.KillDescendants()
+	// A supervisor that has only hung up still has state to copy out, and cleans up itself.
+	supervisorGone := pollControl(0)&unix.POLLHUP != 0
+	if supervisorGone && p.jail.Scratch != "" {
+		_ = linux.RemoveAll(p.jail.Scratch)
+	}
+}

@@ -1,0 +1,95 @@
+package jail
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"syscall"
+
+	"cordon/internal/initproc/netns"
+	"cordon/internal/initproc/notify"
+	"cordon/internal/spec"
+	"cordon/landlock"
+)
+
+// launcher is the thread that starts the command. Capabilities, Landlock and seccomp
+// belong to a thread, and a child inherits them from the one that forks it.
+type launcher struct {
+	jail *spec.Jail
+
+	// These are set before ready is closed, once the root is built.
+	ready   chan struct{}
+	ruleset *landlock.Ruleset
+	// group is the process group to join, or 0 for a new one.
+	group         int
+	notifications notify.Table
+	// listener takes the notifications' descriptor to the thread that serves them.
+	listener chan int
+
+	// These are set before done is closed.
+	done chan struct{}
+	pid  int
+	err  error
+}
+
+func startLauncher(j *spec.Jail) *launcher {
+	l := &launcher{jail: j, ready: make(chan struct{}), listener: make(chan int), done: make(chan struct{})}
+	go func() {
+		runtime.LockOSThread()
+		l.pid, l.err = l.confineAndFork()
+		close(l.done)
+		// If this thread ended, a command that asked for a parent-death signal would get it.
+		select {}
+	}()
+	return l
+}
+
+// confineAndFork is all that the launcher's thread does.
+func (l *launcher) confineAndFork() (pid int, err error) {
+	j := l.jail
+	// This needs no files, so the root may change under it.
+	if err := netns.Build(j); err != nil {
+		return 0, err
+	}
+	if err := beginConfinement(j); err != nil {
+		return 0, err
+	}
+
+	<-l.ready
+	path, err := enforceLandlock(j, l.ruleset)
+	if err != nil {
+		return 0, err
+	}
+	if len(l.notifications) > 0 {
+		listener, err := l.notifications.Install()
+		if err != nil {
+			return 0, spec.StepNotify.Failed(err)
+		}
+		l.listener <- listener
+	}
+	if err := finishConfinement(j); err != nil {
+		return 0, err
+	}
+
+	attr := &syscall.ProcAttr{Env: j.Env, Files: []uintptr{0, 1, 2}, Sys: ownGroup(j, l.group)}
+	err = execute(path, j.Args, func(path string, args []string) (err error) {
+		pid, err = syscall.ForkExec(path, args, attr)
+		return err
+	})
+	return pid, err
+}
+
+// launch lets the launcher go on, and returns when the command runs.
+func (l *launcher) launch(ruleset *landlock.Ruleset, group int, notifications notify.Table, handling sync.Locker) (pid int, err error) {
+	if len(notifications) > 0 {
+		// The launcher's own fork may wait for an answer, and a collection would wait for the fork.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		go func() { notifications.Serve(<-l.listener, handling) }()
+	}
+	l.ruleset = ruleset
+	l.group = group
+	l.notifications = notifications
+	close(l.ready)
+	<-l.done
+	return l.pid, l.err
+}

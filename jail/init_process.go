@@ -1,0 +1,167 @@
+package jail
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/initproc/netns"
+	"cordon/internal/linux"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/spec"
+	"cordon/internal/wire"
+)
+
+// process is init. Once the command runs, it reaps orphans and obeys the supervisor.
+type process struct {
+	control *os.File
+	jail    spec.Jail
+	// landlockOnly is true if init is not PID 1, and has the host's processes around it.
+	landlockOnly bool
+
+	// group is the process group that command started in.
+	command, group int
+	// tty is init's own descriptor for the controlling terminal, if any.
+	tty      int
+	timedOut atomic.Bool
+	// handling is held while a seccomp notification is answered.
+	handling sync.Mutex
+	exiting  sync.Mutex
+
+	mu sync.Mutex
+	// holder is the jail's group that last had the terminal.
+	holder  int
+	watcher *signalWatcher
+}
+
+// wait returns when the command has ended.
+func (p *process) wait(command int) {
+	p.command = command
+	p.group = cmp.Or(p.group, command)
+	p.holder = p.group
+	p.tty = terminal.None
+	if stream := p.jail.Terminal.Stream; stream != terminal.None {
+		p.tty, _ = unix.FcntlInt(uintptr(stream), unix.F_DUPFD_CLOEXEC, spec.ControlFD)
+	}
+	p.report(spec.Event{Kind: spec.Started})
+
+	// So that a pipe closes when the command closes it.
+	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)
+	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
+
+	go p.serve()
+	if p.jail.Timeout > 0 {
+		go p.limitTime()
+	}
+	for exited := false; !exited; {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
+		if pid == command {
+			exited = p.reportChange(status)
+		}
+	}
+}
+
+func (p *process) reportChange(status unix.WaitStatus) (exited bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := spec.Event{Kind: spec.Changed, Status: status}
+	if e.IsExit() {
+		p.killRest()
+	}
+	group := p.foregroundGroup()
+	if group > 0 && status.Stopped() {
+		p.holder = group
+	}
+	e.HoldsTerminal = group > 0
+	e.TimedOut = p.timedOut.Load()
+	p.report(e)
+	return e.IsExit()
+}
+
+// killRest leaves init alone in the jail. Its exit would do that too, but this way the
+// supervisor can check the workspace while the namespaces are torn down.
+func (p *process) killRest() {
+	if p.watcher != nil {
+		p.watcher.finish()
+	}
+	if p.landlockOnly {
+		linux.KillDescendants()
+		return
+	}
+	p.signalAll(unix.SIGKILL)
+	// Never unlocked: a directory that is being rebuilt must be whole again, and no other begun.
+	p.handling.Lock()
+	for {
+		if _, err := unix.Wait4(-1, nil, unix.WALL, nil); err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// serve ends the jail when the supervisor is gone.
+func (p *process) serve() {
+	var r spec.Request
+	for wire.Read(p.control, &r) == nil {
+		switch r.Kind {
+		case spec.SignalCommand:
+			_ = unix.Kill(p.command, r.Signal)
+		case spec.SignalGroup:
+			p.signalGroup(r.Signal)
+		case spec.TakeTerminal:
+			p.takeTerminal()
+		case spec.MakeSocket:
+			// The proxy gets the error.
+			_ = netns.Serve(spec.SocketsFD, r.Socket)
+		case spec.ReadOnlyPath, spec.MaskPath, spec.ReplacePath, spec.PinPath:
+			p.restore(r)
+		default:
+		}
+	}
+	p.exit(fault.Refused)
+}
+
+// signalAll spares init.
+func (p *process) signalAll(sig unix.Signal) {
+	if os.Getpid() == 1 {
+		_ = unix.Kill(-1, sig)
+	} else {
+		linux.SignalDescendants(sig)
+	}
+}
+
+// signalGroup follows a command that has moved to another group.
+func (p *process) signalGroup(sig unix.Signal) {
+	target := p.command
+	if group, err := unix.Getpgid(p.command); err == nil && group > 1 {
+		target = -group
+	}
+	_ = unix.Kill(target, sig)
+}
+
+// report fails only when the supervisor is gone, which serve notices.
+func (p *process) report(e spec.Event) { _ = wire.Write(p.control, &e) }
+
+func (p *process) warn(message string) { p.report(spec.Event{Kind: spec.Warned, Message: message}) }
+
+// fail ends the jail.
+func (p *process) fail(err error) {
+	p.report(spec.Failure(err))
+	p.exit(fault.Refused)
+}
+
+// exit takes the jail along.
+func (p *process) exit(status int) {
+	if p.landlockOnly {
+		p.leaveLandlockOnly()
+	}
+	os.Exit(status)
+}
