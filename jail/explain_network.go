@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	netpolicy "cordon/internal/proxy/policy"
-
 	"cordon/internal/fault"
 	"cordon/internal/proxy/endpoint"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 

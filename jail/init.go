@@ -2,6 +2,8 @@ package jail
 
 import (
 	"sync/atomic"
+
+	"cordon/internal/initproc"
 )
 
 // initCalled guards against a program that would start itself without end.
@@ -12,5 +14,5 @@ var initCalled atomic.Bool
 // initialisers run there too, before the jail is built.
 func Init() {
 	initCalled.Store(true)
-	Main()
+	initproc.Main()
 }

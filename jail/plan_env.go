@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	netpolicy "cordon/internal/proxy/policy"
-
 	"cordon/internal/adapters/programs"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 

@@ -10,11 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	netpolicy "cordon/internal/proxy/policy"
-
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
+	netpolicy "cordon/internal/proxy/policy"
 	"cordon/internal/spec"
 	"cordon/landlock"
 	"cordon/profiles"

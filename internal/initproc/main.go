@@ -1,4 +1,9 @@
-package jail
+// Package initproc is the privileged code: the jail's first process. It has capabilities in
+// the jail's own user namespace, builds the jail from a spec.Jail, and starts the command
+// without them. It makes no choices, and reads no profile.
+//
+// Read startCommand first, then root.go and confine.go.
+package initproc
 
 import (
 	"errors"

@@ -1,14 +1,14 @@
-package jail
+package initproc
 
 import (
 	"runtime"
 	"syscall"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/spec"
 	"cordon/internal/wire"
+
+	"golang.org/x/sys/unix"
 )
 
 // signalWatcher is a process in the command's group that reports Ctrl-C and Ctrl-\.

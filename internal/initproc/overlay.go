@@ -1,4 +1,4 @@
-package jail
+package initproc
 
 import (
 	"crypto/rand"
