@@ -32,10 +32,12 @@ func (s *Stack) approvalsPath(project string) string { return s.store.Project(pr
 
 func (s *Stack) readApprovals() (a approvals, err error) {
 	a.rows, err = state.Read(s.approvalsPath(s.project), approvalsKind)
-	if a.damaged = errors.Is(err, state.ErrDamaged); err != nil && !a.damaged {
+	a.damaged = errors.Is(err, state.ErrDamaged)
+	if err != nil && !a.damaged {
 		return a, err
 	}
-	if a.from = s.root; a.seen(s.root) == "" {
+	a.from = s.root
+	if a.seen(s.root) == "" {
 		a.from = s.project
 	}
 	// A jail can make any directory a workspace of its own with "git init", and would
@@ -128,7 +130,8 @@ func (s *Stack) Accept() error {
 // record stores each layer that is approved or no wider. Profiles that are not in use
 // count too, so that a jail cannot gut one before its first use.
 func (s *Stack) record(approved []layer) error {
-	a, text := s.approvals, s.untrustedDigest()
+	a := s.approvals
+	text := s.untrustedDigest()
 	if a.rows == nil && approved == nil && text == "" && a.inherited == nil {
 		return nil
 	}
@@ -140,8 +143,9 @@ func (s *Stack) record(approved []layer) error {
 		if replaced[l.id()] || !isApproved && len(s.changes(l)) > 0 {
 			continue
 		}
+		replaced[l.id()] = true
 		// An empty version is what deleting the file gives, so it takes a question to approve.
-		if replaced[l.id()] = true; isApproved && len(l.permissions)+len(s.changes(l)) > 0 {
+		if isApproved && len(l.permissions)+len(s.changes(l)) > 0 {
 			rows = append(rows, approvedRow(l))
 		}
 		for _, c := range l.kept(a.permissions("last", l.id())) {

@@ -84,7 +84,8 @@ func (s *Stack) Warnings() (lines []string) {
 			// A name such as default2 is meant.
 			misspelled := name != defaultProfile && text.Distance(name, defaultProfile) <= 2 && !strings.ContainsAny(name, "0123456789-_")
 			if misspelled && !slices.Contains(s.policy.Profiles, name) && len(lines) < maxWarnings {
-				lines = append(lines, fmt.Sprintf(`%s: profile %q is not applied; did you mean "default"?`, f.profiles[name].table.at, name))
+				at := f.profiles[name].table.at
+				lines = append(lines, fmt.Sprintf(`%s: profile %q is not applied; did you mean "default"?`, at, name))
 			}
 		}
 	}
@@ -96,4 +97,33 @@ func (s *Stack) Warnings() (lines []string) {
 		}
 	}
 	return lines
+}
+
+// Validate checks a policy that a program has changed, as loading checks a file.
+func (p *Policy) Validate() error {
+	// These only look, so all may run. The first error is returned.
+	errs := []error{
+		checkWorkspaceMode(cmp.Or(p.Workspace, WorkspaceRead)),
+		checkNetworkMode(cmp.Or(p.Network.Mode, NetworkNone)),
+	}
+	for name := range p.Env.Set {
+		errs = append(errs, checkEnvName(name))
+	}
+	lists := p.lists()
+	for name, s := range p.Secrets {
+		errs = append(errs, checkEnvName(name), s.checkSource())
+		lists = append(lists, s.lists()...)
+	}
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	for _, l := range lists {
+		for _, entry := range *l.entries {
+			if err := l.check(entry.Value); err != nil {
+				hint, _ := fault.Details(err)
+				return fault.New(hint, "%s: %w", entry.Origin, err)
+			}
+		}
+	}
+	return p.Limits.check()
 }

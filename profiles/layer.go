@@ -27,14 +27,16 @@ func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer
 	without.merge(below)
 	without.merge(trusted)
 	with.merge(below)
-	if with.merge(next); len(next.Profiles) == 0 {
+	with.merge(next)
+	if len(next.Profiles) == 0 {
 		with.merge(trusted)
 	}
 	permissions := s.permissions(next)
 	// Reading in the workspace is a given, and base's variables are not this file's.
 	held := append(s.permissions(&without), permission{key: keyRead, value: "."})
 	permissions = slices.DeleteFunc(permissions, func(c permission) bool {
-		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() })
+		isOwn := func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() }
+		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, isOwn)
 	})
 	l := layer{name: name, file: f, permissions: beyond(permissions, held), displaced: s.permissions(trusted), result: s.permissions(&with)}
 	// A mode that grants nothing over the one below still holds back a wider one.

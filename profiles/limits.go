@@ -56,8 +56,11 @@ func (l Limits) check() error {
 }
 
 func (l *Limits) merge(next Limits) {
-	l.Memory, l.CPUs, l.Processes = cmp.Or(next.Memory, l.Memory), cmp.Or(next.CPUs, l.CPUs), cmp.Or(next.Processes, l.Processes)
-	l.Timeout, l.Tmp = cmp.Or(next.Timeout, l.Timeout), cmp.Or(next.Tmp, l.Tmp)
+	l.Memory = cmp.Or(next.Memory, l.Memory)
+	l.CPUs = cmp.Or(next.CPUs, l.CPUs)
+	l.Processes = cmp.Or(next.Processes, l.Processes)
+	l.Timeout = cmp.Or(next.Timeout, l.Timeout)
+	l.Tmp = cmp.Or(next.Tmp, l.Tmp)
 }
 
 func (l *Limits) reader() reader {
@@ -66,7 +69,8 @@ func (l *Limits) reader() reader {
 		fields = append(fields, field{one.name, func(v value) error {
 			text, _ := v.raw.(string)
 			whole, _ := v.raw.(int64)
-			switch fraction, _ := v.raw.(float64); one.name {
+			fraction, _ := v.raw.(float64)
+			switch one.name {
 			case "memory":
 				l.Memory = whole + parseSize(text)
 			case "tmp":
@@ -93,7 +97,8 @@ func parseSize(text string) int64 {
 	number := strings.TrimRight(text, "KMGT")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	power := slices.Index([]string{"", "K", "M", "G", "T"}, text[len(number):])
-	if n *= math.Pow(1024, float64(power)); err != nil || power < 0 || !(n >= 0 && n < math.MaxInt64/2) {
+	n *= math.Pow(1024, float64(power))
+	if err != nil || power < 0 || !(n >= 0 && n < math.MaxInt64/2) {
 		return 0
 	}
 	return int64(n)

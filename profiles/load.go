@@ -127,9 +127,12 @@ func (s *Stack) addSavedHosts() error {
 func locate(o Options) (*Stack, error) {
 	s := &Stack{options: o, builtins: map[string]*profile{}, used: map[*file]bool{}}
 	s.site = site{paths: new(linux.Resolver), user: linux.CurrentUser(nil)}
+	s.store = state.Open(s.paths, s.user)
 	w, err := workspace.Find(s.paths, s.user, o.Dir, o.Workspace)
-	if s.store = state.Open(s.paths, s.user); err == nil {
-		s.root, s.project, s.chain = w.Root, w.Project(), w.Chain()
+	if err == nil {
+		s.root = w.Root
+		s.project = w.Project()
+		s.chain = w.Chain()
 	}
 	return s, err
 }
@@ -194,16 +197,16 @@ func (s *Stack) readUntrusted(path, id string) error {
 	if err != nil {
 		return err
 	}
-	f.untrusted, f.id = true, id
+	f.untrusted = true
+	f.id = id
 	return f.checkNoSources()
 }
 
 func (s *Stack) readTrusted(path string) error {
 	data, err := readAny(path)
-	if _, err = s.add(path, data, err); err == nil {
-		cwd, _ := os.Getwd()
-		s.policy.Sources = append(s.policy.Sources, linux.Join(cwd, path))
-	}
+	cwd, _ := os.Getwd()
+	s.policy.Sources = append(s.policy.Sources, linux.Join(cwd, path))
+	_, err = s.add(path, data, err)
 	return err
 }
 

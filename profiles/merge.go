@@ -28,7 +28,8 @@ func (s *Stack) merge(toolchains []string) error {
 		if err != nil {
 			return err
 		}
-		if s.automatic.merge(next); i == 0 || !s.options.NoAuto {
+		s.automatic.merge(next)
+		if i == 0 || !s.options.NoAuto {
 			s.policy.merge(next)
 		}
 	}
@@ -144,7 +145,8 @@ func (s *Stack) flatten(p *profile) (*Policy, error) {
 
 // apply merges what p extends, each profile once, and then p.
 func (s *Stack) apply(into *Policy, p *profile, chain []string, entered map[*profile]bool) error {
-	chain, entered[p] = append(chain, p.name), true
+	chain = append(chain, p.name)
+	entered[p] = true
 	// A file sees itself and the files before it, and a trusted one only trusted ones,
 	// so that nobody else can change what the user's own profiles mean.
 	visible := slices.DeleteFunc(slices.Clone(s.files[:slices.Index(s.files, p.file)+1]), func(f *file) bool {
@@ -166,7 +168,8 @@ func (s *Stack) apply(into *Policy, p *profile, chain []string, entered map[*pro
 			}
 		}
 	}
-	entered[p], s.used[p.file] = false, true
+	entered[p] = false
+	s.used[p.file] = true
 	into.merge(&p.policy)
 	return nil
 }
@@ -201,11 +204,10 @@ func (s *Stack) find(wanted Entry, files []*file) (*profile, error) {
 	return nil, mistake(name, hint, fmt.Sprintf("%s: no profile is named %q", wanted.Origin, wanted.Value))
 }
 
-func builtinNames() []string {
+func builtinNames() (names []string) {
 	entries, _ := builtins.ReadDir("builtin")
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = strings.TrimSuffix(entry.Name(), ".toml")
+	for _, entry := range entries {
+		names = append(names, strings.TrimSuffix(entry.Name(), ".toml"))
 	}
 	return names
 }

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -141,39 +140,4 @@ func (e *Env) set(name string, v value) error {
 	}
 	e.Set[name] = entry
 	return nil
-}
-
-// Validate checks a policy that a program has changed, as loading checks a file.
-func (p *Policy) Validate() error {
-	if p.Workspace != "" {
-		if err := checkWorkspaceMode(p.Workspace); err != nil {
-			return err
-		}
-	}
-	if p.Network.Mode != "" {
-		if err := checkNetworkMode(p.Network.Mode); err != nil {
-			return err
-		}
-	}
-	for name := range p.Env.Set {
-		if err := checkEnvName(name); err != nil {
-			return err
-		}
-	}
-	lists := p.lists()
-	for name, s := range p.Secrets {
-		if err := cmp.Or(checkEnvName(name), s.checkSource()); err != nil {
-			return err
-		}
-		lists = append(lists, s.lists()...)
-	}
-	for _, l := range lists {
-		for _, entry := range *l.entries {
-			if err := l.check(entry.Value); err != nil {
-				hint, _ := fault.Details(err)
-				return fault.New(hint, "%s: %w", entry.Origin, err)
-			}
-		}
-	}
-	return p.Limits.check()
 }

@@ -42,7 +42,8 @@ func secretPermissions(name string, s Secret) []permission {
 		all = append(all, permission{key: keySecretFile, value: name + " " + s.File.Value})
 	} else if words := s.Command.Values(); len(words) > 0 {
 		// Its arguments may hold a secret.
-		all = append(all, permission{key: keySecretCommand, value: name + " " + words[0] + " (" + state.Digest(strings.Join(words, "\x00")) + ")"})
+		digest := state.Digest(strings.Join(words, "\x00"))
+		all = append(all, permission{key: keySecretCommand, value: name + " " + words[0] + " (" + digest + ")"})
 	}
 	return all
 }

@@ -5,6 +5,7 @@
 package profiles
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -168,17 +169,13 @@ func union(a, b []string) []string {
 
 // merge lays next over p: lists add up, and the last scalar wins.
 func (p *Policy) merge(next *Policy) {
-	p.Profiles, p.Builtins = union(p.Profiles, next.Profiles), union(p.Builtins, next.Builtins)
+	p.Profiles = union(p.Profiles, next.Profiles)
+	p.Builtins = union(p.Builtins, next.Builtins)
 	p.Sources = union(p.Sources, next.Sources)
-	if next.Workspace != "" {
-		p.Workspace = next.Workspace
-	}
-	if p.Limits.merge(next.Limits); next.Checkpoint != nil {
-		p.Checkpoint = next.Checkpoint
-	}
-	if next.Network.Mode != "" {
-		p.Network.Mode = next.Network.Mode
-	}
+	p.Workspace = cmp.Or(next.Workspace, p.Workspace)
+	p.Checkpoint = cmp.Or(next.Checkpoint, p.Checkpoint)
+	p.Network.Mode = cmp.Or(next.Network.Mode, p.Network.Mode)
+	p.Limits.merge(next.Limits)
 	more := next.lists()
 	for i, l := range p.lists() {
 		*l.entries = append(*l.entries, *more[i].entries...)

@@ -87,7 +87,7 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + `network.mode = "hots"`:                                   {":3:", `"host"`},
 		head + `secrets.X.methods = []`:                                  {":3:", "secrets.X.methods is empty"},
 		head + `secrets.X.methods = ["get"]`:                             {":3:", "capitals"},
-		head + `secrets.X.paths = ["https://a.example/x"]`:               {":3:", "without a host"},
+		head + `secrets.X.paths = ["https://a.example/x"]`:               {":3:", "with no host"},
 		head + `secrets.X.host = ["a.example"]`:                          {":3:", `"hosts"`},
 		head + `secrets.X.optional = "yes"`:                              {":3:", "true or false"},
 		head + `secrets.X.command = "gh auth token"`:                     {":3:", "list of strings"},

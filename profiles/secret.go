@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -42,9 +43,7 @@ func (s Secret) merged(next Secret) Secret {
 	for i, l := range s.lists() {
 		*l.entries = slices.Concat(*l.entries, *more[i].entries)
 	}
-	if next.Optional != nil {
-		s.Optional = next.Optional
-	}
+	s.Optional = cmp.Or(next.Optional, s.Optional)
 	if next.hasSource() {
 		s.File, s.Command = next.File, next.Command
 	}
@@ -120,7 +119,7 @@ func checkMethod(method string) error {
 
 func checkRequestPath(path string) error {
 	const maxBranches = 4 // Matching is exponential in these.
-	const form = `write a pattern such as "/api/v2/project/*/pipeline" or "/api/**", without a host, a query, or any escape but %2F`
+	const form = `write a pattern such as "/api/v2/project/*/pipeline" or "/api/**", with no host, query, or escape but %2F`
 	switch {
 	case !strings.HasPrefix(path, "/") || strings.ContainsAny(strings.ReplaceAll(path, "%2F", ""), "?#%") || !doublestar.ValidatePattern(path):
 		return fault.New(form, "%q is not a pattern for a request's path", path)

@@ -101,7 +101,8 @@ func (s *source) lineAt(offset int) int {
 // both, so a small hostile file could stall it.
 func tooIntricate(text string) int {
 	const maxDepth, maxDots, maxKey = 8, 8, 256
-	depth, dots, length, inHeader := 0, 0, 0, false
+	var depth, dots, length int
+	var inHeader bool
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; c {
 		case ' ', '\t':
@@ -110,10 +111,12 @@ func tooIntricate(text string) int {
 			i += len(comment) - 1
 		case '"', '\'':
 			n := quotedLength(text[i:])
-			i, length = i+n-1, length+n
+			i += n - 1
+			length += n
 		case '[', '{':
 			inHeader = inHeader || depth == 0 && length == 0
-			depth, dots, length = depth+1, 0, 0
+			depth++
+			dots, length = 0, 0
 		case ']', '}':
 			if inHeader && length > maxKey {
 				return i
@@ -124,7 +127,8 @@ func tooIntricate(text string) int {
 				return i
 			}
 		case ',', '\n':
-			dots, length, inHeader = 0, 0, false
+			dots, length = 0, 0
+			inHeader = false
 		case '.':
 			dots++
 		default:

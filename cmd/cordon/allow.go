@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,8 +21,7 @@ func allow(c *cobra.Command) action {
 	forget := set.Bool("forget", false, "take back a --save; running jails keep what they have")
 	var hostPorts, publish []string
 	addPortFlags(set, &hostPorts, &publish)
-	var dir string
-	addWorkspaceFlag(set, &dir)
+	dir := set.String("workspace", "", workspaceUsage)
 	return func(args []string) error {
 		rules, ports, err := parseGrants(args, hostPorts, publish)
 		switch {
@@ -36,7 +34,7 @@ func allow(c *cobra.Command) action {
 		case len(ports) > 0 && (*save || *forget):
 			return fault.New("to publish it in every run, add it to network.publish in a profile", "a published port cannot be saved")
 		}
-		w, s, err := locate(dir)
+		w, s, err := locate(*dir)
 		if err != nil {
 			return err
 		}
@@ -64,29 +62,35 @@ func allow(c *cobra.Command) action {
 
 // parseGrants reads them all before any takes effect.
 func parseGrants(hosts, hostPorts, publish []string) (rules []endpoint.Rule, ports []endpoint.Port, err error) {
-	for _, text := range hosts {
-		rule, ruleErr := endpoint.ParseRule(text)
-		rules, err = append(rules, rule), cmp.Or(err, ruleErr)
+	for _, host := range hosts {
+		rule, err := endpoint.ParseRule(host)
+		if err != nil {
+			return nil, nil, err
+		}
+		rules = append(rules, rule)
 	}
-	for _, text := range hostPorts {
-		port, portErr := endpoint.ParsePort(text)
-		rules, err = append(rules, endpoint.HostPort(port)), cmp.Or(err, portErr)
+	for i, number := range slices.Concat(hostPorts, publish) {
+		switch port, err := endpoint.ParsePort(number); {
+		case err != nil:
+			return nil, nil, err
+		case i < len(hostPorts):
+			rules = append(rules, endpoint.HostPort(port))
+		default:
+			ports = append(ports, port)
+		}
 	}
-	for _, text := range publish {
-		port, portErr := endpoint.ParsePort(text)
-		ports, err = append(ports, port), cmp.Or(err, portErr)
-	}
-	return rules, ports, err
+	return rules, ports, nil
 }
 
 func widen(s state.Store, w workspace.Workspace, request control.Request, what string, needsJail bool) error {
 	switch jails, err := control.Send(s.ControlDir(w.Root), request); {
 	case err != nil:
-		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again", "allow %s: %w", what, err)
+		return fault.New("cordon show lists the rules; change the profile or the flags, and start the jail again",
+			"allow %s: %w", what, err)
 	case jails == 1:
-		return outputLines([]string{"Allowed " + what + " in the running jail."})
+		return outputLines("Allowed " + what + " in the running jail.")
 	case jails > 1:
-		return outputLines([]string{fmt.Sprintf("Allowed %s in %d running jails.", what, jails)})
+		return outputLines(fmt.Sprintf("Allowed %s in %d running jails.", what, jails))
 	case needsJail:
 		return fault.New("run this in the jail's workspace, or add --save for later runs; modes none and host cannot be changed",
 			"no jail with an allow list is running in %s", w.Root)
@@ -101,16 +105,19 @@ func saveHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
 	if err := s.SetHost(w.Project(), rule.String(), true); err != nil {
 		return fault.New("set XDG_STATE_HOME to a directory of yours", "save %s: %w", rule, err)
 	}
-	return outputLines([]string{fmt.Sprintf("Saved %s for your runs in %s. To take it back, use --forget.", rule, w.Project())})
+	return outputLines(fmt.Sprintf("Saved %s for your runs in %s. To take it back, use --forget.", rule, w.Project()))
 }
 
 func forgetHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
 	saved, err := s.Hosts(w.Project())
-	if err == nil && !slices.Contains(saved, rule.String()) {
-		return fault.New("cordon show lists each host with where it comes from", "%s is not saved for %s", rule, w.Project())
+	if err == nil {
+		if !slices.Contains(saved, rule.String()) {
+			return fault.New("cordon show lists each host with where it comes from", "%s is not saved for %s", rule, w.Project())
+		}
+		err = s.SetHost(w.Project(), rule.String(), false)
 	}
-	if err = cmp.Or(err, s.SetHost(w.Project(), rule.String(), false)); err != nil {
+	if err != nil {
 		return fault.New("set XDG_STATE_HOME to a directory of yours", "forget %s: %w", rule, err)
 	}
-	return outputLines([]string{"Forgot " + rule.String() + "."})
+	return outputLines("Forgot " + rule.String() + ".")
 }

@@ -12,9 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	auditreport "cordon/internal/audit/report"
-
 	"cordon/internal/audit"
+	auditreport "cordon/internal/audit/report"
 	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
@@ -63,7 +62,8 @@ func runAudit(c *cobra.Command) action {
 		if err != nil {
 			return err
 		}
-		r.Isolation, r.Risks = jail.Isolation, own.Risks()
+		r.Isolation = jail.Isolation
+		r.Risks = own.Risks()
 		if err := printAudit(r, *format); err != nil {
 			return err
 		}
@@ -84,23 +84,24 @@ func (f *policyFlags) own() (own audit.Own, err error) {
 	if f.noNamespaces {
 		own.Flags = []string{"--no-namespaces"}
 	}
-	if err = policy.Validate(); err == nil {
-		err = approve(stack, f.options)
+	if err := policy.Validate(); err != nil {
+		return own, err
 	}
-	return own, err
+	return own, approve(stack, f.options)
 }
 
 func auditSubjects(own audit.Own, against []string) (subjects []audit.Subject, names []string, err error) {
 	s, err := own.Subject()
-	subjects, names = []audit.Subject{s}, []string{s.Name}
-	for _, spec := range against {
-		if err != nil {
+	for i := 0; err == nil; i++ {
+		if slices.Contains(names, s.Name) {
+			return nil, nil, fault.New("give each subject a name of its own", "there are two subjects named %q", s.Name)
+		}
+		subjects = append(subjects, s)
+		names = append(names, s.Name)
+		if i == len(against) {
 			break
 		}
-		if s, err = audit.ParseSubject(spec); slices.Contains(names, s.Name) {
-			err = fault.New("give each subject a name of its own", "there are two subjects named %q", s.Name)
-		}
-		subjects, names = append(subjects, s), append(names, s.Name)
+		s, err = audit.ParseSubject(against[i])
 	}
 	return subjects, names, err
 }
@@ -124,7 +125,8 @@ func auditOutcome(r *auditreport.Report, baseline *auditreport.Baseline) error {
 			say(line)
 		}
 		if len(lines) > 0 {
-			return &fault.Error{Cause: fmt.Errorf("%d verdicts are worse than the baseline's", len(lines)), Next: "if that is meant, save a new baseline", Status: 1}
+			worse := fmt.Errorf("%d verdicts are worse than the baseline's", len(lines))
+			return &fault.Error{Cause: worse, Next: "if that is meant, save a new baseline", Status: 1}
 		}
 	}
 	if own := r.Subjects[0]; own.Counts[auditreport.Untested] == len(own.Results) {

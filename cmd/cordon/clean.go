@@ -20,21 +20,23 @@ func clean(c *cobra.Command) action {
 	c.PreRunE = outsideJail
 	all := set.Bool("all", false, "do it for every workspace")
 	reviews := set.Bool("reviews", false, "drop the changes that wait for review too")
-	var dir string
-	addWorkspaceFlag(set, &dir)
+	dir := set.String("workspace", "", workspaceUsage)
 	return func([]string) error {
-		w, s, err := locate(dir)
+		w, s, err := locate(*dir)
+		if err != nil && !*all {
+			return err
+		}
 		// A linked worktree has its own history, and the main checkout's caches.
 		projects, caches := []string{s.Project(w.Root)}, []string{s.Project(w.Project())}
 		if *all {
-			projects, caches, err = s.Projects(), s.Projects(), nil
-		} else if err != nil {
-			return err
+			projects = s.Projects()
+			caches = projects
 		}
+		var failures []error
 		lines := []string{"Removed the caches, checkpoints and records."}
 		for _, project := range projects {
-			kept, historyErr := history.Clean(project, *reviews)
-			err = errors.Join(err, historyErr, runlog.In(project).Clean())
+			kept, err := history.Clean(project, *reviews)
+			failures = append(failures, err, runlog.In(project).Clean())
 			for _, r := range kept {
 				why := "it has not ended"
 				if r.Ended != 0 || r.Err != nil {
@@ -44,11 +46,11 @@ func clean(c *cobra.Command) action {
 			}
 		}
 		for _, project := range caches {
-			err = errors.Join(err, state.FreeSlots(project, linux.RemoveAll))
+			failures = append(failures, state.FreeSlots(project, linux.RemoveAll))
 		}
-		if err != nil {
+		if err := errors.Join(failures...); err != nil {
 			return fault.New("remove it by hand, under "+s.Dir(), "clean: %w", err)
 		}
-		return outputLines(column(lines...)...)
+		return outputLines(lines...)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +37,8 @@ func diff(c *cobra.Command) action {
 	set.Lookup("color").NoOptDefVal = "always"
 	noPager := set.Bool("no-pager", false, "do not use $PAGER at a terminal")
 	return func(args []string) error {
-		if o.pager = !*noPager; o.color != "auto" && o.color != "always" && o.color != "never" {
+		o.pager = !*noPager
+		if o.color != "auto" && o.color != "always" && o.color != "never" {
 			return fault.New("use always, never or auto", "--color=%s is not known", o.color)
 		}
 		p, err := openPast("diff", *dir)
@@ -71,7 +71,9 @@ func showDiff(r *history.Run, paths []string, o diffOptions) error {
 			}
 			return p.Diff(changes)
 		})
-		return cmp.Or(err, out.Flush())
+		// What was printed before a failure is still worth seeing.
+		flushErr := out.Flush()
+		return cmp.Or(err, flushErr)
 	})
 }
 
@@ -81,11 +83,11 @@ func paged(wanted bool, write func(io.Writer) error) error {
 	if _, err := exec.LookPath("less"); !isSet && err == nil {
 		pager = "less"
 	}
-	cmd := exec.Command("/bin/sh", "-c", pager)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = "/", os.Stdout, os.Stderr, append([]string{"LESS=FRX"}, os.Environ()...)
 	if !wanted || pager == "" {
 		return write(os.Stdout)
 	}
+	cmd := &exec.Cmd{Path: "/bin/sh", Args: []string{"/bin/sh", "-c", pager}, Dir: "/", Stdout: os.Stdout, Stderr: os.Stderr}
+	cmd.Env = append([]string{"LESS=FRX"}, os.Environ()...)
 	// Ctrl-C is the pager's.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
@@ -96,7 +98,8 @@ func paged(wanted bool, write func(io.Writer) error) error {
 	}
 	err = write(input)
 	input.Close()
-	if _ = cmd.Wait(); errors.Is(err, syscall.EPIPE) {
+	_ = cmd.Wait()
+	if errors.Is(err, unix.EPIPE) {
 		return nil
 	}
 	return err

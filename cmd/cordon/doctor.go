@@ -32,7 +32,7 @@ func runDoctor(c *cobra.Command) action {
 		if *asJSON {
 			err = outputJSON(r)
 		} else {
-			err = outputLines(describeHost(r)...)
+			err = outputRows(describeHost(r)...)
 		}
 		if err == nil && !r.Healthy() {
 			err = fault.New("the hints above say how to fix it; docs/hosts.md has more", "the default jail cannot start on this host")
@@ -50,17 +50,13 @@ func describeHost(r *doctor.Report) [][]string {
 		} else if !c.OK {
 			word = "missing"
 		}
-		if rows = append(rows, []string{word, c.Name, c.Detail}); c.Hint != "" {
+		rows = append(rows, []string{word, c.Name, c.Detail})
+		if c.Hint != "" {
 			rows = append(rows, []string{"", "", "hint: " + c.Hint})
 		}
 	}
-	if len(r.Gaps) > 0 {
-		rows = append(rows, column("", fmt.Sprintf("Not enforced with Landlock ABI %d; a newer kernel enforces these:", r.LandlockABI))...)
-	}
-	for _, gap := range r.Gaps {
-		rows = append(rows, []string{"  " + gap})
-	}
-	return rows
+	title := fmt.Sprintf("Not enforced with Landlock ABI %d; a newer kernel enforces these:", r.LandlockABI)
+	return append(rows, section(title, r.Gaps...)...)
 }
 
 func printAppArmor() error {
@@ -69,8 +65,10 @@ func printAppArmor() error {
 		return fault.New("mount /proc", "find cordon's own binary: %w", err)
 	}
 	if !doctor.OnlyRootWrites(self) {
-		warn("others than root can replace " + self + ", and any program put there would get the permission; better install cordon in /usr/local/bin first")
+		warn("others than root can replace " + self + ", and any program put there would get the permission; " +
+			"better install cordon in /usr/local/bin first")
 	}
-	defer say("to install it: " + text.ShellWord(self) + " doctor --apparmor | sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon")
+	defer say("to install it: " + text.ShellWord(self) +
+		" doctor --apparmor | sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon")
 	return output(doctor.AppArmor(self))
 }

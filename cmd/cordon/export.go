@@ -34,36 +34,34 @@ func exportPolicy(c *cobra.Command) action {
 		if err != nil {
 			return err
 		}
-		var lost []string
-		switch words[0] {
-		case "oci":
-			if lost, err = export.OCI(layout, words[1], *pty); err == nil {
-				defer sayHowToRun(words[1], layout.HostNetwork, *pty)
-			}
-		case "bwrap":
-			var script string
-			if script, lost, err = export.Bwrap(layout); err == nil {
-				err = output(script)
-			}
-		default:
-			lost, err = outputSeccomp(layout)
+		lost, err := writeExport(words, layout, *pty)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			say("what " + words[0] + " cannot express:")
-			for _, line := range lost {
-				say("  " + line)
-			}
+		sayList("what "+words[0]+" cannot express:", lost)
+		if words[0] == "oci" {
+			sayHowToRun(words[1], layout.HostNetwork, *pty)
 		}
-		return err
+		return nil
 	}
 }
 
-func outputSeccomp(layout export.Layout) (lost []string, err error) {
-	profile, lost, err := export.Seccomp(layout)
-	if err == nil {
-		err = outputJSON(profile)
+func writeExport(words []string, layout export.Layout, pty bool) (lost []string, err error) {
+	switch words[0] {
+	case "oci":
+		return export.OCI(layout, words[1], pty)
+	case "bwrap":
+		script, lost, err := export.Bwrap(layout)
+		if err != nil {
+			return nil, err
+		}
+		return lost, output(script)
 	}
-	return append(lost, "this is the syscall filter alone, without the policy's files, network and limits"), err
+	profile, lost, err := export.Seccomp(layout)
+	if err != nil {
+		return nil, err
+	}
+	return append(lost, "this is the syscall filter alone, without the policy's files, network and limits"), outputJSON(profile)
 }
 
 func checkExport(words, command []string) error {
@@ -92,14 +90,13 @@ func (f *policyFlags) layout(command []string) (export.Layout, error) {
 	}
 	lost := export.Narrow(policy)
 	cmd := f.command()
-	cmd.Policy, cmd.Args = policy, command
+	cmd.Policy = policy
+	cmd.Args = command
 	plan, err := cmd.Plan()
 	if err != nil {
 		return export.Layout{}, err
 	}
-	for _, line := range plan.Warnings() {
-		warn(line)
-	}
+	warn(plan.Warnings()...)
 	layout, err := plan.Layout(linux.CurrentUser(nil).Env)
 	layout.Lost = lost
 	return layout, err

@@ -33,12 +33,11 @@ func openPast(command, dir string) (*past, error) {
 	if err != nil {
 		// A jail that can write above the workspace can remove it whole.
 		cwd, _ := os.Getwd()
-		if file, _ := new(linux.Resolver).Resolve(linux.Join(cwd, dir)); dir != "" && history.Open(s, file.Path).Exists() {
-			w, err = workspace.Workspace{Root: file.Path, Dir: cwd}, nil
+		file, _ := new(linux.Resolver).Resolve(linux.Join(cwd, dir))
+		if dir == "" || !history.Open(s, file.Path).Exists() {
+			return nil, err
 		}
-	}
-	if err != nil {
-		return nil, err
+		w = workspace.Workspace{Root: file.Path, Dir: cwd}
 	}
 	// Without its .git, a subdirectory passes for a workspace of its own.
 	for above := w.Root; dir == "" && w.Git.Dir == "" && above != "/"; above = filepath.Dir(above) {
@@ -50,15 +49,20 @@ func openPast(command, dir string) (*past, error) {
 	p := &past{History: history.Open(s, w.Root), workspace: w}
 	p.Progress = say
 	quarantined, err := guard.Recover(s, w.Root)
-	var notices []string
-	if err == nil {
-		notices, p.unfinished = p.Recover()
+	warn(quarantined...)
+	if err != nil {
+		return nil, err
 	}
-	for _, line := range append(quarantined, notices...) {
-		warn(line)
+	var notices []string
+	notices, p.unfinished = p.Recover()
+	for _, line := range notices {
+		if strings.HasPrefix(line, "quarantined ") {
+			line = "warning: " + line
+		}
+		say(line)
 		p.finished = p.finished || strings.HasPrefix(line, "an earlier cordon "+command)
 	}
-	return p, err
+	return p, nil
 }
 
 // realPaths follows no link at the end, nor any within the workspace.
@@ -74,9 +78,8 @@ func (p *past) realPaths(args []string) (paths []string) {
 }
 
 func addRunFlags(set *pflag.FlagSet) (id, dir *string) {
-	id, dir = set.String("run", "", "take the run with `ID`, or a part of it, as in cordon log (default: the newest)"), new(string)
-	addWorkspaceFlag(set, dir)
-	return id, dir
+	id = set.String("run", "", "take the run with `ID`, or a part of it, as in cordon log (default: the newest)")
+	return id, set.String("workspace", "", workspaceUsage)
 }
 
 func shortPath(r *history.Run, c tree.Change) string {
@@ -91,12 +94,14 @@ func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree
 	var inGit, more int
 	for _, c := range changes {
 		_, name, _ := history.SplitGit(c)
-		switch isBranch := (strings.HasPrefix(name, "refs/heads/") || name == "HEAD") && !cmp.Or(c.To, c.From).IsDir(); {
+		isDir := cmp.Or(c.To, c.From).IsDir()
+		isBranch := !isDir && (strings.HasPrefix(name, "refs/heads/") || name == "HEAD")
+		switch {
 		case r.InGit(c) && len(changes) > 3 && !isBranch:
 			inGit++
 		case len(lines) == most:
 			more++
-		case cmp.Or(c.To, c.From).IsDir():
+		case isDir:
 			lines = append(lines, fmt.Sprintf("  %-8s %s/", verb(c), shortPath(r, c)))
 		default:
 			lines = append(lines, fmt.Sprintf("  %-8s %s", verb(c), shortPath(r, c)))
@@ -123,14 +128,13 @@ func describeRun(r *history.Run) string {
 // reportOutcome fails if anything was skipped.
 func reportOutcome(o history.Outcome, lines ...string) error {
 	const most = 20
-	for _, line := range o.Notices {
-		warn(line)
-	}
+	warn(o.Notices...)
 	for _, err := range o.Skipped[:min(len(o.Skipped), most)] {
 		warn(err.Error())
 	}
 	if len(o.Skipped) > 0 {
-		return fault.New("those are as they were, and the rest is done; to take that back: cordon undo --run "+o.ID, "%d paths were skipped", len(o.Skipped))
+		return fault.New("those are as they were, and the rest is done; to take that back: cordon undo --run "+o.ID,
+			"%d paths were skipped", len(o.Skipped))
 	}
-	return outputLines(column(lines...)...)
+	return outputLines(lines...)
 }

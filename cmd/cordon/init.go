@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,14 +24,13 @@ import (
 func initProject(c *cobra.Command) action {
 	set := describe(c, "", "Write profiles.toml for this project's toolchains, with the registries that they use.",
 		"cordon init")
-	var dir string
-	addWorkspaceFlag(set, &dir)
+	dir := set.String("workspace", "", workspaceUsage)
 	return func([]string) error {
-		w, _, err := locate(dir)
+		w, _, err := locate(*dir)
 		if err != nil {
 			return err
 		}
-		name, err := projectFileName(w.Root, dir)
+		name, err := projectFileName(w.Root, *dir)
 		if err != nil {
 			return err
 		}
@@ -49,7 +47,7 @@ func initProject(c *cobra.Command) action {
 			"  toolchains: " + cmp.Or(strings.Join(names, ", "), "none found"),
 			"  registries: " + cmp.Or(strings.Join(hosts, ", "), "none"),
 		}
-		stack, err := profiles.Open(profiles.Options{Workspace: dir})
+		stack, err := profiles.Open(profiles.Options{Workspace: *dir})
 		if err != nil {
 			return err
 		}
@@ -64,7 +62,7 @@ func initProject(c *cobra.Command) action {
 		} else if err := stack.Approve(false); err != nil {
 			return err
 		}
-		return outputLines(column(lines...)...)
+		return outputLines(lines...)
 	}
 }
 
@@ -111,7 +109,8 @@ func askRegistries(w workspace.Workspace, names []string) (hosts, own []string, 
 		if err != nil {
 			return nil, nil, err
 		}
-		hosts, own = append(hosts, found...), append(own, usual...)
+		hosts = append(hosts, found...)
+		own = append(own, usual...)
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts), own, nil
@@ -120,17 +119,20 @@ func askRegistries(w workspace.Workspace, names []string) (hosts, own []string, 
 // ask runs the toolchain in a jail with no network, since a project can make it run
 // anything.
 func ask(t toolchain.Toolchain, dir, root string) ([]string, error) {
-	const patience = time.Minute
 	policy, err := profiles.Load(profiles.Options{Dir: dir, Workspace: root, NoProject: true, Profiles: []string{"builtin:" + t.Name}})
 	if err != nil {
 		return nil, err
 	}
-	policy.Workspace, policy.Network, policy.Files.Write = profiles.WorkspaceRead, profiles.Network{Mode: profiles.NetworkNone}, nil
-	policy.Checkpoint, policy.Limits = nil, profiles.Limits{}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	policy.Workspace = profiles.WorkspaceRead
+	policy.Network = profiles.Network{Mode: profiles.NetworkNone}
+	policy.Files.Write = nil
+	policy.Checkpoint = nil
+	policy.Limits = profiles.Limits{}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	cmd := jail.CommandContext(ctx, policy, "sh", "-c", "{ "+t.Ask+"\n} | head -c 1000000")
-	cmd.Dir, cmd.Workspace, cmd.Ephemeral = dir, root, true
+	cmd.Dir, cmd.Workspace = dir, root
+	cmd.Ephemeral = true
 	out, err := cmd.Output()
 	if _, ran := errors.AsType[*jail.ExitError](err); err != nil && !ran {
 		return nil, err
@@ -139,13 +141,7 @@ func ask(t toolchain.Toolchain, dir, root string) ([]string, error) {
 }
 
 func projectFile(toolchains, hosts []string) string {
-	list := func(items []string) string {
-		quoted := make([]string, len(items))
-		for i, item := range items {
-			quoted[i] = strconv.Quote(item)
-		}
-		return "[" + strings.Join(quoted, ", ") + "]"
-	}
+	list := func(words []string) string { return strings.ReplaceAll(fmt.Sprintf("%q", words), `" "`, `", "`) }
 	return fmt.Sprintf(`# What a jailed command may do in this project. "cordon show" prints the result.
 version = 1
 

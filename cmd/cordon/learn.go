@@ -21,7 +21,9 @@ func learn(c *cobra.Command) action {
 			return fault.New("try: cordon learn -- make", "no command given")
 		}
 		cmd := flags.command()
-		cmd.Args, cmd.Stdout, cmd.Learn = args, os.Stderr, true
+		cmd.Args = args
+		cmd.Stdout = os.Stderr
+		cmd.Learn = true
 		err := runJailed(cmd, flags, *quiet)
 		if cmd.ID() == "" {
 			return err
@@ -29,6 +31,7 @@ func learn(c *cobra.Command) action {
 		if err != nil {
 			say("the command failed, and may have stopped at its first denial; add what you agree with, and learn again")
 		}
-		return errors.Join(output(cmd.Learned()), err)
+		printErr := output(cmd.Learned())
+		return errors.Join(printErr, err)
 	}
 }

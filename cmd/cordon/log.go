@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -33,77 +34,82 @@ func showLog(c *cobra.Command) action {
 		if err != nil && !*all {
 			return err
 		}
-		view := logView{json: *asJSON, shown: map[string][]string{}}
-		for first, stamp := true, ""; first || *follow; first = false {
+		view := logView{json: *asJSON, withWorkspace: *all, id: *id, most: *most}
+		for ; ; time.Sleep(200 * time.Millisecond) {
 			projects := []string{s.Project(w.Root)}
 			if *all {
 				projects = s.Projects()
 			}
-			if now := stampOf(projects); now != stamp || first {
-				runs := slices.DeleteFunc(readRuns(projects, first), func(r *runlog.Run) bool { return !strings.Contains(r.ID, *id) })
-				if stamp = now; first && *most > 0 {
-					view.skip(runs[:max(0, len(runs)-*most)])
-				}
-				if err := view.show(runs, first, *all); err != nil {
-					return err
-				}
-			}
-			if *follow {
-				time.Sleep(200 * time.Millisecond)
+			if err := view.update(projects); err != nil || !*follow {
+				return err
 			}
 		}
-		return nil
 	}
-}
-
-func stampOf(projects []string) (stamp string) {
-	for _, project := range projects {
-		stamp += runlog.In(project).Stamp()
-	}
-	return stamp
-}
-
-func readRuns(projects []string, warns bool) (all []*runlog.Run) {
-	for _, project := range projects {
-		runs, problems := runlog.In(project).Read()
-		for _, problem := range problems {
-			if warns {
-				warn(problem)
-			}
-		}
-		all = append(all, runs...)
-	}
-	slices.SortFunc(all, func(a, b *runlog.Run) int { return strings.Compare(a.ID, b.ID) })
-	return all
 }
 
 // logView prints what it has not printed yet.
 type logView struct {
-	json  bool
+	json, withWorkspace bool
+	// id and most choose the runs.
+	id   string
+	most int
+
+	// shown holds each run's lines, and is nil before the first update.
 	shown map[string][]string
-	last  string
+	// stamp changes when a record does, and lastID is the run that the last line was about.
+	stamp, lastID string
 }
 
-func (v *logView) skip(runs []*runlog.Run) {
-	for _, r := range runs {
-		v.shown[r.ID] = recordLines(r)
+func (v *logView) update(projects []string) error {
+	first := v.shown == nil
+	var stamp string
+	for _, project := range projects {
+		stamp += runlog.In(project).Stamp()
 	}
+	if stamp == v.stamp && !first {
+		return nil
+	}
+	v.stamp = stamp
+	var runs []*runlog.Run
+	var problems []string
+	for _, project := range projects {
+		more, unreadable := runlog.In(project).Read()
+		runs = append(runs, more...)
+		problems = append(problems, unreadable...)
+	}
+	runs = slices.DeleteFunc(runs, func(r *runlog.Run) bool { return !strings.Contains(r.ID, v.id) })
+	slices.SortFunc(runs, func(a, b *runlog.Run) int { return strings.Compare(a.ID, b.ID) })
+	if first {
+		for _, problem := range problems {
+			say(problem)
+		}
+		v.shown = map[string][]string{}
+		for _, r := range runs[:max(0, len(runs)-cmp.Or(v.most, len(runs)))] {
+			v.shown[r.ID] = recordLines(r)
+		}
+	}
+	return v.show(runs, first)
 }
 
-func (v *logView) show(runs []*runlog.Run, first, withWorkspace bool) error {
-	changed, lines := []*runlog.Run{}, []string(nil)
+func (v *logView) show(runs []*runlog.Run, first bool) error {
+	changed := []*runlog.Run{}
+	var lines []string
 	for _, r := range runs {
-		now := recordLines(r)
-		news := slices.DeleteFunc(slices.Clone(now), func(line string) bool { return slices.Contains(v.shown[r.ID], line) })
-		if v.shown[r.ID] = now; len(news) == 0 {
+		before := v.shown[r.ID]
+		v.shown[r.ID] = recordLines(r)
+		news := slices.DeleteFunc(slices.Clone(v.shown[r.ID]), func(line string) bool { return slices.Contains(before, line) })
+		if len(news) == 0 {
 			continue
 		}
-		if changed = append(changed, r); v.last != r.ID {
-			words := make([]string, len(r.Command))
-			for i, word := range r.Command {
-				words[i] = text.ShellWord(word)
+		changed = append(changed, r)
+		if v.lastID != r.ID {
+			v.lastID = r.ID
+			title := "run " + r.ID + ":"
+			for _, word := range r.Command {
+				title += " " + text.ShellWord(word)
 			}
-			if lines, v.last = append(lines, "run "+r.ID+": "+strings.Join(words, " ")), r.ID; withWorkspace {
+			lines = append(lines, title)
+			if v.withWorkspace {
 				lines = append(lines, "  in       "+r.Workspace)
 			}
 		}
@@ -120,7 +126,7 @@ func (v *logView) show(runs []*runlog.Run, first, withWorkspace bool) error {
 	case len(lines) == 0:
 		return output("No runs are recorded here.\n")
 	}
-	return outputLines(column(lines...)...)
+	return outputLines(lines...)
 }
 
 func recordLines(r *runlog.Run) (lines []string) {

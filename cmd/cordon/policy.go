@@ -10,6 +10,8 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/state"
+	"cordon/internal/workspace"
 	"cordon/jail"
 	"cordon/profiles"
 )
@@ -18,12 +20,10 @@ import (
 func addProfileFlags(set *pflag.FlagSet, o *profiles.Options) {
 	set.StringArrayVarP(&o.Profiles, "profile", "p", nil, "apply the profile `NAME`")
 	set.StringArrayVarP(&o.Files, "file", "f", nil, "read profiles from `FILE`, and apply its default")
-	addWorkspaceFlag(set, &o.Workspace)
+	set.StringVar(&o.Workspace, "workspace", "", workspaceUsage)
 }
 
-func addWorkspaceFlag(set *pflag.FlagSet, dir *string) {
-	set.StringVar(dir, "workspace", "", "work on `DIR` (default: the git work tree, else the current directory)")
-}
+const workspaceUsage = "work on `DIR` (default: the git work tree, else the current directory)"
 
 // policyFlags choose a policy, and add its last layer.
 type policyFlags struct {
@@ -38,7 +38,7 @@ type policyFlags struct {
 }
 
 func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
-	f := &policyFlags{}
+	f := &policyFlags{set: set}
 	addProfileFlags(set, &f.options)
 	set.StringArrayVar(&f.read, "read", nil, "let the jail read `PATH`")
 	set.StringArrayVar(&f.write, "write", nil, "let the jail read and write `PATH`")
@@ -53,8 +53,7 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	set.BoolVar(&f.review, "review", false, "keep the command's changes apart, until cordon apply")
 	set.BoolVar(&f.checkpoint, "checkpoint", false, "keep a copy of the workspace, for cordon undo")
 	set.StringVar(&f.timeout, "timeout", "", "stop the command after `TIME`, such as 90s or 10m, and exit 124")
-	set.BoolVar(&f.noNamespaces, "no-namespaces", false, "use Landlock and seccomp alone, which is weaker, where user namespaces are forbidden")
-	f.set = set
+	set.BoolVar(&f.noNamespaces, "no-namespaces", false, "where namespaces are forbidden, use only Landlock and seccomp, which is weaker")
 	return f
 }
 
@@ -136,7 +135,8 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 		policy.Checkpoint = &f.checkpoint
 	}
 	if f.timeout != "" {
-		if policy.Limits.Timeout, err = time.ParseDuration(f.timeout); err != nil || policy.Limits.Timeout <= 0 {
+		policy.Limits.Timeout, err = time.ParseDuration(f.timeout)
+		if err != nil || policy.Limits.Timeout <= 0 {
 			return nil, nil, fault.New("write a time with its unit, such as 90s, 10m or 2h", "--timeout %s is not a time", f.timeout)
 		}
 	}
@@ -154,7 +154,8 @@ func (f *policyFlags) addNetwork(policy *profiles.Policy) error {
 		// The text is not repeated: it may be the value, given by mistake.
 		name, host, ok := strings.Cut(text, "@")
 		if !ok || strings.Contains(name, "=") {
-			return fault.New("write the variable's name and the host, as in --secret API_TOKEN@api.example.com", "--secret takes NAME@HOST[:PORT]")
+			return fault.New("write the variable's name and the host, as in --secret API_TOKEN@api.example.com",
+				"--secret takes NAME@HOST[:PORT]")
 		}
 		secret := policy.Secrets[name]
 		secret.Hosts.Add(host)
@@ -177,4 +178,12 @@ func flagPath(path string) string {
 		path = linux.Join(cwd, path)
 	}
 	return pattern.Literal(path)
+}
+
+// locate finds the workspace, and the user's store.
+func locate(dir string) (workspace.Workspace, state.Store, error) {
+	files := new(linux.Resolver)
+	user := linux.CurrentUser(nil)
+	w, err := workspace.Find(files, user, "", dir)
+	return w, state.Open(files, user), err
 }

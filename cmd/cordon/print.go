@@ -1,19 +1,32 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 )
 
-// say writes one line to stderr; stdout belongs to the command. Everything is
-// escaped here, so that no message has to know which of its words are untrusted.
+// say writes to stderr; stdout belongs to the command. Everything is escaped here, so that no
+// message has to know which of its words are untrusted.
 func say(line string) {
 	fmt.Fprintln(os.Stderr, "cordon: "+text.Escape(line))
+}
+
+func sayList(title string, items []string) {
+	say(title)
+	for _, item := range items {
+		say("  " + item)
+	}
 }
 
 // warn is for what the user should act on.
@@ -33,8 +46,8 @@ func report(err error) int {
 	return status
 }
 
-// outputLines writes rows that may hold untrusted text, in columns.
-func outputLines(rows ...[]string) error {
+// outputRows writes rows that may hold untrusted text, in columns.
+func outputRows(rows ...[]string) error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
@@ -44,6 +57,19 @@ func outputLines(rows ...[]string) error {
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	return w.Flush()
+}
+
+func outputLines(lines ...string) error { return outputRows(column(lines...)...) }
+
+// section is empty if it has no lines.
+func section(title string, lines ...string) (rows [][]string) {
+	for _, line := range lines {
+		rows = append(rows, []string{"  " + line})
+	}
+	if rows == nil {
+		return nil
+	}
+	return append(column("", title), rows...)
 }
 
 // column makes each line a row of its own.
@@ -58,4 +84,46 @@ func column(lines ...string) (rows [][]string) {
 func output(s string) error {
 	_, err := os.Stdout.WriteString(s)
 	return err
+}
+
+// outputJSON also escapes the characters that JSON allows and a terminal acts on.
+func outputJSON[T any](value T) error {
+	return outputEscaped(json.MarshalIndent(value, "", "  "))
+}
+
+func outputEscaped(data []byte, err error) error {
+	if err != nil {
+		return err
+	}
+	var b strings.Builder
+	for _, r := range string(data) + "\n" {
+		if r == '\n' || strconv.IsPrint(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return output(b.String())
+}
+
+func canAsk() bool { return terminal.Is(unix.Stdin) && terminal.Is(unix.Stderr) }
+
+func confirm(question string) bool {
+	fmt.Fprint(os.Stderr, "cordon: "+question+" [y/N] ")
+	answer := strings.ToLower(readLine())
+	return answer == "y" || answer == "yes"
+}
+
+// readLine takes a byte at a time, since what follows is the command's.
+func readLine() string {
+	var line []byte
+	for b := make([]byte, 1); ; line = append(line, b[0]) {
+		if n, _ := os.Stdin.Read(b); n == 0 {
+			return ""
+		} else if b[0] == '\n' || b[0] == '\r' {
+			return strings.TrimSpace(string(line))
+		}
+	}
 }

@@ -30,7 +30,7 @@ func listProfiles(c *cobra.Command) action {
 			if err != nil {
 				return err
 			}
-			return outputLines(column(strings.Split(strings.TrimSpace(text), "\n")...)...)
+			return outputLines(strings.Split(strings.TrimSpace(text), "\n")...)
 		}
 		list, err := stack.List()
 		if err != nil {
@@ -44,6 +44,6 @@ func listProfiles(c *cobra.Command) action {
 			}
 			rows = append(rows, []string{mark + p.Name, p.Source, p.Description})
 		}
-		return outputLines(rows...)
+		return outputRows(rows...)
 	}
 }

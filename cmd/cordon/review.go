@@ -47,7 +47,8 @@ func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
 		say(line)
 	}
 	if len(plan.Conflicts) > 0 && !skipConflicts {
-		return fault.New("apply the others with --skip-conflicts or by path, and merge these by hand; the jail's versions are in "+r.Upper(0),
+		const hint = "apply the others with --skip-conflicts or by path, and merge these by hand; the jail's versions are in "
+		return fault.New(hint+r.Upper(0),
 			"%d of the paths have changed in the workspace since the run began, so nothing was applied", len(plan.Conflicts))
 	}
 	plan.SkipConflicts()
@@ -88,7 +89,7 @@ func (p *past) discard(r *history.Run) error {
 	if err := p.Discard(r); err != nil {
 		return err
 	}
-	return outputLines([]string{"Discarded " + describeRun(r) + "."})
+	return outputLines("Discarded " + describeRun(r) + ".")
 }
 
 // offerReview asks until the user has decided. Whatever fails leaves the review waiting.
@@ -120,8 +121,8 @@ func offerReview(dir, id string) {
 		case "", "l", "later":
 			return
 		default:
-			err = nil
 			say(text.ShellWord(answer) + " is none of those")
+			continue
 		}
 		if err != nil {
 			report(err)

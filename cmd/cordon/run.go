@@ -22,7 +22,8 @@ func run(c *cobra.Command) action {
 	flags := addPolicyFlags(set)
 	return func(args []string) error {
 		cmd := flags.command()
-		if cmd.Args = args; len(cmd.Args) == 0 {
+		cmd.Args = args
+		if len(args) == 0 {
 			cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
 		}
 		cmd.Stdout = os.Stdout

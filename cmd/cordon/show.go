@@ -1,11 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +33,7 @@ func show(c *cobra.Command) action {
 			rows = append(rows, column("", "Not approved: nothing runs under this policy until you run cordon trust.")...)
 			rows = append(rows, column(pending...)...)
 		}
-		return outputLines(append(rows, describeReport(report)...)...)
+		return outputRows(append(rows, describeReport(report)...)...)
 	}
 }
 
@@ -54,43 +52,10 @@ func describeReport(r jail.Report) [][]string {
 	if len(settings) > 0 {
 		rows = append(append(rows, column("", "Settings")...), settings...)
 	}
-	rows = append(rows, column("", "Variables", "  "+strings.Join(r.Variables, " "))...)
 	gaps := fmt.Sprintf("Not enforced with Landlock ABI %d", r.LandlockABI)
 	if !r.Namespaces {
 		gaps += " and no namespaces"
 	}
-	for _, section := range []struct {
-		title string
-		lines []string
-	}{{gaps, r.Gaps}, {"Warnings", r.Warnings}} {
-		if len(section.lines) > 0 {
-			rows = append(rows, column("", section.title)...)
-		}
-		for _, line := range section.lines {
-			rows = append(rows, []string{"  " + line})
-		}
-	}
-	return rows
-}
-
-// outputJSON also escapes the characters that JSON allows and a terminal acts on.
-func outputJSON[T any](value T) error {
-	return outputEscaped(json.MarshalIndent(value, "", "  "))
-}
-
-func outputEscaped(data []byte, err error) error {
-	if err != nil {
-		return err
-	}
-	var b strings.Builder
-	for _, r := range string(data) + "\n" {
-		if r == '\n' || strconv.IsPrint(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return output(b.String())
+	variables := section("Variables", strings.Join(r.Variables, " "))
+	return slices.Concat(rows, variables, section(gaps, r.Gaps...), section("Warnings", r.Warnings...))
 }

@@ -1,19 +1,16 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
-	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/profiles"
 )
+
+const pendingTitle = "this project's profile asks for more than it had (+ is granted, - is no longer restricted):"
 
 func trust(c *cobra.Command) action {
 	set := describe(c, "", "Show what this project's profiles add to the policy, and approve it. At a terminal, it asks first.",
@@ -39,7 +36,8 @@ func trust(c *cobra.Command) action {
 		if len(pending) == 0 {
 			done = "Nothing needs approval."
 		} else if !*yes && canAsk() {
-			sayPending(pending)
+			// Not on stdout, which may not be the terminal.
+			sayList(pendingTitle, pending)
 			if !confirm("approve?") {
 				return fault.New("edit the profile, or run cordon trust again and answer y", "nothing was approved")
 			}
@@ -48,7 +46,7 @@ func trust(c *cobra.Command) action {
 		if err := stack.Approve(true); err != nil {
 			return err
 		}
-		return outputLines(column(append(pending, done)...)...)
+		return outputLines(append(pending, done)...)
 	}
 }
 
@@ -66,7 +64,7 @@ func approve(stack *profiles.Stack, o profiles.Options) error {
 	if len(pending) == 0 {
 		return stack.Accept()
 	}
-	sayPending(pending)
+	sayList(pendingTitle, pending)
 	if !canAsk() {
 		return unapproved(o, "there is no terminal to ask at")
 	}
@@ -74,14 +72,6 @@ func approve(stack *profiles.Stack, o profiles.Options) error {
 		return unapproved(o, "you did not give it")
 	}
 	return stack.Approve(false)
-}
-
-// sayPending writes where the question will be, since stdout may not be the terminal.
-func sayPending(pending profiles.Widening) {
-	say("this project's profile asks for more than it had (+ is granted, - is no longer restricted):")
-	for _, line := range pending {
-		say("  " + line)
-	}
 }
 
 // unapproved names the same files and workspace, or it would approve something else.
@@ -97,24 +87,4 @@ func unapproved(o profiles.Options, why string) error {
 		command += " -p " + text.ShellWord(name)
 	}
 	return fault.New("to approve it, run: "+command, "the profile needs approval, and %s", why)
-}
-
-func canAsk() bool { return terminal.Is(unix.Stdin) && terminal.Is(unix.Stderr) }
-
-func confirm(question string) bool {
-	fmt.Fprint(os.Stderr, "cordon: "+question+" [y/N] ")
-	answer := strings.ToLower(readLine())
-	return answer == "y" || answer == "yes"
-}
-
-// readLine takes a byte at a time, since what follows is the command's.
-func readLine() string {
-	var line []byte
-	for b := make([]byte, 1); ; line = append(line, b[0]) {
-		if n, _ := os.Stdin.Read(b); n == 0 {
-			return ""
-		} else if b[0] == '\n' || b[0] == '\r' {
-			return strings.TrimSpace(string(line))
-		}
-	}
 }

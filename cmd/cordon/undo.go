@@ -37,7 +37,7 @@ func undo(c *cobra.Command) action {
 		if *dryRun {
 			most = math.MaxInt
 		}
-		if err := outputLines(column(describeUndo(plan, most)...)...); err != nil || *dryRun || len(plan.Todo) == 0 {
+		if err := outputLines(describeUndo(plan, most)...); err != nil || *dryRun || len(plan.Todo) == 0 {
 			return err
 		}
 		if !*yes && canAsk() && !confirm("go ahead?") {
@@ -63,7 +63,8 @@ func describeUndo(plan *history.Plan, most int) []string {
 		lines = append(lines, "  nothing to change")
 	}
 	if len(plan.Conflicts) > 0 {
-		lines = append(lines, "Left alone, since they have changed after the run (to take them back too: cordon undo --force --run "+r.ID+"):")
+		force := "cordon undo --force --run " + r.ID
+		lines = append(lines, "Left alone, since they have changed after the run (to take them back too: "+force+"):")
 		lines = append(lines, listChanges(r, plan.Conflicts, most, func(tree.Change) string { return "keep" })...)
 	}
 	if len(r.LeftOut) > 0 {

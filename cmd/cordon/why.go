@@ -36,7 +36,7 @@ func why(c *cobra.Command) action {
 			path = linux.Join(os.Getenv("HOME"), rest)
 		}
 		g := plan.Explain(path)
-		return outputLines(column(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)...)
+		return outputLines(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)
 	}
 }
 
@@ -53,5 +53,5 @@ func whyHost(plan *jail.Plan, address string) error {
 	for _, note := range append(g.Notes, g.Change) {
 		lines = append(lines, "  "+note)
 	}
-	return outputLines(column(lines...)...)
+	return outputLines(lines...)
 }

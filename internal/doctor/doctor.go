@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,15 +43,10 @@ type Report struct {
 
 // Healthy reports whether the default jail works.
 func (r *Report) Healthy() bool {
-	for _, c := range r.Checks {
-		if c.Needed && !c.OK {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Needed && !c.OK })
 }
 
-// fixture is a throwaway home, with a project, a cache, and a file that no jail may read.
+// fixture is a throwaway home, with a project, and a file that no jail may read.
 type fixture struct{ self, home string }
 
 // Examine touches nothing of the user's.
@@ -62,7 +58,8 @@ func Examine() (*Report, error) {
 	defer func() { _ = linux.RemoveAll(f.home) }()
 	r := &Report{Isolation: jail.Isolation, Gaps: []string{}}
 	if abi, err := landlock.Detect(); err == nil {
-		r.LandlockABI, r.Gaps = int(abi), abi.Gaps()
+		r.LandlockABI = int(abi)
+		r.Gaps = abi.Gaps()
 	}
 	try := func(name, enforces string, needed bool, err error) bool {
 		check := Check{Name: name, Needed: needed, OK: err == nil, Detail: enforces}
@@ -73,7 +70,8 @@ func Examine() (*Report, error) {
 		r.Checks = append(r.Checks, check)
 		return err == nil
 	}
-	hasLandlock := try("Landlock", fmt.Sprintf("ABI %d; a file outside its rules could not be opened", r.LandlockABI), true, f.tryLandlock())
+	enforced := fmt.Sprintf("ABI %d; a file outside its rules could not be opened", r.LandlockABI)
+	hasLandlock := try("Landlock", enforced, true, f.tryLandlock())
 	hasSeccomp := try("seccomp", "a call outside the allowlist was refused", true, trySeccomp())
 	if !hasLandlock || !hasSeccomp {
 		try("namespaces", "they can be made, but no jail starts without both of the above", true, f.tryNamespaces())
@@ -108,7 +106,10 @@ func newFixture() (f fixture, err error) {
 	if err != nil {
 		return f, err
 	}
-	return f, errors.Join(os.Mkdir(f.home+"/project", 0o700), os.WriteFile(f.home+"/outside", nil, 0o600))
+	if err := os.Mkdir(f.home+"/project", 0o700); err != nil {
+		return f, err
+	}
+	return f, os.WriteFile(f.home+"/outside", nil, 0o600)
 }
 
 // try runs the helper in a jail, and checks what it says of the file outside.
@@ -123,7 +124,8 @@ func (f fixture) try(want string, change func(*jail.Cmd), more ...string) error 
 	cmd.Dir, cmd.Workspace = f.home+"/project", f.home+"/project"
 	cmd.Env = []string{"HOME=" + f.home, "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
 	var stderr bytes.Buffer
-	if cmd.Stderr = &stderr; change != nil {
+	cmd.Stderr = &stderr
+	if change != nil {
 		change(cmd)
 	}
 	out, err := cmd.Output()

@@ -47,7 +47,8 @@ func onOwnThread(try func() error) error {
 	result := make(chan error)
 	go func() {
 		// Not the main thread, which Go would keep, and /proc/self goes by.
-		if runtime.LockOSThread(); unix.Gettid() == os.Getpid() {
+		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() {
 			defer runtime.UnlockOSThread()
 			result <- onOwnThread(try)
 		} else if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
@@ -89,7 +90,8 @@ func trySeccomp() error {
 			err = filter.Load()
 		}
 		if err != nil {
-			return fault.New("use a kernel built with CONFIG_SECCOMP_FILTER, and let the seccomp syscall through any outer sandbox", "%w", err)
+			return fault.New("use a kernel built with CONFIG_SECCOMP_FILTER, and let the seccomp syscall through any outer sandbox",
+				"%w", err)
 		}
 		if !errors.Is(unix.Uname(new(unix.Utsname)), unix.EPERM) {
 			return fault.New(faked, "it was applied, and had no effect")

@@ -124,13 +124,13 @@ func (s *Setup) bring(from, to, names string) {
 
 // instruct puts the note after the first of the user's files that exists.
 func (s *Setup) instruct(to string, from ...string) {
-	var own []byte
+	var own string
 	for _, path := range slices.Backward(from) {
 		if text := s.host.Read(path); len(text) > 0 {
-			own = slices.Concat(text, []byte("\n\n"))
+			own = string(text) + "\n\n"
 		}
 	}
-	s.Files = append(s.Files, File{Path: to, Content: string(own) + s.host.Note})
+	s.Files = append(s.Files, File{Path: to, Content: own + s.host.Note})
 }
 
 // key notes the first value that was found in a file. The host's variable comes first, as it does outside.

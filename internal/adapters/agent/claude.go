@@ -2,9 +2,9 @@ package agent
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
+	"cordon/internal/adapters/toolchain"
 	"cordon/internal/credentials"
 )
 
@@ -18,7 +18,8 @@ func (s *Setup) claude() {
 	// What CLAUDE.md imports, and a status line's script.
 	s.Brought = append(s.Brought, Brought{dir, to, "*.md", "CLAUDE.md"}, Brought{From: dir, To: to, Each: "statusline*"})
 
-	settings, records := s.parse(dir+"/settings.json"), s.parse(claudeFile)
+	settings := s.parse(dir + "/settings.json")
+	records := s.parse(claudeFile)
 	env := settings.table("env")
 	for _, name := range keys {
 		s.key(name, env.text(name))
@@ -28,8 +29,8 @@ func (s *Setup) claude() {
 	s.endpoint(env.text("ANTHROPIC_BASE_URL"), keys...)
 	// The user's other variables may hold anything.
 	maps.DeleteFunc(env, func(name string, _ any) bool {
-		own := slices.ContainsFunc([]string{"ANTHROPIC_", "CLAUDE_", "DISABLE_", "BASH_", "MAX_", "MCP_"}, func(start string) bool { return strings.HasPrefix(name, start) })
-		doubtful := slices.ContainsFunc([]string{"TOKEN", "KEY", "PASS"}, func(part string) bool { return strings.Contains(name, part) })
+		own := toolchain.MatchesAny(name, "ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "BASH_*", "MAX_*", "MCP_*")
+		doubtful := toolchain.MatchesAny(name, "*TOKEN*", "*KEY*", "*PASS*")
 		return !own || doubtful && strings.Trim(env.text(name), "0123456789") != ""
 	})
 	settings.made("sandbox")["enabled"] = false

@@ -12,8 +12,10 @@ func (s *Setup) codex() {
 	s.bring(dir, to, "skills/* prompts agents")
 	s.bring("~/.agents", ".agents", "skills")
 
-	settings, login := s.parse(dir+"/config.toml"), s.parse(dir+"/auth.json")
-	subscribed, loggedIn := login["tokens"] != nil, s.host.LoggedIn(to+"/auth.json")
+	settings := s.parse(dir + "/config.toml")
+	login := s.parse(dir + "/auth.json")
+	subscribed := login["tokens"] != nil
+	loggedIn := s.host.LoggedIn(to + "/auth.json")
 	if !subscribed {
 		s.key(key, login.text(key))
 	}
@@ -26,7 +28,8 @@ func (s *Setup) codex() {
 	case s.hasKey(key) && !subscribed && !loggedIn:
 		// Its own provider would want the key saved by "codex login".
 		settings["model_provider"] = "cordon"
-		maps.Copy(settings.made("model_providers", "cordon"), document{"name": "OpenAI", "base_url": cmp.Or(url, "https://api.openai.com/v1"), "env_key": key})
+		provider := document{"name": "OpenAI", "base_url": cmp.Or(url, "https://api.openai.com/v1"), "env_key": key}
+		maps.Copy(settings.made("model_providers", "cordon"), provider)
 	case !loggedIn && !s.hasKey("CODEX_API_KEY"):
 		s.needsLogin("codex", "cordon run codex login --device-auth", subscribed)
 	}
@@ -34,7 +37,9 @@ func (s *Setup) codex() {
 	for _, name := range []string{"default_permissions", "permissions", "shell_environment_policy"} {
 		delete(settings, name)
 	}
-	maps.Copy(settings, document{"sandbox_mode": "danger-full-access", "cli_auth_credentials_store": "file", "check_for_update_on_startup": false})
+	settings["sandbox_mode"] = "danger-full-access"
+	settings["cli_auth_credentials_store"] = "file"
+	settings["check_for_update_on_startup"] = false
 	settings.made("analytics")["enabled"] = false
 	// It would fetch their catalogue from hosts that it is not granted.
 	settings.made("features")["plugins"] = false

@@ -20,7 +20,8 @@ type document map[string]any
 
 // parse returns an empty document for a file that is missing, or cannot be understood.
 func (s *Setup) parse(path string) document {
-	d, data := document{}, bytes.TrimPrefix(s.host.Read(path), []byte("\ufeff"))
+	d := document{}
+	data := bytes.TrimPrefix(s.host.Read(path), []byte("\ufeff"))
 	var err error
 	if strings.HasSuffix(path, ".toml") {
 		err = toml.Unmarshal(data, &d)
@@ -147,7 +148,8 @@ func scrub(value any) any {
 		}
 	case map[string]any:
 		for key, inner := range v {
-			if v[key] = scrub(inner); isPrivate(key, inner) {
+			v[key] = scrub(inner)
+			if isPrivate(key, inner) {
 				delete(v, key)
 			}
 		}
@@ -157,21 +159,13 @@ func scrub(value any) any {
 
 func isPrivate(key string, value any) bool {
 	name := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key))
-	if slices.Contains([]string{"mcp", "mcpservers", "queryparams", "otel"}, name) || strings.HasSuffix(name, "headers") {
+	if toolchain.MatchesAny(name, "mcp", "mcpservers", "queryparams", "otel", "*headers") {
 		return true
 	}
 	text, isText := value.(string)
-	// These name a variable, and hold no value.
-	if !isText || name == "envkey" || strings.HasPrefix(text, "{env:") {
-		return false
-	}
-	return namesCredential(name)
-}
-
-func namesCredential(name string) bool {
-	has := func(part string) bool { return strings.Contains(name, part) }
-	return slices.ContainsFunc([]string{"secret", "passw", "authorization", "apikey", "accesskey", "privatekey"}, has) ||
-		slices.ContainsFunc([]string{"token", "key", "credential", "credentials", "auth"}, func(end string) bool { return strings.HasSuffix(name, end) })
+	namesVariable := name == "envkey" || strings.HasPrefix(text, "{env:")
+	return isText && !namesVariable && toolchain.MatchesAny(name, "*secret*", "*passw*", "*authorization*",
+		"*apikey*", "*accesskey*", "*privatekey*", "*token", "*key", "*credential", "*credentials", "*auth")
 }
 
 // dotenv takes one key from a .env file, in which the last line wins. The file is never copied.

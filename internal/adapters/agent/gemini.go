@@ -10,10 +10,12 @@ func (s *Setup) gemini() {
 
 	settings := s.parse(dir + "/settings.json")
 	settings.made("tools")["sandbox"] = false
-	settings.made("general")["enableAutoUpdate"], settings.made("general")["enableAutoUpdateNotification"] = false, false
+	settings.made("general")["enableAutoUpdate"] = false
+	settings.made("general")["enableAutoUpdateNotification"] = false
 	settings.made("privacy")["usageStatisticsEnabled"] = false
 	delete(settings.table("security"), "toolSandboxing")
-	auth, loggedIn := settings.made("security", "auth"), s.host.LoggedIn(to+"/oauth_creds.json")
+	auth := settings.made("security", "auth")
+	loggedIn := s.host.LoggedIn(to + "/oauth_creds.json")
 	subscribed := auth.text("selectedType") == "oauth-personal"
 	switch {
 	case auth.text("selectedType") == "" && loggedIn:

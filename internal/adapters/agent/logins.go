@@ -46,7 +46,8 @@ func (l *Login) Extract(file []byte) ([]byte, error) {
 		return nil, errors.New("too large for a login")
 	}
 	d, err := parseJSON(file)
-	if d = l.keep(d); len(d) == 0 {
+	d = l.keep(d)
+	if len(d) == 0 {
 		return nil, err
 	}
 	return d.json(), nil
@@ -62,7 +63,8 @@ func (l *Login) Replace(file, login []byte) []byte {
 		delete(d, key)
 	}
 	next, _ := parseJSON(login)
-	if maps.Copy(d, next); len(d) == 0 {
+	maps.Copy(d, next)
+	if len(d) == 0 {
 		return nil
 	}
 	return d.json()

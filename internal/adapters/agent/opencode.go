@@ -6,9 +6,11 @@ import (
 	"strings"
 )
 
-// providers are those whose keys the profiles of opencode and aider keep outside, with the
-// variable in which each takes another address.
-var providers = []struct{ name, key, url string }{
+// provider has the variables for its key, and for another address.
+type provider struct{ name, key, url string }
+
+// providers are those whose keys opencode's profile keeps outside.
+var providers = []provider{
 	{"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"},
 	{"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
 	{"google", "GEMINI_API_KEY", ""},
@@ -23,14 +25,16 @@ func (s *Setup) opencode() {
 	s.bring("~/.agents", ".agents", "skills")
 	s.bring("~/.claude", ".claude", "skills")
 
-	settings, logins := document{}, s.parse("${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json")
+	settings := document{}
+	logins := s.parse("${XDG_DATA_HOME:-~/.local/share}/opencode/auth.json")
 	for _, name := range []string{"config.json", "opencode.json", "opencode.jsonc"} {
 		maps.Copy(settings, s.parse(dir+"/"+name))
 	}
 	ready := s.host.LoggedIn(".local/share/opencode/auth.json")
 	for _, p := range providers {
 		options := settings.table("provider", p.name, "options")
-		if s.key(p.key, logins.table(p.name).text("key")); !strings.HasPrefix(options.text("apiKey"), "{") {
+		s.key(p.key, logins.table(p.name).text("key"))
+		if !strings.HasPrefix(options.text("apiKey"), "{") {
 			s.key(p.key, options.text("apiKey"))
 		}
 		s.endpointIn(p.url, p.key)
@@ -41,7 +45,7 @@ func (s *Setup) opencode() {
 		var keys []string
 		if variable, ok := strings.CutPrefix(options.text("apiKey"), "{env:"); ok {
 			keys = append(keys, strings.TrimSuffix(variable, "}"))
-		} else if i := slices.IndexFunc(providers, func(p struct{ name, key, url string }) bool { return p.name == name }); i >= 0 {
+		} else if i := slices.IndexFunc(providers, func(p provider) bool { return p.name == name }); i >= 0 {
 			keys = append(keys, providers[i].key)
 		}
 		s.endpoint(options.text("baseURL"), keys...)

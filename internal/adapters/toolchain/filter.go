@@ -34,7 +34,8 @@ func (s Settings) Filter(text string) string {
 	return kept
 }
 
-func matchesAny(key string, patterns ...string) bool {
+// MatchesAny reports whether a key fits one of the patterns, in which * stands for any text.
+func MatchesAny(key string, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.MatchName(p, key) })
 }
 
@@ -43,7 +44,7 @@ func GoSettings(text string) map[string]string {
 	settings := map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, found := strings.Cut(line, "=")
-		if found && matchesAny(name, "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE", "GOVCS",
+		if found && MatchesAny(name, "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE", "GOVCS",
 			"GOFLAGS", "GOTOOLCHAIN", "GOEXPERIMENT", "GOPATH", "GOMODCACHE", "GOCACHE", "CGO_ENABLED") {
 			settings[name] = StripLogins(strings.TrimSpace(value))
 		}
@@ -70,7 +71,7 @@ func filterNpmrc(text string) (string, error) {
 			break // npm ignores the keys of a section.
 		}
 		key, _, _ := strings.Cut(line, "=")
-		if matchesAny(strings.Trim(key, " \t\"'"), "registry", "@*:registry", "strict-ssl", "cafile", "fund", "audit", "update-notifier",
+		if MatchesAny(strings.Trim(key, " \t\"'"), "registry", "@*:registry", "strict-ssl", "cafile", "fund", "audit", "update-notifier",
 			"ignore-scripts", "save-exact", "save-prefix", "legacy-peer-deps", "engine-strict", "min-release-age",
 			"minimum-release-age", "omit-lockfile-registry-resolved", "prefer-offline", "nodedir") {
 			b.WriteString(StripLogins(line) + "\n")
@@ -99,7 +100,7 @@ func filterPipConf(text string) (string, error) {
 		default:
 			key := strings.TrimSpace(content[:strings.IndexAny(content+"=", "=:")])
 			key = strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(key), "_", "-"), "--")
-			keep = matchesAny(key, "index-url", "extra-index-url", "trusted-host", "cert", "timeout")
+			keep = MatchesAny(key, "index-url", "extra-index-url", "trusted-host", "cert", "timeout")
 			keyIndent = indent
 		}
 		if keep {
@@ -113,7 +114,7 @@ func filterPipConf(text string) (string, error) {
 func filterYAML(patterns ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		options, err := ParseOptions(text)
-		maps.DeleteFunc(options, func(key string, _ any) bool { return !matchesAny(key, patterns...) })
+		maps.DeleteFunc(options, func(key string, _ any) bool { return !MatchesAny(key, patterns...) })
 		return options.String(), err
 	}
 }

@@ -44,14 +44,16 @@ func All() []Toolchain {
 			markers:   []string{"go.mod", "go.work"},
 			Settings:  []Settings{{From: GoEnvFile, To: "~/.config/go/env", filter: filterGoEnv}},
 			Variables: []string{"GOPROXY", "GOSUMDB"},
-			Ask:       `go env GOPROXY; db=$(go env GOSUMDB); case $db in off | '') ;; *' '*) echo "$db" ;; *) echo "https://${db%%+*}" ;; esac`,
+			Ask: `go env GOPROXY; db=$(go env GOSUMDB)
+				case $db in off | '') ;; *' '*) echo "$db" ;; *) echo "https://${db%%+*}" ;; esac`,
 		},
 		{
 			Name:    "node",
 			markers: []string{"package.json"},
 			Settings: []Settings{
 				{From: "${NPM_CONFIG_USERCONFIG:-${npm_config_userconfig:-~/.npmrc}}", To: "~/.npmrc", filter: filterNpmrc},
-				{From: "~/.yarnrc.yml", To: "~/.yarnrc.yml", filter: filterYAML("npmRegistryServer", "enableTelemetry", "enableScripts", "nodeLinker")},
+				{From: "~/.yarnrc.yml", To: "~/.yarnrc.yml",
+					filter: filterYAML("npmRegistryServer", "enableTelemetry", "enableScripts", "nodeLinker")},
 				{From: config + "/pnpm/rc", To: "~/.config/pnpm/rc", filter: filterNpmrc, Always: "store-dir=~/.local/share/pnpm/store\n"},
 			},
 			Variables: []string{"npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"},
@@ -92,7 +94,8 @@ func All() []Toolchain {
 			markers: []string{"Gemfile"},
 			Settings: []Settings{
 				{From: "~/.gemrc", To: "~/.gemrc", filter: filterYAML(":sources")},
-				{From: "~/.bundle/config", To: "~/.bundle/config", filter: filterYAML("BUNDLE_MIRROR__*", "BUNDLE_JOBS", "BUNDLE_RETRY", "BUNDLE_PATH")},
+				{From: "~/.bundle/config", To: "~/.bundle/config",
+					filter: filterYAML("BUNDLE_MIRROR__*", "BUNDLE_JOBS", "BUNDLE_RETRY", "BUNDLE_PATH")},
 			},
 			// RubyGems looks nowhere else once ~/.gem exists.
 			IfPresent: "~/.gem/ruby",

@@ -15,7 +15,8 @@ func StripLogins(text string) string {
 	var b strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, "://")
-		if b.WriteString(before); !found {
+		b.WriteString(before)
+		if !found {
 			return b.String()
 		}
 		end := strings.IndexAny(rest+" ", urlEnd)
