@@ -2,12 +2,16 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/fault"
+	"cordon/internal/linux"
 	"cordon/jail"
+	"cordon/profiles"
 )
 
 func show(c *cobra.Command) action {
@@ -58,4 +62,88 @@ func describeReport(r jail.Report) [][]string {
 	}
 	variables := section("Variables", strings.Join(r.Variables, " "))
 	return slices.Concat(rows, variables, section(gaps, r.Gaps...), section("Warnings", r.Warnings...))
+}
+
+func why(c *cobra.Command) action {
+	set := describe(c, "PATH | --host HOST[:PORT]",
+		"Say what the jail can do with a path (write, read, private or hidden)\nor a host (allowed or denied), and why.",
+		"cordon why ~/.ssh", "cordon why --host api.example.com")
+	address := set.String("host", "", "explain `HOST[:PORT]` instead of a path")
+	flags := addPolicyFlags(set)
+	return func(args []string) error {
+		if asked := len(args); *address == "" && (asked != 1 || args[0] == "") || *address != "" && asked != 0 {
+			return fault.New("try: cordon why PATH, or cordon why --host HOST", "give one path, or one host")
+		}
+		plan, pending, err := flags.plan()
+		if err != nil {
+			return err
+		}
+		if len(pending) > 0 {
+			return unapproved(flags.options, "until then no jail starts here")
+		}
+		if *address != "" {
+			return whyHost(plan, *address)
+		}
+		path := args[0]
+		if rest, ok := strings.CutPrefix(path, "~/"); ok {
+			path = linux.Join(os.Getenv("HOME"), rest)
+		}
+		g := plan.Explain(path)
+		return outputLines(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)
+	}
+}
+
+func whyHost(plan *jail.Plan, address string) error {
+	g, err := plan.ExplainHost(address)
+	if err != nil {
+		return err
+	}
+	word := "denied"
+	if g.Allowed {
+		word = "allowed"
+	}
+	lines := []string{word + " " + g.Host, "  rule: " + g.Origin}
+	for _, note := range append(g.Notes, g.Change) {
+		lines = append(lines, "  "+note)
+	}
+	return outputLines(lines...)
+}
+
+func listProfiles(c *cobra.Command) action {
+	set := describe(c, "[NAME]", "List the profiles, with * by those that apply here, or print one.",
+		"cordon profiles", "cordon profiles github")
+	var options profiles.Options
+	addProfileFlags(set, &options)
+	return func(args []string) error {
+		if len(args) > 1 {
+			return fault.New("give one name", "unexpected argument %q", args[1])
+		}
+		// In a directory that cannot be a workspace, there are still profiles to list.
+		_, _, err := locate(options.Workspace)
+		options.NoProject = err != nil && options.Workspace == ""
+		stack, err := openProfiles(options)
+		if err != nil {
+			return err
+		}
+		if len(args) == 1 {
+			text, err := stack.Text(args[0])
+			if err != nil {
+				return err
+			}
+			return outputLines(strings.Split(strings.TrimSpace(text), "\n")...)
+		}
+		list, err := stack.List()
+		if err != nil {
+			return err
+		}
+		var rows [][]string
+		for _, p := range list {
+			mark := "  "
+			if p.Applied {
+				mark = "* "
+			}
+			rows = append(rows, []string{mark + p.Name, p.Source, p.Description})
+		}
+		return outputRows(rows...)
+	}
 }
