@@ -38,25 +38,54 @@ func testNames(t *testing.T) (names []string) {
 	return names
 }
 
+// example is a fenced block of the manual.
+type example struct {
+	// runBy is the test that a comment above the block names, if there is one.
+	runBy      string
+	kind, text string
+}
+
+func examples(page string) (found []example) {
+	for _, m := range regexp.MustCompile("(?s)(?:<!-- run by (\\w+) -->\n)?```(sh|console|toml|go)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		found = append(found, example{runBy: m[1], kind: m[2], text: m[3]})
+	}
+	return found
+}
+
+// ownExamples joins the blocks of a page that name the calling test.
+func ownExamples(t *testing.T, path string) (text string) {
+	t.Helper()
+	name, _, _ := strings.Cut(t.Name(), "/")
+	for _, e := range examples(manual(t)[path]) {
+		if e.runBy == name {
+			text += e.text
+		}
+	}
+	if text == "" {
+		t.Fatalf("%s has no block for %s", path, name)
+	}
+	return text
+}
+
 // TestManualExamples runs each block of sh, checks each transcript, and loads each profile. A
 // block that needs more than that names, in a comment above it, the test that does the same.
 func TestManualExamples(t *testing.T) {
-	known, found := " "+strings.Join(testNames(t), " ")+" ", 0
+	known, found := testNames(t), 0
 	for path, page := range manual(t) {
-		for i, m := range regexp.MustCompile("(?s)(?:<!-- run by (\\w+) -->\n)?```(sh|console|toml|go)\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		for i, e := range examples(page) {
 			found++
 			t.Run(fmt.Sprint(filepath.Base(path), "/", i), func(t *testing.T) {
-				switch kind, text := m[2], m[3]; {
-				case m[1] != "" || kind == "go":
-					if !strings.Contains(known, " "+m[1]+" ") {
-						t.Errorf("there is no test %q", m[1])
+				switch {
+				case e.runBy != "" || e.kind == "go":
+					if !slices.Contains(known, e.runBy) {
+						t.Errorf("there is no test %q", e.runBy)
 					}
-				case kind == "toml":
-					loadExample(newRepository(t), text)
-				case kind == "console":
-					replay(newExampleWorld(t), text)
+				case e.kind == "toml":
+					loadExample(newRepository(t), e.text)
+				case e.kind == "console":
+					replay(newExampleWorld(t), e.text)
 				default:
-					newExampleWorld(t).bare("set -e\n" + text).succeeds()
+					newExampleWorld(t).bare("set -e\n" + e.text).succeeds()
 				}
 			})
 		}
@@ -66,7 +95,7 @@ func TestManualExamples(t *testing.T) {
 	}
 }
 
-// newExampleWorld has stand-ins for the programs that examples name, and no DNS.
+// newExampleWorld has fakes of the programs that examples name, and no DNS.
 func newExampleWorld(t *testing.T) *world {
 	w := newRepository(t).withNames().withEnv("ANTHROPIC_API_KEY="+token, "API_TOKEN="+token)
 	for _, program := range []string{"../bin/claude", "../bin/make", "../bin/npm", "refactor.sh"} {
@@ -84,20 +113,34 @@ func loadExample(w *world, text string) {
 	}
 }
 
-// replay wants the same output, but for the home's path, ids, and what depends on git's version.
+// replay runs a transcript's commands in order, and compares their output. A command that
+// shows no output must also succeed. Only the current directory carries over to the next one.
 func replay(w *world, transcript string) {
-	plain := func(text string) string {
-		text = regexp.MustCompile(`\d{8}-\d{6}-\d{6}|\d+ in \.git`).ReplaceAllString(text, "ID")
-		text = regexp.MustCompile(`; Landlock ABI.*`).ReplaceAllString(text, "")
-		return strings.TrimSpace(strings.ReplaceAll(text, w.home, "/home/me"))
-	}
+	w.t.Helper()
 	for _, step := range strings.Split("\n"+transcript, "\n$ ")[1:] {
 		command, want, _ := strings.Cut(step, "\n")
 		// A destructive command must name the fake home by its full path.
-		if got := w.bare("exec 2>&1; " + strings.ReplaceAll(command, "/home/me", w.home)).stdout; plain(got) != plain(want) {
-			w.t.Errorf("$ %s\n%s", command, plain(got))
+		command = strings.NewReplacer("/home/me", w.home, " ~", " "+w.home).Replace(command)
+		r := w.bare("exec 2>&1; trap 'pwd >" + w.root + "/pwd' EXIT; " + command)
+		got := strings.ReplaceAll(r.stdout, w.home, "/home/me")
+		if !matchesTranscript(got, want) || want == "" && r.status != 0 {
+			w.t.Fatalf("$ %s\n%s\nstatus %d; the manual shows:\n%s", command, got, r.status, want)
 		}
+		dir, err := os.ReadFile(w.root + "/pwd")
+		must(w.t, err)
+		w = w.in(strings.TrimSpace(string(dir)))
 	}
+}
+
+// matchesTranscript ignores ids, and what depends on the kernel or on git's version.
+// In want, "..." stands for any text.
+func matchesTranscript(got, want string) bool {
+	plain := func(text string) string {
+		text = regexp.MustCompile(`\d{8}-\d{6}-\d{6}|\d+ in \.git`).ReplaceAllString(text, "ID")
+		return strings.TrimSpace(regexp.MustCompile(`; Landlock ABI.*`).ReplaceAllString(text, ""))
+	}
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(plain(want)), `\.\.\.`, ".*")
+	return regexp.MustCompile(`(?s)^` + pattern + `$`).MatchString(plain(got))
 }
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
