@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/doctor"

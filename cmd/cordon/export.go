@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/export"

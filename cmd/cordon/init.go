@@ -73,7 +73,9 @@ func projectFileName(root, dir string) (string, error) {
 		if _, err := os.Lstat(root + "/" + name); linux.Missing(err) {
 			continue
 		}
-		if _, err := profiles.Open(profiles.Options{Workspace: dir}); name == usual && errors.Is(err, profiles.ErrForeign) {
+		// Without the user's own file, whose error would pass for this one's.
+		_, err := profiles.Open(profiles.Options{Workspace: dir, NoUserConfig: true})
+		if name == usual && errors.Is(err, profiles.ErrForeign) {
 			warn(err.Error() + "; cordon will read " + apart + " instead")
 			return apart, nil
 		}
@@ -173,5 +175,6 @@ func create(dir, name, text string) error {
 		return err
 	}
 	_, err = f.WriteString(text)
-	return errors.Join(err, f.Close())
+	closeErr := f.Close()
+	return cmp.Or(err, closeErr)
 }

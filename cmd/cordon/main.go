@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/audit"

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
