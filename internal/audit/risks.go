@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/policy"
 	"cordon/profiles"
 )
 
@@ -22,7 +22,8 @@ func (o Own) Risks() []report.Risk {
 	each := func(key string, list profiles.List, why func(value string) string) {
 		for _, e := range list {
 			// What every jail, or a toolchain, has is measured by the probes.
-			if reason := why(e.Value); reason != "" && (!e.Origin.Builtin() || !slices.Contains([]string{"files.read", "files.cache", "env.pass"}, key)) {
+			probed := e.Origin.Builtin() && slices.Contains([]string{"files.read", "files.cache", "env.pass"}, key)
+			if reason := why(e.Value); reason != "" && !probed {
 				risks = append(risks, report.Risk{Key: key, Value: e.Value, Origin: e.Origin.String(), Why: reason})
 			}
 		}
@@ -42,14 +43,12 @@ func (o Own) Risks() []report.Risk {
 	each("files.sockets", p.Files.Sockets, socketRisk)
 	each("files.devices", p.Files.Devices, always("the device's driver is open to attack from the jail"))
 	each("files.expose", p.Files.Expose, always("it lifts a built-in protection"))
-	each("network.mode", profiles.List{{Value: string(p.Network.Mode)}}, func(mode string) string {
-		return map[string]string{
-			string(profiles.NetworkHost):   "local services, the local network and the internet are reachable",
-			string(profiles.NetworkPublic): "whatever the jail can read, it can send anywhere",
-		}[mode]
-	})
-	if n := len(risks) - 1; n >= 0 && risks[n].Key == "network.mode" {
-		risks[n].Origin = "the last profile or flag that sets it"
+	if why := map[profiles.NetworkMode]string{
+		profiles.NetworkHost:   "local services, the local network and the internet are reachable",
+		profiles.NetworkPublic: "whatever the jail can read, it can send anywhere",
+	}[p.Network.Mode]; why != "" {
+		const origin = "the last profile or flag that sets it"
+		risks = append(risks, report.Risk{Key: "network.mode", Value: string(p.Network.Mode), Origin: origin, Why: why})
 	}
 	each("network.allow", p.Network.Allow, hostRisk)
 	each("network.host_ports", p.Network.HostPorts, always("the service on that port runs outside the jail, and may trust local callers"))
@@ -69,15 +68,13 @@ func socketRisk(value string) string {
 }
 
 func hostRisk(value string) string {
-	rule, _ := endpoint.ParseRule(value)
-	name, _, _ := strings.Cut(strings.ToLower(value), ":")
-	addr, err := netip.ParseAddr(strings.Trim(name, "[]"))
-	switch {
-	case strings.HasPrefix(value, "*"):
+	const shared = "github.com api.github.com gist.github.com gitlab.com pastebin.com s3.amazonaws.com storage.googleapis.com"
+	switch rule, _ := endpoint.ParseRule(value); {
+	case rule.Wildcard:
 		return "it matches any name beneath, whoever owns that"
-	case rule.Host.Name == endpoint.Localhost || err == nil && (addr.IsPrivate() || !addr.IsGlobalUnicast()):
+	case rule.Host.IsLoopback() || rule.Host.Name == "" && policy.ScopeOf(rule.Host.Addr, nil) != policy.ScopePublic:
 		return "it leads into the host, or the local network"
-	case slices.Contains([]string{"github.com", "api.github.com", "gist.github.com", "gitlab.com", "pastebin.com", "s3.amazonaws.com", "storage.googleapis.com"}, name):
+	case slices.Contains(strings.Fields(shared), string(rule.Host.Name)):
 		return "anyone can have an account there, so the jail can send data to a stranger"
 	}
 	return ""
