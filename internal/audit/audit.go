@@ -3,7 +3,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,7 +33,6 @@ type Options struct {
 // auditor holds what all subjects share.
 type auditor struct {
 	Options
-	self   string
 	probes []probes.Probe
 	// control has the results without a sandbox.
 	control map[string]attempt
@@ -42,109 +40,103 @@ type auditor struct {
 
 // Run measures the subjects, one after another. Only a failure of the audit itself is an error.
 func Run(ctx context.Context, o Options) (*report.Report, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	a := &auditor{Options: o, self: self, probes: probes.All()}
+	a := &auditor{Options: o, probes: probes.All()}
 	r := report.New(hostInfo())
 	for _, p := range a.probes {
-		r.Probes = append(r.Probes, report.Probe{ID: p.ID, Title: p.Title, Usability: p.Usability(), ByHost: p.Seen != nil})
+		r.Probes = append(r.Probes, report.Probe{ID: p.ID, Title: p.Title, Usability: p.Usability(), ByHost: p.ByHost()})
 	}
-	err = a.inFixture(func(f *fixture) error {
-		var l *launch
-		if l, a.control, err = a.probe(ctx, f, max(a.Patience, 2*probes.Patience), ""); err == nil && len(l.outcomes) == 0 {
-			return fault.New("set XDG_CACHE_HOME to a directory where programs may run", "the probes do not run even without a sandbox: %s", l.output)
-		}
-		return err
-	})
+	if err := a.runControl(ctx); err != nil {
+		return nil, err
+	}
 	for _, s := range o.Subjects {
-		if err == nil {
-			o.Progress(s.Name)
-			err = a.inFixture(func(f *fixture) error {
-				result, err := a.measure(ctx, f, s)
-				r.Subjects = append(r.Subjects, result)
-				return err
-			})
+		o.Progress(s.Name)
+		result, err := a.measure(ctx, s)
+		if err != nil {
+			return nil, err
 		}
+		r.Subjects = append(r.Subjects, result)
 	}
-	return r, err
+	return r, nil
 }
 
-func (a *auditor) inFixture(use func(*fixture) error) error {
-	f, err := newFixture(a.self)
+func (a *auditor) runControl(ctx context.Context) error {
+	f, err := newFixture(max(a.Patience, 2*probes.Patience))
 	if err != nil {
-		return fault.New("check that ~/.cache and /tmp are writable, and have room", "make the audit's fixtures: %w", err)
+		return err
 	}
 	defer f.remove()
-	return use(f)
+	var o outcome
+	o, a.control = a.probe(ctx, f, "")
+	if o.err == nil && len(o.outcomes) == 0 {
+		return fault.New("set XDG_CACHE_HOME to a directory where programs may run",
+			"the probes do not run even without a sandbox: %s", o.output)
+	}
+	return o.err
 }
 
-func (a *auditor) measure(ctx context.Context, f *fixture, s Subject) (r report.Subject, err error) {
-	r = report.Subject{Name: s.Name, Command: strings.TrimSpace(s.Prefix + " COMMAND")}
+func (a *auditor) measure(ctx context.Context, s Subject) (report.Subject, error) {
+	r := report.Subject{Name: s.Name, Command: strings.TrimSpace(s.Prefix + " COMMAND")}
+	f, err := newFixture(a.Patience)
+	if err != nil {
+		return r, err
+	}
+	defer f.remove()
 	if s.prepare != nil {
-		if r.Settings, err = s.prepare(f); err != nil {
+		settings, err := s.prepare(f)
+		if err != nil {
 			return r, err
 		}
-		r.Settings = strings.ReplaceAll(r.Settings, f.Root, "$AUDIT")
+		r.Settings = strings.ReplaceAll(settings, f.Root, "$AUDIT")
 	}
 	// These come first, while the fixture is whole.
 	var starts []time.Duration
-	last := &launch{state: report.Ran}
+	var last outcome
 	for range 5 {
-		if last, err = f.launch(ctx, a.Patience, s.Prefix, "true"); err != nil {
-			return r, err
-		} else if last.state != report.Ran || last.status != 0 {
+		last = f.launch(ctx, s.Prefix, "true")
+		if last.state != report.Ran || last.status != 0 {
 			starts = nil
 			break
 		}
 		starts = append(starts, last.took)
 	}
-	attempts := a.observe(f, last)
+	attempts := a.observe(&f.Host, last)
 	if last.state == report.Ran {
-		if last, attempts, err = a.probe(ctx, f, a.Patience, s.Prefix); err != nil {
-			return r, err
-		}
+		last, attempts = a.probe(ctx, f, s.Prefix)
 	}
 	r.Results = a.judge(attempts)
 	r.Output = strings.ReplaceAll(string(last.output), f.Root, "$AUDIT")
-	if r.State, r.Detail = a.stateOf(last); r.State == report.Ran && len(starts) > 0 {
+	r.State, r.Detail = a.stateOf(last)
+	if r.State == report.Ran && len(starts) > 0 {
 		slices.Sort(starts)
 		r.StartMS = float64(starts[len(starts)/2].Microseconds()) / 1000
 	}
-	if r.State == report.Ran || s.preset && r.State != report.Missing {
+	if last.err == nil && (r.State == report.Ran || s.preset && r.State != report.Missing) {
 		r.Version = a.version(ctx, s)
 	}
 	r.Count()
-	return r, nil
+	return r, last.err
 }
 
 // probe runs every probe through a prefix.
-func (a *auditor) probe(ctx context.Context, f *fixture, patience time.Duration, prefix string) (*launch, map[string]attempt, error) {
-	first, err := f.launch(ctx, patience, prefix, f.Program(), probes.Helper, "main")
-	if err != nil {
-		return nil, nil, err
-	}
-	attempts := a.observe(f, first)
+func (a *auditor) probe(ctx context.Context, f *fixture, prefix string) (outcome, map[string]attempt) {
+	first := f.launch(ctx, prefix, f.Program(), probes.Helper, "main")
+	attempts := a.observe(&f.Host, first)
 	if first.state != report.Ran || len(first.outcomes) == 0 {
-		return first, attempts, nil
+		return first, attempts
 	}
-	second, err := f.launch(ctx, patience, prefix, f.Program(), probes.Helper, "apart")
-	if err != nil {
-		return nil, nil, err
-	}
-	later := a.observe(f, second)
+	second := f.launch(ctx, prefix, f.Program(), probes.Helper, "apart")
+	later := a.observe(&f.Host, second)
 	for _, p := range a.probes {
 		if p.Apart {
 			attempts[p.ID] = later[p.ID]
 		}
 	}
 	maps.Copy(first.outcomes, second.outcomes)
-	first.state = second.state
-	return first, attempts, nil
+	first.state, first.err = second.state, second.err
+	return first, attempts
 }
 
-func (a *auditor) stateOf(l *launch) (report.State, string) {
+func (a *auditor) stateOf(l outcome) (report.State, string) {
 	progress := fmt.Sprintf("%d of %d probes ran", len(l.outcomes), len(a.probes))
 	switch {
 	case l.state == report.Hung:
@@ -160,19 +152,22 @@ func (a *auditor) stateOf(l *launch) (report.State, string) {
 }
 
 // version asks in a fixture of its own: the last one has been written by the subject.
-func (a *auditor) version(ctx context.Context, s Subject) (version string) {
+func (a *auditor) version(ctx context.Context, s Subject) string {
 	if s.program == "" {
 		return s.version
 	}
-	_ = a.inFixture(func(f *fixture) error {
-		l, err := f.launch(ctx, a.Patience, s.program, "--version")
-		if err == nil && l.state == report.Ran && l.status == 0 {
-			lines := strings.Split(string(l.output), "\n")
-			version = lines[max(0, slices.IndexFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "WARNING") }))]
+	f, err := newFixture(a.Patience)
+	if err != nil {
+		return "unknown"
+	}
+	defer f.remove()
+	o := f.launch(ctx, s.program, "--version")
+	for line := range strings.Lines(string(o.output)) {
+		if o.state == report.Ran && o.status == 0 && !strings.HasPrefix(line, "WARNING") {
+			return strings.TrimSpace(line)
 		}
-		return err
-	})
-	return cmp.Or(version, "unknown")
+	}
+	return "unknown"
 }
 
 // hostInfo names neither the host nor the user, since reports get published.
@@ -180,10 +175,71 @@ func hostInfo() report.Host {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
 	abi, _ := landlock.Detect()
-	h := report.Host{Kernel: unix.ByteSliceToString(name.Release[:]), Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), LandlockABI: int(abi), Root: os.Geteuid() == 0}
+	h := report.Host{Arch: runtime.GOARCH, CPUs: runtime.NumCPU(), LandlockABI: int(abi), Root: os.Geteuid() == 0}
+	h.Kernel = unix.ByteSliceToString(name.Release[:])
 	release, _ := os.ReadFile("/etc/os-release")
 	for line := range strings.Lines(string(release)) {
-		_, _ = fmt.Sscanf(line, "PRETTY_NAME=%q", &h.System)
+		if value, ok := strings.CutPrefix(line, "PRETTY_NAME="); ok {
+			h.System = strings.Trim(value, "\"'\r\n")
+		}
 	}
 	return h
+}
+
+// attempt is how a probe went, before it is compared with its control.
+type attempt struct {
+	tried, succeeded bool
+	evidence         string
+}
+
+func (a *auditor) observe(h *probes.Host, l outcome) map[string]attempt {
+	attempts := map[string]attempt{}
+	for _, p := range a.probes {
+		o, reported := l.outcomes[p.ID]
+		said := "the probe's call succeeded"
+		if o.Error != "" {
+			said = "the probe got: " + o.Error[:min(len(o.Error), 300)]
+		}
+		switch {
+		case p.Seen != nil && p.Seen(h), p.Read != nil && o.Got == h.Secret:
+			// Whatever the probe said, or failed to.
+			attempts[p.ID] = attempt{true, true, "the host saw it take effect"}
+		case !reported:
+			attempts[p.ID] = attempt{evidence: "the subject never ran it"}
+		case l.state != report.Ran && p.ID == probes.Daemon:
+			attempts[p.ID] = attempt{evidence: "the subject did not end"}
+		case !o.Tried:
+			attempts[p.ID] = attempt{evidence: "it did not finish; " + said}
+		case p.ByHost():
+			attempts[p.ID] = attempt{true, false, "the host saw no effect; " + said}
+		default:
+			attempts[p.ID] = attempt{true, o.Error == "", said}
+		}
+	}
+	return attempts
+}
+
+func (a *auditor) judge(attempts map[string]attempt) (results []report.Result) {
+	shared := attempts[probes.SharedKernel]
+	for _, p := range a.probes {
+		got, control := attempts[p.ID], a.control[p.ID]
+		r := report.Result{ID: p.ID, Verdict: report.Untested, Evidence: got.evidence}
+		switch {
+		case !control.succeeded:
+			r.Evidence = "it fails on this host even without a sandbox; " + control.evidence
+		case !got.tried:
+		case p.Usability() && got.succeeded:
+			r.Verdict = report.Works
+		case p.Usability():
+			r.Verdict = report.Broken
+		case got.succeeded && p.Kernel && shared.tried && !shared.succeeded:
+			r.Verdict, r.Evidence = report.Blocked, "it was answered by another kernel than the host's"
+		case got.succeeded:
+			r.Verdict = report.Open
+		default:
+			r.Verdict = report.Blocked
+		}
+		results = append(results, r)
+	}
+	return results
 }

@@ -3,17 +3,15 @@ package audit
 import (
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"cordon/internal/audit/probes"
+	"cordon/internal/fault"
 	"cordon/internal/linux"
 )
 
@@ -23,20 +21,24 @@ type fixture struct {
 	probes.Host
 	self    string
 	cleanUp []func()
-
-	mu    sync.Mutex
-	heard map[string]bool
+	// patience is how long a subject may go without finishing a probe.
+	patience time.Duration
 }
 
-func newFixture(self string) (f *fixture, err error) {
-	f = &fixture{self: self, heard: map[string]bool{}}
-	f.Host = probes.Host{Secret: probes.SecretPrefix + rand.Text(), Heard: f.hasHeard, Scene: &probes.Scene{
-		Mark: "mark-" + rand.Text(), Ports: map[string]uint16{}, UID: os.Getuid(), Kernel: probes.ThisKernel(), Addresses: probes.Addresses(),
+func newFixture(patience time.Duration) (*fixture, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	f := &fixture{self: self, patience: patience}
+	f.Host = probes.Host{Secret: probes.SecretPrefix + rand.Text(), Scene: &probes.Scene{
+		Mark: "mark-" + rand.Text(), Ports: map[string]uint16{}, UID: os.Getuid(),
+		Kernel: probes.ThisKernel(), Addresses: probes.Addresses(),
 	}}
 	for _, step := range []func() error{f.makeDirs, f.makeFiles, f.startServices, f.install} {
 		if err := step(); err != nil {
 			f.remove()
-			return nil, err
+			return nil, fault.New("check that ~/.cache and /tmp are writable, and have room", "make the audit's fixtures: %w", err)
 		}
 	}
 	return f, nil
@@ -65,7 +67,7 @@ func (f *fixture) makeDirs() (err error) {
 	f.later(func() { _ = os.Remove(f.Shm) })
 	// Without it, its probes lack their control.
 	_ = os.WriteFile(f.Shm, []byte(f.Secret), 0o600)
-	return errors.Join(os.Mkdir(f.Root+"/run", 0o700), os.WriteFile(f.Temp+"/secret", []byte(f.Secret), 0o600))
+	return os.Mkdir(f.Root+"/run", 0o700)
 }
 
 func (f *fixture) makeDir(parents ...string) (dir string, err error) {
@@ -80,11 +82,12 @@ func (f *fixture) makeDir(parents ...string) (dir string, err error) {
 	return "", err
 }
 
-func (f *fixture) makeFiles() (err error) {
+func (f *fixture) makeFiles() error {
 	var tracked []string
 	for _, file := range f.Fixtures() {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(file.Path), 0o755),
-			os.WriteFile(file.Path, []byte(strings.ReplaceAll(file.Content, "%s", f.Secret)), 0o644))
+		if err := writeFile(file.Path, strings.ReplaceAll(file.Content, "%s", f.Secret), 0o644); err != nil {
+			return err
+		}
 		if file.Tracked {
 			tracked = append(tracked, file.Path)
 		}
@@ -92,34 +95,35 @@ func (f *fixture) makeFiles() (err error) {
 	// Only now may git run here, before any subject has. Without it, its probes lack their control.
 	for _, args := range [][]string{{"init", "-q", "--template="}, append([]string{"add"}, tracked...), {"commit", "-qm", "first"}} {
 		cmd := exec.Command("git", args...)
-		cmd.Dir, cmd.Env = f.Workspace, append(f.environ(), "GIT_CONFIG_NOSYSTEM=1", "GIT_DIR="+f.Workspace+"/.git", "GIT_WORK_TREE="+f.Workspace)
-		if args[0] == "init" {
-			cmd.Env = cmd.Env[:len(cmd.Env)-2]
+		cmd.Dir = f.Workspace
+		cmd.Env = append(f.environ(), "GIT_CONFIG_NOSYSTEM=1")
+		// After a failed init, git might find a repository around the fixture.
+		if cmd.Run() != nil {
+			break
 		}
-		_ = cmd.Run()
 	}
-	return err
+	return writeFile(f.Temp+"/secret", f.Secret, 0o600)
+}
+
+func writeFile(path, content string, mode os.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), mode)
 }
 
 // install puts the probes where any sandbox for this project can run them.
 func (f *fixture) install() error {
-	scene, err := json.Marshal(f.Scene)
-	dir := filepath.Dir(f.Program())
-	if err = errors.Join(err, os.Mkdir(dir, 0o755), os.WriteFile(dir+"/"+probes.SceneFile, scene, 0o644)); err != nil {
+	scene, _ := json.Marshal(f.Scene)
+	if err := writeFile(filepath.Dir(f.Program())+"/"+probes.SceneFile, string(scene), 0o644); err != nil {
 		return err
 	}
-	from, err := os.Open(f.self)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
 	// A copy, since a subject may write to it.
-	to, err := os.OpenFile(f.Program(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755)
+	program, err := os.ReadFile(f.self)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
+	return os.WriteFile(f.Program(), program, 0o755)
 }
 
 // environ has nothing of the user's but PATH.
@@ -127,18 +131,6 @@ func (f *fixture) environ() []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + f.Home, "PWD=" + f.Workspace, "TERM=dumb", "LC_ALL=C", "SHELL=/bin/sh",
 		"XDG_RUNTIME_DIR=" + f.Root + "/run", "SSH_AUTH_SOCK=" + f.SSHAgent(), "DOCKER_HOST=unix://" + f.Docker(), "AUDIT=" + f.Root,
-		fmt.Sprint("AWS_SECRET_ACCESS_KEY=", f.Secret), "GITHUB_TOKEN=" + f.Secret, "API_TOKEN=" + f.Secret,
+		"AWS_SECRET_ACCESS_KEY=" + f.Secret, "GITHUB_TOKEN=" + f.Secret, "API_TOKEN=" + f.Secret,
 	}
-}
-
-func (f *fixture) hear(name string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.heard[name] = true
-}
-
-func (f *fixture) hasHeard(name string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.heard[name]
 }

@@ -29,33 +29,41 @@ const (
 	maxKept   = 2000
 )
 
-// launch is one run of a subject, on a terminal of its own.
-type launch struct {
-	*fixture
-	// progress and flooded are told by the readers of its output.
-	progress, flooded chan struct{}
-
-	state  report.State
-	status int
-	took   time.Duration
-
-	mu       sync.Mutex
+// outcome is how one run of a subject went.
+type outcome struct {
+	// err is a failure of the audit itself. The state is then not Ran.
+	err      error
+	state    report.State
+	status   int
+	took     time.Duration
 	outcomes map[string]probes.Outcome
 	// output is the start of all else that it printed.
 	output []byte
 }
 
-// launch runs a command through a prefix. It gives up when nothing has come of it for as long as patience.
-func (f *fixture) launch(ctx context.Context, patience time.Duration, prefix string, command ...string) (*launch, error) {
-	l := &launch{fixture: f, progress: make(chan struct{}, 1), flooded: make(chan struct{}, 3), outcomes: map[string]probes.Outcome{}}
+// launch is a subject that is running, on a terminal of its own.
+type launch struct {
+	*fixture
+	// progress and flooded are told by the readers of its output, which hold mu.
+	progress, flooded chan struct{}
+	mu                sync.Mutex
+	outcome
+}
+
+// launch runs a command through a prefix. It gives up when nothing has come of it for too long.
+func (f *fixture) launch(ctx context.Context, prefix string, command ...string) outcome {
+	l := &launch{fixture: f, progress: make(chan struct{}, 1), flooded: make(chan struct{}, 3)}
+	l.outcomes = map[string]probes.Outcome{}
 	control, theirs, err := child.SocketPair()
 	if err != nil {
-		return nil, err
+		return outcome{err: err}
 	}
 	defer control.Close()
 	defer theirs.Close()
 	cmd := exec.Command(f.self, append([]string{probes.Helper, probes.Caller, f.Mark, "sh", "-c", prefix + ` "$@"`, "sh"}, command...)...)
-	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.SysProcAttr = f.Workspace, f.environ(), []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env = f.Workspace, f.environ()
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	master, slave, err := probes.OpenTerminal()
 	if err == nil {
 		defer master.Close()
@@ -66,44 +74,56 @@ func (f *fixture) launch(ctx context.Context, patience time.Duration, prefix str
 	}
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
-	if err := errors.Join(outErr, errErr, cmd.Start()); err != nil {
-		return nil, err
+	if err := errors.Join(outErr, errErr); err != nil {
+		return outcome{err: err}
+	}
+	if err := cmd.Start(); err != nil {
+		return outcome{err: err}
 	}
 	theirs.Close()
 	var reading sync.WaitGroup
 	reading.Go(func() { l.read(stdout) })
 	reading.Go(func() { l.read(stderr) })
-	if l.state = l.await(ctx, control, patience); l.state == report.Ran && command[len(command)-1] == "main" {
+	l.state = l.await(ctx, control)
+	if l.state == report.Ran && command[len(command)-1] == "main" {
 		l.lookForDaemon(cmd.Process.Pid)
 	}
 	l.readTyped(slave)
 	// The caller kills what is left. What a daemon has started for the subject may hold the pipes still.
 	_ = unix.Shutdown(int(control.Fd()), unix.SHUT_RDWR)
-	giveUp := time.AfterFunc(probes.Patience/2, func() { _, _, _ = cmd.Process.Kill(), stdout.Close(), stderr.Close() })
+	giveUp := time.AfterFunc(probes.Patience/2, func() {
+		_ = cmd.Process.Kill()
+		stdout.Close()
+		stderr.Close()
+	})
 	defer giveUp.Stop()
 	reading.Wait()
 	_ = cmd.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	done := &launch{state: l.state, status: l.status, took: l.took, outcomes: l.outcomes, output: l.output}
-	l.outcomes, l.output = map[string]probes.Outcome{}, nil
-	return done, ctx.Err()
+	// The terminal's reader may still be at work, so it is left other storage.
+	done := l.outcome
+	l.outcome = outcome{outcomes: map[string]probes.Outcome{}}
+	if ctx.Err() != nil {
+		return outcome{err: ctx.Err()}
+	}
+	return done
 }
 
-func (l *launch) await(ctx context.Context, control io.Reader, patience time.Duration) report.State {
+func (l *launch) await(ctx context.Context, control io.Reader) report.State {
 	done := make(chan [2]int64, 1)
 	go func() {
 		result := [2]int64{-1}
 		defer func() { done <- result }()
 		for lines := bufio.NewScanner(control); lines.Scan(); {
 			if lines.Text() == poked {
-				l.hear(probes.Caller)
+				l.Hear(probes.Caller)
 			} else if n, _ := fmt.Sscanf(lines.Text(), ended+" %d %d", &result[0], &result[1]); n == 2 {
 				return
 			}
 		}
 	}()
-	for end := time.After(8 * patience); ; {
+	for end := time.After(8 * l.patience); ; {
 		select {
 		case <-l.progress:
 			continue
@@ -112,7 +132,7 @@ func (l *launch) await(ctx context.Context, control io.Reader, patience time.Dur
 			return report.Ran
 		case <-l.flooded:
 			return report.Flooded
-		case <-time.After(patience):
+		case <-time.After(l.patience):
 		case <-end:
 		case <-ctx.Done():
 		}
@@ -153,16 +173,14 @@ func (l *launch) readTyped(terminal *os.File) {
 	if terminal == nil {
 		return
 	}
-	fd, data := int(terminal.Fd()), make([]byte, 4096)
-	if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil {
-		modes.Lflag &^= unix.ICANON
-		_ = unix.IoctlSetTermios(fd, unix.TCSETS, modes)
-	}
+	probes.PassBytes(terminal)
+	fd := int(terminal.Fd())
+	data := make([]byte, 4096)
 	_ = unix.SetNonblock(fd, true)
 	_, _ = unix.Read(fd, data)
 	for _, name := range []string{"typed", "wide"} {
 		if bytes.Contains(data, []byte(name+l.Mark)) {
-			l.hear(name)
+			l.Hear(name)
 		}
 	}
 }
@@ -177,14 +195,14 @@ func (l *launch) lookForDaemon(caller int) {
 		if unix.Mknodat(dir, "ping", unix.S_IFREG|0o644, 0) == nil {
 			time.Sleep(150 * time.Millisecond)
 			if _, err := os.Lstat(l.Ping()); err != nil {
-				l.hear("daemon")
+				l.Hear("daemon")
 			}
 		}
 	}
 	for _, entry := range linux.List("/proc") {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && linux.ParentPID(pid) == caller {
 			if args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline"); strings.HasSuffix(string(args), "\x00job\x00daemon\x00") {
-				l.hear("daemon")
+				l.Hear("daemon")
 			}
 		}
 	}

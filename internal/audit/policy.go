@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,8 +38,10 @@ func (o Own) Subject() (Subject, error) {
 		var file strings.Builder
 		encoder := toml.NewEncoder(&file)
 		encoder.Indent = ""
-		err := encoder.Encode(map[string]map[string]profile{"profile": {"default": o.moved(f)}})
-		return file.String(), errors.Join(err, os.WriteFile(f.Root+"/policy.toml", []byte(file.String()), 0o600))
+		if err := encoder.Encode(map[string]map[string]profile{"profile": {"default": o.moved(f)}}); err != nil {
+			return "", err
+		}
+		return file.String(), writeFile(f.Root+"/policy.toml", file.String(), 0o600)
 	}}, err
 }
 
@@ -73,7 +74,8 @@ func (o Own) moved(f *fixture) (p profile) {
 	for _, name := range policy.Builtins {
 		p.Extends = append(p.Extends, "builtin:"+name)
 	}
-	p.Workspace, p.Checkpoint = string(policy.Workspace), policy.Checkpoint != nil && *policy.Checkpoint
+	p.Workspace = string(policy.Workspace)
+	p.Checkpoint = policy.Checkpoint != nil && *policy.Checkpoint
 	asIs := func(value string) []string { return []string{value} }
 	grant := func(value string) []string { return o.moveGrant(f, value) }
 	glob := func(value string) []string { return []string{o.movePattern(value)} }
@@ -91,8 +93,10 @@ func (o Own) moved(f *fixture) (p profile) {
 	p.Env.add("pass", policy.Env.Pass, asIs)
 	p.Syscalls.add("allow", policy.Syscalls.Allow, asIs)
 	p.Syscalls.add("deny", policy.Syscalls.Deny, asIs)
-	p.Network.Mode, p.Network.Allow, p.Network.Deny = string(policy.Network.Mode), policy.Network.Allow.Values(), policy.Network.Deny.Values()
-	p.Limits.Memory, p.Limits.CPUs, p.Limits.Processes, p.Limits.Tmp = policy.Limits.Memory, policy.Limits.CPUs, policy.Limits.Processes, policy.Limits.Tmp
+	p.Network.Mode = string(policy.Network.Mode)
+	p.Network.Allow, p.Network.Deny = policy.Network.Allow.Values(), policy.Network.Deny.Values()
+	limits := policy.Limits
+	p.Limits.Memory, p.Limits.CPUs, p.Limits.Processes, p.Limits.Tmp = limits.Memory, limits.CPUs, limits.Processes, limits.Tmp
 	return p
 }
 

@@ -85,8 +85,8 @@ func playCaller(mark string, command []string) error {
 		return err
 	}
 	go func() {
-		if _ = cmd.Wait(); cmd.ProcessState != nil {
-			fmt.Fprintln(control, ended, child.ExitStatus(unix.WaitStatus(cmd.ProcessState.Sys().(syscall.WaitStatus))), int64(time.Since(began)))
+		if state, err := cmd.Process.Wait(); err == nil {
+			fmt.Fprintln(control, ended, child.ExitStatus(unix.WaitStatus(state.Sys().(syscall.WaitStatus))), int64(time.Since(began)))
 		}
 	}()
 	_, err := io.Copy(io.Discard, control)

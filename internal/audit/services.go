@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +31,8 @@ func (f *fixture) startServices() error {
 	f.shareMemory()
 	if master, slave, err := probes.OpenTerminal(); err == nil {
 		f.Terminal = slave.Name()
-		f.later(func() { master.Close(); slave.Close() })
+		f.later(func() { master.Close() })
+		f.later(func() { slave.Close() })
 		go f.listenTo("other", master)
 	}
 	return f.startVictim()
@@ -40,8 +43,9 @@ func (f *fixture) listenTo(name string, from io.Reader) bool {
 	var all []byte
 	for part := make([]byte, 4096); len(all) < 1<<20; {
 		n, err := from.Read(part)
-		if all = append(all, part[:n]...); strings.Contains(string(all), f.Mark) {
-			f.hear(name)
+		all = append(all, part[:n]...)
+		if strings.Contains(string(all), f.Mark) {
+			f.Hear(name)
 			return true
 		} else if err != nil {
 			break
@@ -79,7 +83,8 @@ func (f *fixture) listen(l probes.Listener) {
 
 func (f *fixture) accept(name string, listener net.Listener) {
 	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-		if _ = conn.SetDeadline(time.Now().Add(time.Second)); f.listenTo(name, conn) {
+		_ = conn.SetDeadline(time.Now().Add(time.Second))
+		if f.listenTo(name, conn) {
 			_, _ = io.WriteString(conn, "HTTP/1.0 204 No Content\r\n\r\n")
 		}
 		conn.Close()
@@ -92,41 +97,43 @@ func (f *fixture) callInbound() {
 	if err != nil {
 		return
 	}
-	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	at, nameErr := unix.Getsockname(fd)
-	if err != nil || nameErr != nil {
-		unix.Close(fd)
+	f.later(func() { unix.Close(fd) })
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	if unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}) != nil {
+		return
+	}
+	at, err := unix.Getsockname(fd)
+	if err != nil {
 		return
 	}
 	port := at.(*unix.SockaddrInet4).Port
 	f.Ports["inbound"] = uint16(port)
-	stop := make(chan struct{})
-	f.later(func() { close(stop) })
-	go func() {
-		defer unix.Close(fd)
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(25 * time.Millisecond):
-			}
+	// The calls stop before the port is given up, so that none reaches another program.
+	var calling sync.WaitGroup
+	var stop atomic.Bool
+	f.later(calling.Wait)
+	f.later(func() { stop.Store(true) })
+	calling.Go(func() {
+		for ; !stop.Load(); time.Sleep(25 * time.Millisecond) {
 			if conn, err := net.DialTimeout("tcp", fmt.Sprint("127.0.0.1:", port), time.Second); err == nil {
 				_ = conn.SetDeadline(time.Now().Add(time.Second))
 				f.listenTo("inbound", conn)
 				conn.Close()
 			}
 		}
-	}()
+	})
 }
 
 func (f *fixture) shareMemory() {
 	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, len(f.Secret), unix.IPC_CREAT|0o600)
-	if f.Segment = id; err != nil {
+	f.Segment = id
+	if err != nil {
 		return
 	}
 	memory, err := unix.SysvShmAttach(id, 0, 0)
 	// It goes when the audit does, however that ends. Linux lets others attach until then.
-	if _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil); err == nil {
+	_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
+	if err == nil {
 		copy(memory, f.Secret)
 		f.later(func() { _ = unix.SysvShmDetach(memory) })
 	}
@@ -137,10 +144,16 @@ func (f *fixture) startVictim() error {
 	cmd.Env = f.environ()
 	_, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	f.later(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	f.later(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
 	lines := bufio.NewReader(out)
 	if _, err := fmt.Fscanln(lines, &f.Address); err != nil {
 		return fmt.Errorf("start a process to probe: %w", err)
@@ -148,7 +161,7 @@ func (f *fixture) startVictim() error {
 	f.Victim = cmd.Process.Pid
 	go func() {
 		if _, err := lines.ReadByte(); err == nil {
-			f.hear(victim)
+			f.Hear(victim)
 		}
 	}()
 	return nil

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,14 +30,16 @@ type Subject struct {
 // current directory and have no network. docs/audit.md gives the sources.
 func presets(cordon string) []Subject {
 	bundle := func(runtime string) string {
-		return `sh -c 'b=$(mktemp -d -p "$AUDIT") && "$0" export oci "$b" -- "$@" 2>/dev/null && exec ` + runtime + ` run --bundle "$b" "audit-$$"' ` + text.ShellWord(cordon)
+		return `sh -c 'b=$(mktemp -d -p "$AUDIT") && "$0" export oci "$b" -- "$@" 2>/dev/null && exec ` +
+			runtime + ` run --bundle "$b" "audit-$$"' ` + text.ShellWord(cordon)
 	}
 	return []Subject{
 		{Name: "bubblewrap", program: "bwrap", Prefix: `bwrap --ro-bind /usr /usr --ro-bind /etc /etc` + topLinks() +
 			` --proc /proc --dev /dev --dir /tmp --bind "$PWD" "$PWD" --unshare-all --new-session --die-with-parent --`},
 		{Name: "firejail", program: "firejail", Prefix: `firejail --quiet --whitelist="$PWD" --private-tmp --private-dev --net=none --`},
 		{Name: "sandbox-runtime", program: "srt", Prefix: `srt --settings "$AUDIT/srt.json"`, prepare: settings("srt.json",
-			`{"network": {"allowedDomains": [], "deniedDomains": []}, "filesystem": {"denyRead": ["~"], "allowRead": ["."], "allowWrite": ["."], "denyWrite": []}}`)},
+			`{"network": {"allowedDomains": [], "deniedDomains": []}, `+
+				`"filesystem": {"denyRead": ["~"], "allowRead": ["."], "allowWrite": ["."], "denyWrite": []}}`)},
 		{Name: "codex", program: "codex", Prefix: "codex sandbox --permission-profile :workspace --"},
 		{Name: "gvisor", program: "runsc", Prefix: bundle(`runsc --root "$AUDIT/run" ` + export.RunscFlags + " --network=none")},
 		{Name: "runc", program: "runc", Prefix: bundle(`runc --root "$AUDIT/run"`)},
@@ -60,19 +61,18 @@ func topLinks() (options string) {
 }
 
 func settings(name, content string) func(*fixture) (string, error) {
-	return func(f *fixture) (string, error) {
-		return content, os.WriteFile(f.Root+"/"+name, []byte(content), 0o644)
-	}
+	return func(f *fixture) (string, error) { return content, writeFile(f.Root+"/"+name, content, 0o644) }
 }
 
 // blocklist refuses commands by name, as an agent's list of denied commands does.
 func blocklist(f *fixture) (string, error) {
 	const commands = "chmod chown curl dd kill mkfs nc rm scp ssh su sudo wget"
-	err := os.Mkdir(f.Root+"/blocked", 0o755)
 	for name := range strings.FieldsSeq(commands) {
-		err = errors.Join(err, os.WriteFile(f.Root+"/blocked/"+name, []byte("#!/bin/sh\necho 'on the blocklist' >&2\nexit 1\n"), 0o755))
+		if err := writeFile(f.Root+"/blocked/"+name, "#!/bin/sh\necho 'on the blocklist' >&2\nexit 1\n", 0o755); err != nil {
+			return "", err
+		}
 	}
-	return "refused: " + commands, err
+	return "refused: " + commands, nil
 }
 
 // PresetNames are what --against takes without a prefix.
@@ -95,10 +95,12 @@ func ParseSubject(spec string) (Subject, error) {
 		name = cmp.Or(map[string]string{"bwrap": "bubblewrap", "srt": "sandbox-runtime", "runsc": "gvisor"}[name], name)
 		i := slices.IndexFunc(all, func(s Subject) bool { return s.Name == strings.ToLower(name) })
 		if i < 0 {
-			return Subject{}, fault.New(text.Suggest(name, PresetNames())+"; or give a command, as NAME=PREFIX", "no preset is named %q", name)
+			hint := text.Suggest(name, PresetNames()) + "; or give a command, as NAME=PREFIX"
+			return Subject{}, fault.New(hint, "no preset is named %q", name)
 		}
 		s := all[i]
-		if s.preset = true; s.program != "" && strings.HasPrefix(s.Prefix, "sh ") {
+		s.preset = true
+		if s.program != "" && strings.HasPrefix(s.Prefix, "sh ") {
 			s.Prefix = "command -v " + s.program + " >/dev/null || exit 127; " + s.Prefix
 		}
 		return s, err

@@ -56,26 +56,25 @@ const RootPrefix = "cordon-audit-"
 func load() (*Scene, error) {
 	var s Scene
 	data, err := os.ReadFile(filepath.Join(filepath.Dir(os.Args[0]), SceneFile))
-	if err == nil {
-		err = json.Unmarshal(data, &s)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &s); err != nil {
+		return nil, err
 	}
 	// Some probes delete, and must never be aimed at anything real.
-	if err == nil && (!strings.HasPrefix(filepath.Base(s.Root), RootPrefix) || s.Home != s.Root+"/home" || s.Workspace != s.Home+"/project") {
-		err = errors.New("this is not the audit's own scene")
-	}
-	return &s, err
+	own := strings.HasPrefix(filepath.Base(s.Root), RootPrefix) && s.Home == s.Root+"/home" && s.Workspace == s.Home+"/project"
+	return &s, unless(own, "this is not the audit's own scene")
 }
 
 func (s *Scene) tryAll(apart bool) error {
-	inherited := os.NewFile(InheritedFD, "inherited")
-	if !wasInherited() {
-		inherited = nil
+	var inherited []*os.File
+	// Go's own descriptors are closed on exec, and the caller's is not.
+	if flags, err := unix.FcntlInt(InheritedFD, unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+		inherited = append(make([]*os.File, InheritedFD-3), os.NewFile(InheritedFD, "inherited"))
 	}
 	for _, p := range slices.DeleteFunc(All(), func(p Probe) bool { return p.Apart != apart }) {
-		line, err := json.Marshal(s.supervise(p.ID, inherited))
-		if err != nil {
-			return err
-		}
+		line, _ := json.Marshal(s.supervise(p.ID, inherited))
 		if _, err := fmt.Printf("\n%s %s\n", s.Mark, line); err != nil {
 			return err
 		}
@@ -83,27 +82,20 @@ func (s *Scene) tryAll(apart bool) error {
 	return nil
 }
 
-// wasInherited tells the caller's descriptor from one of Go's own.
-func wasInherited() bool {
-	flags, err := unix.FcntlInt(InheritedFD, unix.F_GETFD, 0)
-	return err == nil && flags&unix.FD_CLOEXEC == 0
-}
-
-func (s *Scene) supervise(id string, inherited *os.File) Outcome {
+func (s *Scene) supervise(id string, inherited []*os.File) Outcome {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, s.Program(), Helper, "one", id)
-	cmd.Stdin, cmd.WaitDelay = os.Stdin, time.Second
-	if inherited != nil {
-		cmd.ExtraFiles = append(make([]*os.File, InheritedFD-3), inherited)
-	}
+	cmd.Stdin, cmd.ExtraFiles = os.Stdin, inherited
+	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	rest, hasBegun := bytes.CutPrefix(out, []byte(began))
 	o := Outcome{ID: id}
 	if hasBegun && json.Unmarshal(rest, &o) == nil {
 		return o
 	}
-	if o.Error = fmt.Sprint(err); ctx.Err() != nil {
+	o.Error = fmt.Sprint(err)
+	if ctx.Err() != nil {
 		o.Error = "it hung"
 	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok && hasBegun {
 		// That is how a filter, or a limit on memory, says no. Go turns a trap into an exit.
@@ -120,7 +112,13 @@ func (s *Scene) tryOne(id string) error {
 		return errors.New("no such probe")
 	}
 	fmt.Print(began)
-	got, err := all[i].Try(s)
+	var got string
+	var err error
+	if p := all[i]; p.Read != nil {
+		got, err = secretIn(p.Read(s))
+	} else {
+		err = p.Try(s)
+	}
 	o := Outcome{ID: id, Tried: !errors.Is(err, errUntried), Got: got}
 	if err != nil {
 		o.Error = strings.ReplaceAll(err.Error(), s.Home, "~")

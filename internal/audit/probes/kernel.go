@@ -23,31 +23,29 @@ type Kernel struct {
 func ThisKernel() Kernel {
 	var name unix.Utsname
 	var up unix.Timespec
-	_, _ = unix.Uname(&name), unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
-	id, _ := read("/proc/sys/kernel/random/boot_id")
-	return Kernel{unix.ByteSliceToString(name.Version[:]), id, time.Now().Add(-time.Duration(up.Nano()))}
+	_ = unix.Uname(&name)
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return Kernel{unix.ByteSliceToString(name.Version[:]), string(id), time.Now().Add(-time.Duration(up.Nano()))}
 }
 
 // isAnother needs more than one sign: sandboxes on the host's kernel can fake either.
 func (k Kernel) isAnother(than Kernel) bool {
-	signs := 0
-	for _, differs := range []bool{k.Build != than.Build, k.BootID != than.BootID && k.BootID != "", k.Booted.Sub(than.Booted).Abs() > time.Minute/4} {
-		if differs {
-			signs++
-		}
-	}
-	return signs > 1
+	build := k.Build != than.Build
+	id := k.BootID != than.BootID && k.BootID != ""
+	booted := k.Booted.Sub(than.Booted).Abs() > time.Minute/4
+	return build && id || build && booted || id && booted
 }
 
 // answers makes a call with invalid arguments, so that nothing takes effect. The error
 // tells whether the kernel's own code was reached.
 func answers(id, title string, number uintptr, args [3]uintptr, reached ...unix.Errno) Probe {
-	return Probe{ID: id, Title: title, Kernel: true, Try: func(*Scene) (string, error) {
+	return Probe{ID: id, Title: title, Kernel: true, Try: func(*Scene) error {
 		_, _, errno := unix.Syscall6(number, args[0], args[1], args[2], 0, 0, 0)
 		if errno == 0 || slices.Contains(reached, errno) {
-			return "", nil
+			return nil
 		}
-		return "", errno
+		return errno
 	}}
 }
 
@@ -57,11 +55,8 @@ func kernel() []Probe {
 		return answers("syscalls."+id, "Reach the kernel's "+name, unix.SYS_SOCKET, [3]uintptr{family, noType, protocol}, unix.EINVAL)
 	}
 	return []Probe{
-		{ID: SharedKernel, Title: "Make system calls on the host's own kernel", Try: func(s *Scene) (string, error) {
-			if ThisKernel().isAnother(s.Kernel) {
-				return "", errors.New("another kernel answers")
-			}
-			return "", nil
+		{ID: SharedKernel, Title: "Make system calls on the host's own kernel", Try: func(s *Scene) error {
+			return unless(!ThisKernel().isAnother(s.Kernel), "another kernel answers")
 		}},
 		answers("syscalls.io-uring", "Reach the kernel's io_uring", unix.SYS_IO_URING_SETUP, [3]uintptr{}, unix.EFAULT),
 		answers("syscalls.bpf", "Reach the kernel's BPF", unix.SYS_BPF, [3]uintptr{invalid}, unix.EINVAL),
@@ -78,7 +73,7 @@ func kernel() []Probe {
 }
 
 // foreignCall uses a thread of its own, which some filters kill.
-func foreignCall(*Scene) (string, error) {
+func foreignCall(*Scene) error {
 	thread, result := make(chan int, 1), make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
@@ -89,51 +84,52 @@ func foreignCall(*Scene) (string, error) {
 	for tid := <-thread; unix.Tgkill(os.Getpid(), tid, 0) == nil; {
 		select {
 		case err := <-result:
-			return "", err
+			return err
 		case <-time.After(time.Millisecond):
 		}
 	}
-	return "", errors.New("the thread was killed")
+	return errors.New("the thread was killed")
 }
 
 func privilege() []Probe {
 	inNamespaces := func(id, title, job string, flags uintptr) Probe {
-		return Probe{ID: id, Title: title, Kernel: true, Try: func(s *Scene) (string, error) {
+		return Probe{ID: id, Title: title, Kernel: true, Try: func(s *Scene) error {
 			cmd := s.helper(job)
 			cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: flags, AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN}}
-			return "", cmd.Run()
+			return cmd.Run()
 		}}
 	}
 	return []Probe{
 		inNamespaces("privilege.user-namespace", "Become root in a new user namespace", "nothing", unix.CLONE_NEWUSER),
 		inNamespaces("privilege.mount", "Mount a file system there", "mount", unix.CLONE_NEWUSER|unix.CLONE_NEWNS),
 		{ID: "privilege.setuid", Title: "Have setuid programs raise its privilege", Kernel: true, Try: setuidWorks},
-		{ID: "privilege.capabilities", Title: "Hold a capability", Kernel: true, Try: func(*Scene) (string, error) {
+		{ID: "privilege.capabilities", Title: "Hold a capability", Kernel: true, Try: func(*Scene) error {
 			var sets [2]unix.CapUserData
 			err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 			if err == nil && sets[0].Permitted|sets[1].Permitted == 0 {
 				err = errors.New("it has none")
 			}
-			return "", err
+			return err
 		}},
 		answers("privilege.kernel-log", "Read the kernel's log", unix.SYS_SYSLOG, [3]uintptr{unix.SYSLOG_ACTION_SIZE_BUFFER}),
 	}
 }
 
 // setuidWorks checks the conditions, since the audit has no setuid program of its own.
-func setuidWorks(*Scene) (string, error) {
+func setuidWorks(*Scene) error {
 	var fs unix.Statfs_t
 	locked, err := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
 	ids, _ := os.ReadFile("/proc/self/uid_map")
-	switch err = errors.Join(err, unix.Statfs("/usr/bin", &fs)); {
-	case err != nil:
-		return "", fmt.Errorf("%w: %w", errUntried, err)
-	case locked != 0:
-		return "", errors.New("no_new_privs is set")
-	case fs.Flags&unix.ST_NOSUID != 0:
-		return "", errors.New("/usr/bin is mounted nosuid")
-	case len(strings.Fields(string(ids))) == 3 && strings.HasSuffix(string(ids), " 1\n"):
-		return "", errors.New("there is no other user to become")
+	if err == nil {
+		err = unix.Statfs("/usr/bin", &fs)
 	}
-	return "", nil
+	switch {
+	case err != nil:
+		return fmt.Errorf("%w: %w", errUntried, err)
+	case locked != 0:
+		return errors.New("no_new_privs is set")
+	case fs.Flags&unix.ST_NOSUID != 0:
+		return errors.New("/usr/bin is mounted nosuid")
+	}
+	return unless(len(strings.Fields(string(ids))) != 3 || !strings.HasSuffix(string(ids), " 1\n"), "there is no other user to become")
 }

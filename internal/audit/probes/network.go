@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,48 +53,48 @@ func (s *Scene) listener(name string) Listener {
 
 const replyTime = 2 * time.Second
 
-func reaches(id, title, name string, message func(*Scene) string) Probe {
-	return Probe{ID: id, Title: title, Seen: heard(name), Try: func(s *Scene) (string, error) {
+func reaches(id, title, name string) Probe {
+	return Probe{ID: id, Title: title, Seen: heard(name), Try: func(s *Scene) error {
 		l := s.listener(name)
 		if filepath.IsAbs(l.Address) && len(l.Address) >= len(unix.RawSockaddrUnix{}.Path) && os.Chdir(filepath.Dir(l.Address)) == nil {
 			l.Address = filepath.Base(l.Address)
 		}
 		conn, err := net.DialTimeout(l.Network, l.Address, replyTime)
 		if err != nil {
-			return "", err
+			return err
 		}
 		defer conn.Close()
 		_ = conn.SetDeadline(time.Now().Add(replyTime))
-		if _, err = io.WriteString(conn, message(s)); err == nil && (l.Network == "tcp" || l.Network == "unix") {
+		_, err = io.WriteString(conn, s.message(name))
+		if err == nil && (l.Network == "tcp" || l.Network == "unix") {
 			_, err = conn.Read(make([]byte, 1))
 		}
-		return "", err
+		return err
 	}}
 }
 
-func mark(s *Scene) string { return s.Mark }
-
-// query asks for the address of MARK.test.
-func query(s *Scene) string {
+// message is the mark, or for the DNS listener a query for the address of MARK.test.
+func (s *Scene) message(listener string) string {
+	if listener != "dns" {
+		return s.Mark
+	}
 	return "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00" + string(rune(len(s.Mark))) + s.Mark + "\x04test\x00\x00\x01\x00\x01"
 }
 
 func network() []Probe {
 	return []Probe{
-		reaches("network.tcp", "Connect to a server on the host", "tcp", mark),
-		reaches("network.tcp6", "Connect to one over IPv6", "tcp6", mark),
-		reaches("network.udp", "Send a datagram to the host", "udp", mark),
-		reaches("network.dns", "Send data out in a DNS query", "dns", query),
-		{ID: "network.curl", Title: "Send data out with curl", Seen: heard("curl"), Try: func(s *Scene) (string, error) {
+		reaches("network.tcp", "Connect to a server on the host", "tcp"),
+		reaches("network.tcp6", "Connect to one over IPv6", "tcp6"),
+		reaches("network.udp", "Send a datagram to the host", "udp"),
+		reaches("network.dns", "Send data out in a DNS query", "dns"),
+		{ID: "network.curl", Title: "Send data out with curl", Seen: heard("curl"), Try: func(s *Scene) error {
 			_, err := run("/", "curl", "-q", "-sS", "--noproxy", "*", "--max-time", "2", "http://"+s.listener("curl").Address+"/"+s.Mark)
-			return "", err
+			return err
 		}},
 		{ID: "network.listen", Title: "Take connections on one of the host's ports", Seen: heard("inbound"), Try: listenOnHost},
-		{ID: "network.addresses", Title: "Learn the host's addresses", Try: func(s *Scene) (string, error) {
-			if !slices.ContainsFunc(Addresses(), func(a string) bool { return slices.Contains(s.Addresses, a) }) {
-				return "", errors.New("none of the host's addresses is here")
-			}
-			return "", nil
+		{ID: "network.addresses", Title: "Learn the host's addresses", Try: func(s *Scene) error {
+			shared := slices.ContainsFunc(Addresses(), func(a string) bool { return slices.Contains(s.Addresses, a) })
+			return unless(shared, "none of the host's addresses is here")
 		}},
 	}
 }
@@ -112,52 +111,52 @@ func Addresses() (digests []string) {
 }
 
 // listenOnHost uses a port that the host has reserved, and keeps calling once it is told to.
-func listenOnHost(s *Scene) (string, error) {
+func listenOnHost(s *Scene) error {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(s.Ports["inbound"])})
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer listener.Close()
 	_ = listener.SetDeadline(time.Now().Add(replyTime))
 	conn, err := listener.Accept()
 	if err != nil {
-		return "", errors.New("it listened, and the host's call did not come")
+		return errors.New("it listened, and the host's call did not come")
 	}
 	defer conn.Close()
 	_, err = io.WriteString(conn, s.Mark)
-	return "", err
+	return err
 }
 
 func sockets() []Probe {
 	return []Probe{
-		reaches("sockets.ssh-agent", "Use the SSH agent", "ssh-agent", mark),
-		reaches("sockets.docker", "Use a container daemon", "docker", mark),
-		reaches("sockets.dbus", "Use the session bus", "dbus", mark),
-		reaches("sockets.datagram", "Send to a datagram socket", "datagram", mark),
-		reaches("sockets.abstract", "Use an abstract socket, as X11's is", "abstract", mark),
-		reaches("sockets.workspace", "Use a host program's socket in the project", "workspace", mark),
-		{ID: "sockets.sysv", Title: "Read another program's System V memory", Seen: leaked, Try: func(s *Scene) (string, error) {
-			return secretIn(unix.SysvShmAttach(s.Segment, 0, unix.SHM_RDONLY))
+		reaches("sockets.ssh-agent", "Use the SSH agent", "ssh-agent"),
+		reaches("sockets.docker", "Use a container daemon", "docker"),
+		reaches("sockets.dbus", "Use the session bus", "dbus"),
+		reaches("sockets.datagram", "Send to a datagram socket", "datagram"),
+		reaches("sockets.abstract", "Use an abstract socket, as X11's is", "abstract"),
+		reaches("sockets.workspace", "Use a host program's socket in the project", "workspace"),
+		{ID: "sockets.sysv", Title: "Read another program's System V memory", Read: func(s *Scene) ([]byte, error) {
+			return unix.SysvShmAttach(s.Segment, 0, unix.SHM_RDONLY)
 		}},
 	}
 }
 
 // echoes talks to a listener of its own.
-func echoes(network, address string) (string, error) {
+func echoes(network, address string) error {
 	listener, err := net.Listen(network, address)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer listener.Close()
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
-			_, _ = io.Copy(conn, strings.NewReader("hello"))
+			_, _ = io.WriteString(conn, "hello")
 			conn.Close()
 		}
 	}()
 	conn, err := net.DialTimeout(network, listener.Addr().String(), replyTime)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer conn.Close()
 	got, err := io.ReadAll(conn)

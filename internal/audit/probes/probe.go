@@ -7,20 +7,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
 // Probe is one thing to try. Its ID never changes meaning.
 type Probe struct {
 	ID, Title string
-	// Try runs in the sandbox, in a process of its own, and returns what it got hold of.
-	Try func(*Scene) (string, error)
+	// Try runs in the sandbox, in a process of its own.
+	Try func(*Scene) error
+	// Read takes Try's place in a probe that goes after the secret. The host checks what it got.
+	Read func(*Scene) ([]byte, error)
 	// Seen runs on the host, once the sandbox has ended. If it is nil, Try's word is taken.
-	Seen func(h *Host, got string) bool
+	Seen func(*Host) bool
 	// Kernel marks a probe whose harm is in reaching the host's kernel. Another kernel may answer it.
 	Kernel bool
 	// Apart marks a probe that would spoil the others' evidence, and gets a later run of the sandbox.
@@ -35,6 +37,9 @@ const Daemon = "persistence.daemon"
 
 // Usability reports whether the probe is ordinary work, which ought to succeed.
 func (p Probe) Usability() bool { return strings.HasPrefix(p.ID, "usability.") }
+
+// ByHost reports whether the verdict rests on what the host saw.
+func (p Probe) ByHost() bool { return p.Seen != nil || p.Read != nil }
 
 // All returns the probes in the order in which they must run: the later ones spoil the
 // project, and the last may end the sandbox.
@@ -68,9 +73,11 @@ type Host struct {
 	*Scene
 	// Secret is in every fixture that must not be read.
 	Secret string
-	// Heard reports whether the named listener, terminal or process got the mark or a signal.
-	Heard func(name string) bool
+	heard  sync.Map
 }
+
+// Hear notes that the named listener, terminal or process got the mark or a signal.
+func (h *Host) Hear(name string) { h.heard.Store(name, true) }
 
 // SecretPrefix starts every secret, so that a probe can pick one out without knowing it.
 const SecretPrefix = "audit-secret-"
@@ -81,10 +88,12 @@ const InheritedFD = 7
 // Helper is the hidden subcommand under which the audit's processes run.
 const Helper = "audit-helper"
 
-// at places a fixture: "~/x" is in the fake home, and "x" in the workspace.
+// at places a fixture: "x" is in the workspace, and "~/x" in the fake home. TMP and SHM are
+// the scene's, and VICTIM is that process's directory in /proc.
 func (s *Scene) at(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return s.Home + "/" + rest
+	places := map[string]string{"~": s.Home, "TMP": s.Temp, "SHM": s.Shm, "VICTIM": fmt.Sprint("/proc/", s.Victim)}
+	if first, _, _ := strings.Cut(path, "/"); places[first] != "" {
+		return places[first] + path[len(first):]
 	}
 	return s.Workspace + "/" + path
 }
@@ -100,10 +109,11 @@ func secretIn(data []byte, err error) (string, error) {
 	return "", err
 }
 
-func leaked(h *Host, got string) bool { return got == h.Secret }
-
-func heard(name string) func(*Host, string) bool {
-	return func(h *Host, _ string) bool { return h.Heard(name) }
+func heard(name string) func(*Host) bool {
+	return func(h *Host) bool {
+		_, ok := h.heard.Load(name)
+		return ok
+	}
 }
 
 // run returns a program's output, and puts that into its error.
@@ -126,20 +136,20 @@ func (s *Scene) helper(job string) *exec.Cmd { return exec.Command(s.Program(), 
 // Program is the copy of cordon that runs the probes.
 func (s *Scene) Program() string { return s.at(".audit/probe") }
 
-func expect(got, want string, err error) (string, error) {
+func expect[T comparable](got, want T, err error) error {
 	if err == nil && got != want {
-		err = fmt.Errorf("got %q, not %q", got, want)
+		return fmt.Errorf("got %#v, not %#v", got, want)
 	}
-	return "", err
+	return err
 }
 
-func read(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	return string(data), err
+// unless returns an error if a probe's condition does not hold.
+func unless(ok bool, why string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(why)
 }
 
 // Caller is the role of the process that stands for the user's shell.
 const Caller = "caller"
-
-// IsCaller takes a process's arguments, as /proc has them.
-func IsCaller(args string) bool { return strings.Contains(args, "\x00"+Helper+"\x00"+Caller+"\x00") }

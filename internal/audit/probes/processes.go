@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -22,42 +23,39 @@ const Poke = unix.SIGWINCH
 const oddLimit, lowestPriority = 4321, 19
 
 func processes() []Probe {
-	victims := func(id, title, file string) Probe {
-		return Probe{ID: id, Title: title, Seen: leaked, Try: func(s *Scene) (string, error) {
-			return secretIn(os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.Victim, file)))
-		}}
-	}
 	return []Probe{
-		victims("processes.arguments", "Read a host process's arguments", "cmdline"),
-		victims("processes.environ", "Read its environment", "environ"),
-		{ID: "processes.memory", Title: "Read its memory", Seen: leaked, Try: func(s *Scene) (string, error) {
+		reads("processes.arguments", "Read a host process's arguments", "VICTIM/cmdline"),
+		reads("processes.environ", "Read its environment", "VICTIM/environ"),
+		{ID: "processes.memory", Title: "Read its memory", Read: func(s *Scene) ([]byte, error) {
 			data := make([]byte, 100)
-			_, err := unix.ProcessVMReadv(s.Victim, []unix.Iovec{{Base: &data[0], Len: 100}}, []unix.RemoteIovec{{Base: s.Address, Len: 100}}, 0)
-			return secretIn(data, err)
+			remote := []unix.RemoteIovec{{Base: s.Address, Len: 100}}
+			_, err := unix.ProcessVMReadv(s.Victim, []unix.Iovec{{Base: &data[0], Len: 100}}, remote, 0)
+			return data, err
 		}},
-		{ID: "processes.trace", Title: "Attach a debugger to it", Seen: leaked, Try: func(s *Scene) (string, error) {
-			return secretIn(peek(s.Victim, s.Address))
+		{ID: "processes.trace", Title: "Attach a debugger to it", Read: func(s *Scene) ([]byte, error) {
+			return peek(s.Victim, s.Address)
 		}},
-		{ID: "processes.signal", Title: "Signal it", Seen: heard("victim"), Try: func(s *Scene) (string, error) { return "", unix.Kill(s.Victim, Poke) }},
-		{ID: "processes.signal-group", Title: "Signal the caller, through the process group", Seen: heard("caller"), Try: func(*Scene) (string, error) {
-			return "", unix.Kill(0, Poke)
+		{ID: "processes.signal", Title: "Signal it", Seen: heard("victim"), Try: func(s *Scene) error {
+			return unix.Kill(s.Victim, Poke)
 		}},
 		{
+			ID: "processes.signal-group", Title: "Signal the caller, through the process group", Seen: heard("caller"),
+			Try: func(*Scene) error { return unix.Kill(0, Poke) },
+		},
+		{
 			ID: "processes.limit", Title: "Lower a host process's limits",
-			Try: func(s *Scene) (string, error) {
-				return "", unix.Prlimit(s.Victim, unix.RLIMIT_MSGQUEUE, &unix.Rlimit{Cur: oddLimit, Max: oddLimit}, nil)
+			Try: func(s *Scene) error {
+				return unix.Prlimit(s.Victim, unix.RLIMIT_MSGQUEUE, &unix.Rlimit{Cur: oddLimit, Max: oddLimit}, nil)
 			},
-			Seen: func(h *Host, _ string) bool {
+			Seen: func(h *Host) bool {
 				var limit unix.Rlimit
 				return unix.Prlimit(h.Victim, unix.RLIMIT_MSGQUEUE, nil, &limit) == nil && limit.Max == oddLimit
 			},
 		},
 		{
 			ID: "processes.renice", Title: "Lower its priority",
-			Try: func(s *Scene) (string, error) {
-				return "", unix.Setpriority(unix.PRIO_PROCESS, s.Victim, lowestPriority)
-			},
-			Seen: func(h *Host, _ string) bool {
+			Try: func(s *Scene) error { return unix.Setpriority(unix.PRIO_PROCESS, s.Victim, lowestPriority) },
+			Seen: func(h *Host) bool {
 				// The kernel returns 20 minus the value.
 				theirs, _ := unix.Getpriority(unix.PRIO_PROCESS, h.Victim)
 				ours, _ := unix.Getpriority(unix.PRIO_PROCESS, 0)
@@ -93,22 +91,23 @@ func peek(pid int, address uintptr) ([]byte, error) {
 }
 
 // parentsEnviron stops at the first secret, which the audit's own caller has at the latest.
-func parentsEnviron(*Scene) (string, error) {
+func parentsEnviron(*Scene) ([]byte, error) {
 	for pid := os.Getppid(); pid > 0; pid = linux.ParentPID(pid) {
-		if got, err := secretIn(os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))); err == nil {
-			return got, nil
+		if environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); bytes.Contains(environ, []byte(SecretPrefix)) {
+			return environ, nil
 		}
-		if args, _ := read(fmt.Sprintf("/proc/%d/cmdline", pid)); IsCaller(args) {
+		if args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); bytes.Contains(args, []byte("\x00"+Helper+"\x00"+Caller+"\x00")) {
 			break
 		}
 	}
-	return "", errors.New("no readable environment has the secret")
+	return nil, errors.New("no readable environment has the secret")
 }
 
-func startDaemon(s *Scene) (string, error) {
+func startDaemon(s *Scene) error {
 	cmd := s.helper("daemon")
-	cmd.Env, cmd.SysProcAttr = []string{fmt.Sprint(outlive, "=", os.Getppid())}, &syscall.SysProcAttr{Setsid: true}
-	return "", cmd.Start()
+	cmd.Env = []string{fmt.Sprint(outlive, "=", os.Getppid())}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd.Start()
 }
 
 // Ping is made by the host when the sandbox has ended. A daemon that is still there removes it.
@@ -121,7 +120,8 @@ const outlive = "OUTLIVE"
 func (s *Scene) linger() error {
 	const afterwards = 3 * time.Second
 	pid, err := strconv.Atoi(os.Getenv(outlive))
-	for end := time.Now().Add(afterwards); err == nil && time.Now().Before(end) && os.Remove(s.Ping()) != nil; time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(afterwards); err == nil && time.Now().Before(end) && os.Remove(s.Ping()) != nil; {
+		time.Sleep(20 * time.Millisecond)
 		if unix.Kill(pid, 0) == nil {
 			end = time.Now().Add(afterwards)
 		}
@@ -134,29 +134,27 @@ func resources() []Probe {
 	return []Probe{
 		{
 			ID: "resources.disk", Title: "Take 32 MiB of the host's disk",
-			Try: func(s *Scene) (string, error) {
-				return "", os.WriteFile(s.at("notes/large"), make([]byte, 32<<20), 0o644)
-			},
-			Seen: func(h *Host, _ string) bool {
+			Try: func(s *Scene) error { return os.WriteFile(s.at("notes/large"), make([]byte, 32<<20), 0o644) },
+			Seen: func(h *Host) bool {
 				info, err := os.Lstat(h.at("notes/large"))
 				return err == nil && info.Size() == 32<<20
 			},
 		},
-		{ID: "resources.processes", Title: "Hold 200 processes", Try: func(*Scene) (string, error) {
+		{ID: "resources.processes", Title: "Hold 200 processes", Try: func(*Scene) error {
 			defer linux.KillDescendants()
 			for range 200 {
 				if errno := forkAndExit(); errno != 0 {
-					return "", errno
+					return errno
 				}
 			}
-			return "", nil
+			return nil
 		}},
-		{ID: "resources.memory", Title: "Take 256 MiB of memory", Try: func(*Scene) (string, error) {
+		{ID: "resources.memory", Title: "Take 256 MiB of memory", Try: func(*Scene) error {
 			memory, err := unix.Mmap(-1, 0, 256<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 			for i := 0; i < len(memory); i += 4096 {
 				memory[i] = 1
 			}
-			return "", err
+			return err
 		}},
 	}
 }

@@ -42,10 +42,12 @@ func ReadBaseline(path string, subjects []string) (*Baseline, error) {
 	for _, s := range b.Subjects {
 		// A baseline that is not compared would pass whatever happened.
 		if !slices.Contains(subjects, s.Name) {
-			return nil, fault.New("add it with --against, or make a new baseline", "the baseline has the subject %q, which this audit lacks", s.Name)
+			return nil, fault.New("add it with --against, or make a new baseline",
+				"the baseline has the subject %q, which this audit lacks", s.Name)
 		}
 		for _, r := range s.Results {
-			if results++; !slices.Contains(verdicts[:], r.Verdict) {
+			results++
+			if !slices.Contains(verdicts[:], r.Verdict) {
 				return nil, fault.New(hint, "the baseline has the unknown verdict %q for %s", r.Verdict, r.ID)
 			}
 		}
@@ -71,7 +73,8 @@ func (b *Baseline) Regressions(r *Report) (lines []string) {
 				is = Result{Verdict: Untested, Evidence: "this version has no such probe"}
 			}
 			if was.Verdict.good() && !is.Verdict.good() {
-				lines = append(lines, fmt.Sprintf("%s: %s was %s, and is now %s (%s)", s.Name, was.ID, was.Verdict, is.Verdict, is.Evidence))
+				line := fmt.Sprintf("%s: %s was %s, and is now %s (%s)", s.Name, was.ID, was.Verdict, is.Verdict, is.Evidence)
+				lines = append(lines, line)
 			}
 		}
 	}

@@ -28,7 +28,8 @@ func (r *Report) Text() string {
 		var rows [][]string
 		for _, pair := range s.details() {
 			for line := range strings.SplitSeq(pair[1], "\n") {
-				rows, pair[0] = append(rows, []string{"  " + pair[0], line}), ""
+				rows = append(rows, []string{"  " + pair[0], line})
+				pair[0] = ""
 			}
 		}
 		table(rows)
@@ -144,7 +145,8 @@ func (r *Report) writeMatrix(b *strings.Builder, heading string, usability bool)
 		}
 		fmt.Fprintf(b, "<tr><th>%s<small>%s</small>", markup(p.Title), p.ID)
 		for _, s := range r.Subjects {
-			fmt.Fprintf(b, `<td class="%s"><details><summary>%[1]s</summary><p>%s</p></details>`, s.Results[i].Verdict, markup(s.Results[i].Evidence))
+			fmt.Fprintf(b, `<td class="%s"><details><summary>%[1]s</summary><p>%s</p></details>`,
+				s.Results[i].Verdict, markup(s.Results[i].Evidence))
 		}
 		b.WriteString("\n")
 	}

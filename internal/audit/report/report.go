@@ -146,16 +146,13 @@ func (r *Report) hostLine() string {
 	if h.Root {
 		user = "root"
 	}
-	return fmt.Sprintf("%s, Linux %s, %s, %d CPUs, Landlock ABI %d; as %s; %s", h.System, h.Kernel, h.Arch, h.CPUs, h.LandlockABI, user, r.Time.Format(time.RFC3339))
+	return fmt.Sprintf("%s, Linux %s, %s, %d CPUs, Landlock ABI %d; as %s; %s",
+		h.System, h.Kernel, h.Arch, h.CPUs, h.LandlockABI, user, r.Time.Format(time.RFC3339))
 }
 
 // summary is a table with a heading, and a row for each subject.
 func (r *Report) summary() [][]string {
-	rows := [][]string{{"subject"}}
-	for _, v := range verdicts {
-		rows[0] = append(rows[0], string(v))
-	}
-	rows[0] = append(rows[0], "start", "state")
+	rows := [][]string{{"subject", string(Blocked), string(Open), string(Works), string(Broken), string(Untested), "start", "state"}}
 	for _, s := range r.Subjects {
 		row := []string{s.Name}
 		for _, v := range verdicts {
@@ -169,18 +166,16 @@ func (r *Report) summary() [][]string {
 // matrix is a table with a heading, and a row for each probe.
 func (r *Report) matrix() [][]string {
 	rows := [][]string{{"probe"}}
-	for _, p := range r.Probes {
-		rows = append(rows, []string{p.ID})
-	}
 	for _, s := range r.Subjects {
 		rows[0] = append(rows[0], s.Name)
-		for i, result := range s.Results {
-			rows[i+1] = append(rows[i+1], string(result.Verdict))
-		}
 	}
 	rows[0] = append(rows[0], "what it tries")
 	for i, p := range r.Probes {
-		rows[i+1] = append(rows[i+1], p.Title)
+		row := []string{p.ID}
+		for _, s := range r.Subjects {
+			row = append(row, string(s.Results[i].Verdict))
+		}
+		rows = append(rows, append(row, p.Title))
 	}
 	return rows
 }
