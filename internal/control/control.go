@@ -3,6 +3,7 @@ package control
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -33,14 +34,14 @@ const (
 	maxLine        = 4096
 )
 
-// Request is a change to a running jail.
-type Request struct{ verb, what string }
+// Request is a change to a running jail: a line of the protocol.
+type Request string
 
 // AllowRequest adds a rule.
-func AllowRequest(rule endpoint.Rule) Request { return Request{verbAllow, rule.String()} }
+func AllowRequest(rule endpoint.Rule) Request { return Request(verbAllow + " " + rule.String()) }
 
 // PublishRequest publishes a port.
-func PublishRequest(port endpoint.Port) Request { return Request{verbPublish, port.String()} }
+func PublishRequest(port endpoint.Port) Request { return Request(verbPublish + " " + port.String()) }
 
 // Handler carries out requests for a running jail. Its errors are shown to the user.
 type Handler interface {
@@ -193,19 +194,18 @@ func Send(dir string, request Request) (jails int, err error) {
 		if errors.Is(dialErr, unix.ECONNREFUSED) || linux.Missing(dialErr) {
 			continue // Its supervisor was killed, or has just ended.
 		}
-		if jails++; dialErr == nil {
+		jails++
+		if dialErr == nil {
 			dialErr = ask(conn, request)
 			conn.Close()
 		}
-		if err == nil {
-			err = dialErr
-		}
+		err = cmp.Or(err, dialErr)
 	}
 	return jails, err
 }
 
 func ask(conn net.Conn, request Request) error {
-	fmt.Fprintln(conn, request.verb, request.what)
+	fmt.Fprintln(conn, request)
 	switch answer, err := readLine(conn); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errors.New("the jail does not answer; if it is suspended, resume it and run this again")

@@ -53,7 +53,7 @@ func findOverride(r *http.Request) string {
 	}
 	for pair := range strings.FieldsFuncSeq(r.URL.RawQuery, func(c rune) bool { return c == '&' || c == ';' }) {
 		key, _, _ := strings.Cut(pair, "=")
-		if key, _ = url.QueryUnescape(key); strings.EqualFold(key, "_method") {
+		if key, _ := url.QueryUnescape(key); strings.EqualFold(key, "_method") {
 			return "the parameter _method"
 		}
 	}
@@ -73,7 +73,8 @@ func normalise(escaped string) (sent, decoded string, err error) {
 			return "", "", errors.New(`the path holds \, ;, a control character, or an encoded %, ? or #`)
 		}
 		parts := strings.Split(plain, "/")
-		if plain != "" && plain != "." && plain != ".." && slices.ContainsFunc(parts, func(part string) bool { return strings.Trim(part, ". ") == "" }) {
+		onlyDots := func(part string) bool { return strings.Trim(part, ". ") == "" }
+		if plain != "" && plain != "." && plain != ".." && slices.ContainsFunc(parts, onlyDots) {
 			return "", "", errors.New("the path hides a dot segment")
 		}
 		segments[i] = strings.Join(parts, "%2F")

@@ -117,13 +117,15 @@ func (s *scrubber) Read(p []byte) (int, error) {
 		s.passed -= dropped
 		var n int
 		n, s.err = s.source.Read(s.buffer[len(s.buffer):cap(s.buffer)])
-		s.buffer, s.ready = s.buffer[:len(s.buffer)+n], s.passed
+		s.buffer = s.buffer[:len(s.buffer)+n]
+		s.ready = s.passed
 		if end := s.framing.lastEnd(s.buffer[len(s.buffer)-n:]); end > 0 {
 			s.ready = len(s.buffer) - n + end
 		}
 		scrub(s.buffer, s.swaps)
 		// After an error, what is held back may be the start of a value that was cut off.
-		if s.ready = max(s.ready, s.safe()); s.err == io.EOF { //nolint:errorlint // Readers return it bare.
+		s.ready = max(s.ready, s.safe())
+		if s.err == io.EOF { //nolint:errorlint // Readers return it bare.
 			s.ready = len(s.buffer)
 		}
 	}
@@ -172,13 +174,17 @@ func (f *framing) lastEnd(data []byte) (end int) {
 	for i := 0; f != nil && i < len(data); {
 		if f.inBody {
 			n := min(f.left, uint64(len(data)-i))
-			i, f.left = i+int(n), f.left-n
+			i += int(n)
+			f.left -= n
 		} else {
-			f.header, i = append(f.header, data[i]), i+1
+			f.header = append(f.header, data[i])
+			i++
 			f.left, f.last, f.inBody = f.parse(f.header)
 		}
 		if f.inBody && f.left == 0 {
-			if f.inBody, f.header = false, f.header[:0]; f.last {
+			f.inBody = false
+			f.header = f.header[:0]
+			if f.last {
 				end = i
 			}
 		}
@@ -199,7 +205,9 @@ func webSocketHeader(header []byte) (size uint64, last, whole bool) {
 	if len(header) < 2 {
 		return 0, false, false
 	}
-	switch size, last = uint64(header[1]&^final), header[0]&final != 0; {
+	size = uint64(header[1] &^ final)
+	last = header[0]&final != 0
+	switch {
 	case size < twoBytes:
 		return size, last, true
 	case size == twoBytes && len(header) == 4:

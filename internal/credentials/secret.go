@@ -58,7 +58,8 @@ func Placeholder(name, value string) string {
 		for ; len(placeholder) < len(value); sum = sha256.Sum256(sum[:]) {
 			placeholder += base32.StdEncoding.EncodeToString(sum[:30])
 		}
-		if placeholder = placeholder[:len(value)]; placeholder != value || value == "" {
+		placeholder = placeholder[:len(value)]
+		if placeholder != value || value == "" {
 			return placeholder
 		}
 	}
@@ -89,8 +90,8 @@ func (s *Secret) Covers(to endpoint.Endpoint) bool {
 // reflect any other.
 func (s *Secret) carries(header string) bool {
 	header = strings.ToLower(header)
-	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password"}, func(word string) bool { return strings.HasSuffix(header, word) }) ||
-		strings.HasSuffix(header, "authorization") && header != "proxy-authorization" ||
+	endings := []string{"auth", "authorization", "key", "token", "secret", "password"}
+	return header != "proxy-authorization" && slices.ContainsFunc(endings, func(e string) bool { return strings.HasSuffix(header, e) }) ||
 		slices.ContainsFunc(s.Headers, func(h string) bool { return strings.EqualFold(h, header) })
 }
 
@@ -113,7 +114,8 @@ func (s *Secret) inject(header http.Header, echoes *[]swap) (used bool) {
 				parts := strings.SplitN(string(login), ":", 2)
 				parts[slices.Index(parts, s.placeholder)] = s.value
 				encoded := base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
-				values[i], *echoes = scheme+" "+encoded, append(*echoes, swapDifference(encoded, credentials))
+				values[i] = scheme + " " + encoded
+				*echoes = append(*echoes, swapDifference(encoded, credentials))
 			default:
 				continue
 			}

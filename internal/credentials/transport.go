@@ -9,6 +9,7 @@ import (
 	"net/textproto"
 	"slices"
 	"strings"
+	"sync"
 
 	"cordon/internal/proxy/endpoint"
 )
@@ -114,7 +115,8 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 		if r.Header.Get("Sec-Websocket-Extensions") != "" {
 			return ErrEncoding
 		}
-		r.Body, b.framing = upgraded{b, stream}, &framing{parse: webSocketHeader}
+		b.framing = &framing{parse: webSocketHeader}
+		r.Body = upgraded{b, stream}
 		return nil
 	}
 	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), "+"); kind == "application/grpc" {
@@ -123,9 +125,12 @@ func scrubResponse(r *http.Response, swaps []swap) error {
 	switch messages := r.Header.Get("Grpc-Encoding"); {
 	case messages != "" && messages != "identity":
 		return ErrEncoding
-	case encoding == "", encoding == "identity", r.ContentLength == 0, r.Request.Method == http.MethodHead, r.StatusCode == http.StatusNotModified:
+	case encoding == "", encoding == "identity":
+	case r.ContentLength == 0, r.Request.Method == http.MethodHead, r.StatusCode == http.StatusNotModified:
 	case (encoding == "gzip" || encoding == "x-gzip") && r.StatusCode != http.StatusPartialContent:
-		b.source, r.ContentLength = &gunzipper{source: r.Body}, -1
+		compressed := r.Body
+		b.source = gunzipper(sync.OnceValues(func() (*gzip.Reader, error) { return gzip.NewReader(compressed) }))
+		r.ContentLength = -1
 		r.Header.Del("Content-Encoding")
 		r.Header.Del("Content-Length")
 	default:
@@ -161,16 +166,12 @@ type halfCloser interface {
 }
 
 // gunzipper begins at the first read, so that the headers need not wait for the body.
-type gunzipper struct {
-	source io.Reader
-	reader *gzip.Reader
-}
+type gunzipper func() (*gzip.Reader, error)
 
-func (g *gunzipper) Read(p []byte) (n int, err error) {
-	if g.reader == nil {
-		if g.reader, err = gzip.NewReader(g.source); err != nil {
-			return 0, err
-		}
+func (g gunzipper) Read(p []byte) (int, error) {
+	reader, err := g()
+	if err != nil {
+		return 0, err
 	}
-	return g.reader.Read(p)
+	return reader.Read(p)
 }

@@ -100,11 +100,13 @@ func (p *Proposal) addPath(d spec.Denial) {
 	// The jail needs the link too, which a grant by that spelling brings.
 	path := file.Path
 	// After a link, ".." leads elsewhere than it reads.
-	if same, _ := p.Files.Resolve(filepath.Clean(spelled)); same.Path == file.Path &&
-		slices.ContainsFunc(file.Links, func(l linux.Link) bool { return !p.Standing(l.Path).Readable }) && !linux.Within(file.Links[0].Path, p.Workspace) {
-		path, s.Readable, s.Writable = filepath.Clean(spelled), false, false
+	same, _ := p.Files.Resolve(filepath.Clean(spelled))
+	lacksLink := slices.ContainsFunc(file.Links, func(l linux.Link) bool { return !p.Standing(l.Path).Readable })
+	if same.Path == file.Path && lacksLink && !linux.Within(file.Links[0].Path, p.Workspace) {
+		path = filepath.Clean(spelled)
+		s = Standing{Rule: s.Rule}
 	}
-	switch why := p.risk(file.Path, use == spec.UseWrite); {
+	switch why := Risk(p.Host, file.Path, use == spec.UseWrite); {
 	case s.Writable, s.Readable && use != spec.UseWrite:
 	case s.Rule != "":
 		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
@@ -117,7 +119,7 @@ func (p *Proposal) addPath(d spec.Denial) {
 		p.comments[path] = comment{"devices", "WARNING: a device opens more of the kernel to the jail"}
 	case why != "":
 		if p.comments[path].key != "write" {
-			p.comments[path] = comment{key, why}
+			p.comments[path] = comment{key, "WARNING: " + why}
 		}
 	case use == spec.UseProbe && file.Mode.IsDir():
 		p.probed[path] = true
@@ -128,18 +130,14 @@ func (p *Proposal) addPath(d spec.Denial) {
 
 // addProbed leaves out a directory that will be there as the way to something else.
 func (p *Proposal) addProbed() {
-	all := slices.Concat(slices.Collect(maps.Keys(p.read)), slices.Collect(maps.Keys(p.write)), slices.Collect(maps.Keys(p.probed)))
-	above := map[string]bool{}
-	for _, path := range all {
-		for dir := filepath.Dir(path); dir != "/" && !above[dir]; dir = filepath.Dir(dir) {
-			above[dir] = true
+	for _, paths := range []map[string]bool{p.read, p.write, maps.Clone(p.probed)} {
+		for path := range paths {
+			for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+				delete(p.probed, dir)
+			}
 		}
 	}
-	for dir := range p.probed {
-		if !above[dir] {
-			p.read[dir] = true
-		}
-	}
+	maps.Copy(p.read, p.probed)
 }
 
 // fold replaces siblings with their directory, unless that holds more than is safe.
@@ -151,11 +149,13 @@ func (p *Proposal) fold(paths map[string]bool, write bool) {
 			children[filepath.Dir(path)] = append(children[filepath.Dir(path)], path)
 		}
 		for dir, siblings := range children {
-			if file, _ := p.Files.Resolve(dir); len(siblings) > 1 && p.risk(file.Path, write) == "" && p.risk(dir, write) == "" && p.Standing(file.Path).Rule == "" {
+			file, _ := p.Files.Resolve(dir)
+			if len(siblings) > 1 && Risk(p.Host, file.Path, write)+Risk(p.Host, dir, write) == "" && p.Standing(file.Path).Rule == "" {
 				for _, path := range siblings {
 					delete(paths, path)
 				}
-				paths[dir], again = true, true
+				paths[dir] = true
+				again = true
 			}
 		}
 	}

@@ -21,7 +21,8 @@ func (p *Proposal) TOML() string {
 		return b.String() + "# Nothing was denied that a profile could allow.\n"
 	}
 	section := func(name string, lines ...string) {
-		if lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }); len(lines) > 0 {
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+		if len(lines) > 0 {
 			fmt.Fprintf(&b, "\n[profile.default.%s]\n%s\n", name, strings.Join(lines, "\n"))
 		}
 	}
@@ -29,7 +30,8 @@ func (p *Proposal) TOML() string {
 	section("files", append([]string{list("read", read), list("write", write)}, p.commentLines()...)...)
 	section("network", list("allow", quoted(p.hosts)), list("host_ports", slices.Sorted(maps.Keys(p.hostPorts))))
 	if len(p.calls) > 0 {
-		section("syscalls", "# Each opens more of the kernel to the jail, and many programs try one and do without.", list("allow", quoted(p.calls)))
+		section("syscalls", "# Each opens more of the kernel to the jail, and many programs try one and do without.",
+			list("allow", quoted(p.calls)))
 	}
 	return b.String()
 }

@@ -95,7 +95,7 @@ func (p *Proxy) routeFor(c *client, to endpoint.Endpoint) mitm.Route {
 		To:     to,
 		Dial:   func(ctx context.Context) (net.Conn, error) { return p.dial(ctx, to) },
 		Report: p.report,
-		Used:   func(name string) { p.denials.note(runlog.Secret, name) },
+		Used:   func(name string) { p.denials.record(runlog.Secret, name) },
 		Reset:  func() { reset(c.conn) },
 		HalfClosed: func() {
 			c.sent()
@@ -133,7 +133,7 @@ func (p *Proxy) dial(ctx context.Context, to endpoint.Endpoint) (net.Conn, error
 
 func (p *Proxy) reached(to endpoint.Endpoint) {
 	subject := to.String()
-	p.denials.note(runlog.Reached, subject)
+	p.denials.record(runlog.Reached, subject)
 	p.denials.retract(func(d *denial) bool { return d.failure && d.subject == subject })
 }
 

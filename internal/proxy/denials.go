@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -70,8 +71,7 @@ func cause(err error) string {
 // denials tells of each denial once: as it happens in the jail, and at the end outside.
 type denials struct {
 	// open is called for the first line, which most runs never have.
-	open func() io.Writer
-	// record may be nil.
+	open   func() io.Writer
 	record func(kind runlog.Kind, subject string, detail ...string)
 
 	mu   sync.Mutex
@@ -85,11 +85,11 @@ type denials struct {
 func (ds *denials) add(d *denial) {
 	const maxText = 600
 	d.subject, d.why = d.subject[:min(len(d.subject), maxText)], d.why[:min(len(d.why), maxText)]
+	kind := runlog.Denied
 	if d.failure {
-		ds.note(runlog.Failed, d.subject, d.why)
-	} else {
-		ds.note(runlog.Denied, d.subject, d.why)
+		kind = runlog.Failed
 	}
+	ds.record(kind, d.subject, d.why)
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	line := d.Error()
@@ -98,25 +98,18 @@ func (ds *denials) add(d *denial) {
 		return
 	}
 	if len(ds.list) == maxDenials {
-		if ds.extra++; ds.extra == 1 {
+		ds.extra++
+		if ds.extra == 1 {
 			ds.write(fmt.Sprintf("this list is full, at %d; later denials are only counted", maxDenials))
 		}
 		return
 	}
-	if ds.standing == nil {
-		ds.standing = map[string]bool{}
-	}
-	ds.standing[line], ds.list = true, append(ds.list, d)
+	ds.standing[line] = true
+	ds.list = append(ds.list, d)
 	if d.hint != (endpoint.Rule{}) {
 		line += "; to allow it, the user can run, outside the jail: " + policy.HintFor(d.hint).Command + portHint(d)
 	}
 	ds.write(line)
-}
-
-func (ds *denials) note(kind runlog.Kind, subject string, detail ...string) {
-	if ds.record != nil {
-		ds.record(kind, subject, detail...)
-	}
 }
 
 // DeniedRules returns, after Close, the rules that would have allowed what was denied.
@@ -167,16 +160,12 @@ func (ds *denials) summary() (lines []string) {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	standing := slices.DeleteFunc(slices.Clone(ds.list), func(d *denial) bool { return !ds.standing[d.Error()] })
-	var keys []string
 	values := map[string][]string{}
 	for _, d := range standing[:min(len(standing), maxLines)] {
 		line := d.Error()
 		if d.hint != (endpoint.Rule{}) {
 			m := policy.HintFor(d.hint)
 			line += "; to allow it: " + m.Flag + portHint(d)
-			if values[m.Key] == nil {
-				keys = append(keys, m.Key)
-			}
 			if !slices.Contains(values[m.Key], m.Value) {
 				values[m.Key] = append(values[m.Key], m.Value)
 			}
@@ -184,9 +173,10 @@ func (ds *denials) summary() (lines []string) {
 		lines = append(lines, line)
 	}
 	if more := len(standing) - len(lines) + ds.extra; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more; while a jail runs, the file $CORDON_DENIALS in it lists up to %d", more, maxDenials))
+		const format = "and %d more; while a jail runs, the file $CORDON_DENIALS in it lists up to %d"
+		lines = append(lines, fmt.Sprintf(format, more, maxDenials))
 	}
-	for _, key := range keys {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
 		lines = append(lines, fmt.Sprintf("or in a profile: %s = [%s]", key, strings.Join(values[key], ", ")))
 	}
 	return lines

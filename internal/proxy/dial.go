@@ -60,7 +60,8 @@ func (d *dialer) dial(ctx context.Context, rules *policy.Rules, to endpoint.Endp
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	proxy, a := d.upstreams.Choose(to), answer{addresses: policy.Loopbacks(), listed: true}
+	proxy := d.upstreams.Choose(to)
+	a := answer{addresses: policy.Loopbacks(), listed: true}
 	if to.Host.Name != endpoint.Localhost {
 		a = d.answers.get(ctx, d.run, question{host: to.Host, search: v.Grant == policy.Exactly, brief: proxy != nil})
 	}
@@ -86,20 +87,24 @@ func checkAddresses(rules *policy.Rules, to endpoint.Endpoint, grant policy.Gran
 	for _, addr := range a.addresses {
 		at := endpoint.Endpoint{Host: endpoint.At(addr), Port: to.Port}
 		byAddress, s := rules.Decide(at), policy.ScopeOf(addr, a.own)
-		rule := cmp.Or(rules.DenyRule(at), rules.DenyRule(endpoint.Endpoint{Host: endpoint.At(policy.EmbeddedIPv4(at.Host.Addr)), Port: to.Port}))
+		embedded := endpoint.Endpoint{Host: endpoint.At(policy.EmbeddedIPv4(at.Host.Addr)), Port: to.Port}
+		rule := cmp.Or(rules.DenyRule(at), rules.DenyRule(embedded))
 		d := &denial{subject: to.String()}
 		switch {
 		case rule != nil:
 			d.why = fmt.Sprintf("it leads to %s, and %s", at.Host, rule.Explain())
 		case s == policy.ScopeNowhere:
 			d.why = fmt.Sprintf("it leads to %s, which is no host's address", at.Host)
-		case s == policy.ScopePublic, byAddress.Grant == policy.Exactly, a.listed && grant >= policy.ByWildcard, s == policy.ScopePrivate && grant == policy.Exactly:
+		case s == policy.ScopePublic, byAddress.Grant == policy.Exactly, a.listed && grant >= policy.ByWildcard,
+			s == policy.ScopePrivate && grant == policy.Exactly:
 			passed = append(passed, netip.AddrPortFrom(addr.Unmap(), uint16(to.Port)))
 			continue
 		case s == policy.ScopePrivate:
-			d.why, d.hint = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host), to.Rule()
+			d.why = fmt.Sprintf("it leads to the private address %s, which takes an exact rule", at.Host)
+			d.hint = to.Rule()
 		default:
-			d.why, d.hint = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host), at.Rule()
+			d.why = fmt.Sprintf("it leads to %s, on this machine or its link, which takes a rule for that address", at.Host)
+			d.hint = at.Rule()
 		}
 		refusal = cmp.Or(refusal, d)
 	}
@@ -122,12 +127,14 @@ func (d *dialer) race(ctx context.Context, addresses []netip.AddrPort) (net.Conn
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	attempts, running := make(chan attempt), 0
+	attempts := make(chan attempt)
+	var running int
 	var firstErr error
 	for len(addresses) > 0 || running > 0 {
 		if spare := running > 0; len(addresses) > 0 && (!spare || d.spare.take()) {
 			to := addresses[0]
-			addresses, running = addresses[1:], running+1
+			addresses = addresses[1:]
+			running++
 			go func() {
 				conn, err := d.connect(ctx, to)
 				if spare {
@@ -147,7 +154,8 @@ func (d *dialer) race(ctx context.Context, addresses []netip.AddrPort) (net.Conn
 			if a.err == nil {
 				return a.conn, nil
 			}
-			running, firstErr = running-1, cmp.Or(firstErr, a.err)
+			running--
+			firstErr = cmp.Or(firstErr, a.err)
 		case <-time.After(headStart):
 		case <-ctx.Done():
 			return nil, cmp.Or(firstErr, ctx.Err())

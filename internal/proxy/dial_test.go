@@ -144,7 +144,7 @@ func TestGuarantee20AQuietStreamLasts(t *testing.T) {
 		far, server := net.Pipe()
 		h := newFakeHost(t, "198.51.100.1")
 		h.connect = func(context.Context, netip.AddrPort) (net.Conn, error) { return far, nil }
-		p := &Proxy{dialer: h.dialer, run: context.Background()}
+		p := &Proxy{dialer: h.dialer, run: context.Background(), denials: denials{record: ignore}}
 		p.rules.Store(rulesOf(t, "a.example.com"))
 		go p.connect(&client{conn: near, ctx: p.run, sent: func() {}}, target)
 		for _, pair := range [][2]net.Conn{{user, server}, {server, user}, {user, server}} {

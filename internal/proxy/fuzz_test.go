@@ -11,8 +11,12 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"cordon/internal/state/runlog"
+
 	"cordon/internal/proxy/policy"
 )
+
+func ignore(runlog.Kind, string, ...string) {}
 
 func FuzzResolver(f *testing.F) {
 	for _, name := range []string{"A.example.com.", "b.example.com.", "a.example.com\x00.evil.", "x.localhost.", "."} {
@@ -24,7 +28,7 @@ func FuzzResolver(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var log bytes.Buffer
-		p := &Proxy{denials: denials{file: &log}}
+		p := &Proxy{denials: denials{file: &log, record: ignore, standing: map[string]bool{}}}
 		p.rules.Store(rulesOf(t, "a.example.com"))
 		reply := respond(query, p.resolve)
 		if i := bytes.IndexFunc(log.Bytes(), func(c rune) bool { return c < ' ' }); i != log.Len()-1 {

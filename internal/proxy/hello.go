@@ -27,12 +27,11 @@ func readPreamble(client io.Reader) (pre preamble, err error) {
 	for known := false; !known; {
 		n, err := client.Read(pre.data[len(pre.data):cap(pre.data)])
 		pre.data = pre.data[:len(pre.data)+n]
-		if pre.isTLS, known = beginsTLS(pre.data); !known && err != nil {
-			if errors.Is(err, io.EOF) {
-				return pre, nil
-			}
+		pre.isTLS, known = beginsTLS(pre.data)
+		if !known && err != nil && !errors.Is(err, io.EOF) {
 			return pre, err
 		}
+		known = known || err != nil
 	}
 	if !pre.isTLS {
 		return pre, nil
@@ -45,8 +44,9 @@ func readPreamble(client io.Reader) (pre preamble, err error) {
 		pre.serverName, err = hello.ServerName, nil
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
+	pre.data = read.Bytes()
 	// Only this library takes a version other than 3, so no server would read more.
-	if pre.data = read.Bytes(); err != nil && pre.data[1] != 3 && len(pre.data) < maxHello {
+	if err != nil && pre.data[1] != 3 && len(pre.data) < maxHello {
 		return preamble{data: pre.data}, nil
 	}
 	return pre, err

@@ -40,7 +40,8 @@ func lookUp(ctx context.Context, q question) (a answer) {
 		return a
 	}
 	hosts, _ := os.ReadFile("/etc/hosts")
-	if a.addresses = listedIn(string(hosts), q.host.Name); a.addresses != nil {
+	a.addresses = listedIn(string(hosts), q.host.Name)
+	if a.addresses != nil {
 		a.listed = true
 		return a
 	}
@@ -116,7 +117,8 @@ func (as *answers) fill(run context.Context, q question, c *cachedAnswer) {
 	defer close(c.ready)
 	ctx, cancel := context.WithTimeout(run, dialTimeout)
 	defer cancel()
-	if c.err = as.asking.wait(ctx); c.err == nil {
+	c.err = as.asking.wait(ctx)
+	if c.err == nil {
 		// With its full time, or a flood could make a name that is known pass for unknown.
 		ctx, cancel := context.WithTimeout(run, dialTimeout)
 		defer cancel()
@@ -125,7 +127,8 @@ func (as *answers) fill(run context.Context, q question, c *cachedAnswer) {
 	}
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	if c.expires = time.Now().Add(fresh); c.err != nil || c.unknown != nil && !q.brief {
+	c.expires = time.Now().Add(fresh)
+	if c.err != nil || c.unknown != nil && !q.brief {
 		c.expires = time.Now().Add(freshFailure)
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"context"
 	"crypto/x509"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +33,7 @@ type Config struct {
 	// Interceptor is nil if there are no secrets.
 	Interceptor *mitm.Interceptor
 	Channel     *Channel
-	// Record is told of hosts and secrets, from any goroutine.
+	// Record is told of hosts and secrets, from any goroutine. It may be nil.
 	Record func(kind runlog.Kind, subject string, detail ...string)
 }
 
@@ -83,6 +85,10 @@ func New(c Config) (*Proxy, error) {
 	p.pumps.pipes = make(slots, maxPipes)
 	p.dialer.rootCAs = c.RootCAs
 	p.denials.record = c.Record
+	if c.Record == nil {
+		p.denials.record = func(runlog.Kind, string, ...string) {}
+	}
+	p.denials.standing = map[string]bool{}
 	p.denials.open = func() io.Writer {
 		if file, err := p.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
 			context.AfterFunc(p.run, func() { file.Close() })
@@ -131,10 +137,7 @@ func (p *Proxy) Start(fail func(error)) {
 func (p *Proxy) Close() (summary []string) {
 	p.mu.Lock()
 	p.closed = true
-	var listeners []*net.TCPListener
-	for _, l := range p.listeners {
-		listeners = append(listeners, l)
-	}
+	listeners := slices.Collect(maps.Values(p.listeners))
 	for _, ls := range p.published {
 		listeners = append(listeners, ls...)
 	}

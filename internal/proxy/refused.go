@@ -47,7 +47,8 @@ func refusedAt(packet []byte, from unix.Sockaddr) (netip.AddrPort, bool) {
 	var addr netip.Addr
 	switch from := from.(type) {
 	case *unix.SockaddrInet4:
-		if addr = netip.AddrFrom4(from.Addr); len(packet) > 0 {
+		addr = netip.AddrFrom4(from.Addr)
+		if len(packet) > 0 {
 			packet = packet[min(len(packet), 4*int(packet[0]&0xf)):]
 		}
 	case *unix.SockaddrInet6:

@@ -29,7 +29,8 @@ type proxyRefusal struct {
 }
 
 func (e *proxyRefusal) Error() string {
-	return fmt.Sprintf("the proxy in $%s answered %d %s; a host in $NO_PROXY is reached directly", e.proxy.Variable, e.status, http.StatusText(e.status))
+	return fmt.Sprintf("the proxy in $%s answered %d %s; a host in $NO_PROXY is reached directly",
+		e.proxy.Variable, e.status, http.StatusText(e.status))
 }
 
 // tunnel has a proxy connect to the endpoint.
@@ -37,7 +38,8 @@ func (d *dialer) tunnel(ctx context.Context, p *policy.Upstream, to endpoint.End
 	conn, err := d.dialUpstream(ctx, p)
 	if err == nil {
 		interrupt := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
-		if err = askUpstream(conn, p, to); !interrupt() && err == nil {
+		err = askUpstream(conn, p, to)
+		if !interrupt() && err == nil {
 			err = ctx.Err()
 		}
 		if err == nil {
@@ -77,7 +79,8 @@ func askUpstream(conn net.Conn, p *policy.Upstream, to endpoint.Endpoint) error 
 	}
 	// A byte at a time, since a server that speaks first is right behind the header.
 	var header []byte
-	for b := make([]byte, 1); !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")) && len(header) < maxHeader; {
+	b := make([]byte, 1)
+	for !bytes.HasSuffix(header, []byte("\n\r\n")) && !bytes.HasSuffix(header, []byte("\n\n")) && len(header) < maxHeader {
 		if _, err := io.ReadFull(conn, b); err != nil {
 			return err
 		}
@@ -87,7 +90,8 @@ func askUpstream(conn net.Conn, p *policy.Upstream, to endpoint.Endpoint) error 
 	if err != nil {
 		return errors.New("its answer is not HTTP")
 	}
-	if response.Body.Close(); response.StatusCode/100 != 2 {
+	response.Body.Close()
+	if response.StatusCode/100 != 2 {
 		return &proxyRefusal{p, response.StatusCode}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -18,13 +19,15 @@ type Rule struct {
 	Port Port
 }
 
-const form = "write a name such as api.example.com, *.example.org or db.example.net:5432, or an address such as 192.0.2.7:22 or [2001:db8::7]:22"
+const form = "write a name such as api.example.com, *.example.org or db.example.net:5432, " +
+	"or an address such as 192.0.2.7:22 or [2001:db8::7]:22"
 
 // ParseRule reads HOST[:PORT].
 func ParseRule(text string) (Rule, error) {
 	if _, rest, isURL := strings.Cut(text, "://"); isURL {
 		name := rest[:strings.IndexAny(rest+"/", "/?#")]
-		return Rule{}, fault.New(`write only the host: "`+name[strings.LastIndexByte(name, '@')+1:]+`"`, "a URL stands where a host belongs")
+		name = name[strings.LastIndexByte(name, '@')+1:]
+		return Rule{}, fault.New(`write only the host: "`+name+`"`, "a URL stands where a host belongs")
 	}
 	hostText, portText, hasPort := split(text)
 	hostText, wildcard := strings.CutPrefix(hostText, "*.")
@@ -33,29 +36,25 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, fault.New(hintFor(text), "%q is not a host's name", text)
 	}
 	if host.Addr.IsUnspecified() || host.Addr.IsMulticast() {
-		return Rule{}, fault.New("name one host; for a port of this machine, use --host-port or network.host_ports", "%q is no host's address", text)
+		return Rule{}, fault.New("name one host; for a port of this machine, use --host-port or network.host_ports",
+			"%q is no host's address", text)
 	}
-	r := Rule{Host: host, Wildcard: wildcard}
-	if hasPort {
-		var err error
-		if r.Port, err = ParsePort(portText); err != nil {
-			return Rule{}, fault.New("write one port from 1 to 65535, as in db.example.net:5432", "%q has no valid port", text)
-		}
+	port, err := ParsePort(portText)
+	if hasPort && err != nil {
+		return Rule{}, fault.New("write one port from 1 to 65535, as in db.example.net:5432", "%q has no valid port", text)
 	}
-	return r, nil
+	return Rule{Host: host, Wildcard: wildcard, Port: port}, nil
 }
 
+// split leaves whole what it cannot read, which is then no host's name.
 func split(text string) (host, port string, hasPort bool) {
-	if inner, ok := strings.CutPrefix(text, "["); ok {
-		host, rest, closed := strings.Cut(inner, "]")
-		if port, hasPort = strings.CutPrefix(rest, ":"); closed && (hasPort || rest == "") {
-			return host, port, hasPort
-		}
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		return host, port, true
 	}
-	if strings.Count(text, ":") != 1 {
-		return text, "", false
+	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+		return text[1 : len(text)-1], "", false
 	}
-	return strings.Cut(text, ":")
+	return text, "", false
 }
 
 // hintFor guesses what a malformed rule was meant to say.

@@ -12,6 +12,7 @@ import (
 	"encoding/binary"
 	"encoding/pem"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -82,15 +83,6 @@ func WriteCertificates(bundle *strings.Builder, text []byte) {
 	}
 }
 
-func decodeCertificates(text []byte) (certificates [][]byte) {
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, block.Bytes)
-		}
-	}
-	return certificates
-}
-
 // JavaKeystore returns Java's cacerts with the CA added. One that is not in the
 // JKS format is made again from the bundle; Java reads JKS under either type's name.
 func JavaKeystore(existing []byte, bundle string, ca []byte) string {
@@ -102,9 +94,15 @@ func JavaKeystore(existing []byte, bundle string, ca []byte) string {
 	var entries []byte
 	added := [][]byte{ca}
 	if rest, ok := bytes.CutPrefix(existing, []byte(header)); ok && len(rest) >= countSize+sha1.Size {
-		count, existing = be.Uint32(rest), rest[countSize:len(rest)-sha1.Size]
+		count = be.Uint32(rest)
+		existing = rest[countSize : len(rest)-sha1.Size]
 	} else {
-		added, existing = append(added, decodeCertificates([]byte(bundle))...), nil
+		existing = nil
+		for block, rest := pem.Decode([]byte(bundle)); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				added = append(added, block.Bytes)
+			}
+		}
 	}
 	text := func(s string) { entries = append(be.AppendUint16(entries, uint16(len(s))), s...) }
 	for i, certificate := range added {
@@ -114,14 +112,7 @@ func JavaKeystore(existing []byte, bundle string, ca []byte) string {
 		text("X.509")
 		entries = append(be.AppendUint32(entries, uint32(len(certificate))), certificate...)
 	}
-	var store strings.Builder
-	store.Grow(len(header) + countSize + len(existing) + len(entries) + sha1.Size)
-	sum := sha1.New()
-	sum.Write([]byte(salt))
-	for _, part := range [][]byte{be.AppendUint32([]byte(header), count+uint32(len(added))), existing, entries} {
-		store.Write(part)
-		sum.Write(part)
-	}
-	store.Write(sum.Sum(nil))
-	return store.String()
+	salted := slices.Concat([]byte(salt+header), be.AppendUint32(nil, count+uint32(len(added))), existing, entries)
+	sum := sha1.Sum(salted)
+	return string(salted[len(salt):]) + string(sum[:])
 }

@@ -88,11 +88,13 @@ func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) 
 		}
 		return tied{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 	}
-	proxy := NewReverseProxy("https", route, &credentials.Transport{Secrets: ic.secrets, To: route.To, Next: transport, Used: route.Used}, nil, route.fail)
+	injecting := &credentials.Transport{Secrets: ic.secrets, To: route.To, Next: transport, Used: route.Used}
+	proxy := NewReverseProxy("https", route, injecting, nil, route.fail)
 	ServeConn(ctx, conn, route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer ic.requests.Add(-1)
 		if ic.requests.Add(1) > MaxBusy {
-			http.Error(w, fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", MaxBusy), http.StatusTooManyRequests)
+			why := fmt.Sprintf("cordon: the jail has %d requests to secrets' hosts under way, which is the limit", MaxBusy)
+			http.Error(w, why, http.StatusTooManyRequests)
 			return
 		}
 		proxy.ServeHTTP(w, r)

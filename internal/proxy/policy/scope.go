@@ -33,7 +33,8 @@ var reserved = sync.OnceValue(func() (ranges []reservedRange) {
 		{ScopeLocal, "127.0.0.0/8 169.254.0.0/16 ::1/128 fe80::/10"},
 		// The metadata services of Alibaba, Azure, Oracle, Amazon and Google.
 		{ScopeLocal, "100.100.100.200/32 168.63.129.16/32 192.0.0.192/32 fd00:ec2::/32 fd20:ce::254/128"},
-		{ScopePrivate, "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 240.0.0.0/4 2001::/23"},
+		{ScopePrivate, "10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 192.88.99.0/24 192.168.0.0/16"},
+		{ScopePrivate, "198.18.0.0/15 240.0.0.0/4 2001::/23"},
 		{ScopePublic, "0.0.0.0/0 2000::/3"},
 		{ScopePrivate, "::/0"},
 	} {
@@ -88,6 +89,6 @@ func mayBePublic(host endpoint.Host) bool {
 	if host.Name == "" {
 		return ScopeOf(host.Addr, nil) == ScopePublic
 	}
-	return strings.Contains(string(host.Name), ".") &&
-		!slices.ContainsFunc([]endpoint.Name{"localhost", "localdomain", "local", "internal", "lan", "home", "corp", "arpa"}, host.Name.Under)
+	local := []endpoint.Name{"localhost", "localdomain", "local", "internal", "lan", "home", "corp", "arpa"}
+	return strings.Contains(string(host.Name), ".") && !slices.ContainsFunc(local, host.Name.Under)
 }

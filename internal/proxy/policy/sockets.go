@@ -32,7 +32,8 @@ func (rs *Rules) SocketRequests() []spec.SocketRequest {
 	}
 	if rs.Public {
 		for _, port := range (endpoint.Rule{}).Ports() {
-			addresses = append(addresses, netip.AddrPortFrom(IPv4.everywhere(), uint16(port)), netip.AddrPortFrom(IPv6.everywhere(), uint16(port)))
+			addresses = append(addresses, netip.AddrPortFrom(netip.IPv4Unspecified(), uint16(port)),
+				netip.AddrPortFrom(netip.IPv6Unspecified(), uint16(port)))
 		}
 	}
 	for _, rule := range rs.Allow {
@@ -49,7 +50,8 @@ func (rs *Rules) SocketRequests() []spec.SocketRequest {
 func RouteRequests() (requests []spec.SocketRequest) {
 	for _, f := range []Family{IPv4, IPv6} {
 		own := netip.AddrPortFrom(f.Address(OwnNumber), 0)
-		requests = append(requests, spec.SocketRequest{Kind: spec.Routes, Addr: own, Optional: f == IPv6}, spec.SocketRequest{Kind: spec.ResetWatcher, Addr: own, Optional: true})
+		requests = append(requests, spec.SocketRequest{Kind: spec.Routes, Addr: own, Optional: f == IPv6},
+			spec.SocketRequest{Kind: spec.ResetWatcher, Addr: own, Optional: true})
 	}
 	return requests
 }
@@ -109,13 +111,6 @@ func (f Family) Address(number uint32) netip.Addr {
 }
 
 func (f Family) Loopback() netip.Addr { return Loopbacks()[f] }
-
-func (f Family) everywhere() netip.Addr {
-	if f == IPv4 {
-		return netip.IPv4Unspecified()
-	}
-	return netip.IPv6Unspecified()
-}
 
 func Loopbacks() []netip.Addr {
 	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}

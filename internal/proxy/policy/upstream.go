@@ -56,7 +56,8 @@ func ReadUpstreams(env map[string]string) (p Upstreams) {
 		}
 		address, ok := parseUpstream(strings.TrimSpace(env[name]))
 		if !ok {
-			p.err = fault.New("write it as http://proxy.example.com:3128 (or https, or socks5), or unset it", "$%s is not a proxy's URL", name)
+			p.err = fault.New("write it as http://proxy.example.com:3128 (or https, or socks5), or unset it",
+				"$%s is not a proxy's URL", name)
 			return nil
 		}
 		return &Upstream{address, name}
