@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/fault"
@@ -63,7 +65,7 @@ func ReadUpstreams(env map[string]string) (p Upstreams) {
 		return &Upstream{address, name}
 	}
 	p.other, p.plain = parse(first("HTTPS_PROXY", "ALL_PROXY")), parse(first("HTTP_PROXY", "ALL_PROXY", "HTTPS_PROXY"))
-	p.direct = strings.FieldsFunc(strings.ToLower(env[first("NO_PROXY")]), func(r rune) bool { return r == ',' || r == ' ' })
+	p.direct = strings.Fields(strings.ReplaceAll(env[first("NO_PROXY")], ",", " "))
 	return p
 }
 
@@ -76,11 +78,10 @@ func parseUpstream(text string) (*url.URL, bool) {
 		return nil, false
 	}
 	port := map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}[u.Scheme]
-	ok := port != "" && u.Hostname() != ""
-	if u.Port() == "" {
-		u.Host = net.JoinHostPort(u.Hostname(), port)
-	}
-	return u, ok
+	u.Host = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+	_, err = strconv.ParseUint(u.Port(), 10, 16)
+	// An unescaped #, / or ? in a password makes the user's name pass for the host.
+	return u, err == nil && port != "" && u.Hostname() != "" && strings.Contains(text, "@") == (u.User != nil)
 }
 
 // Choose returns nil for a direct connection.
