@@ -107,7 +107,7 @@ func JavaKeystore(existing []byte, bundle string, ca []byte) string {
 	text := func(s string) { entries = append(be.AppendUint16(entries, uint16(len(s))), s...) }
 	for i, certificate := range added {
 		entries = be.AppendUint32(entries, trustedEntry)
-		text("cordon-" + strconv.Itoa(i))
+		text("cordon-" + strconv.Itoa(int(count)+i))
 		entries = be.AppendUint64(entries, uint64(time.Now().UnixMilli()))
 		text("X.509")
 		entries = append(be.AppendUint32(entries, uint32(len(certificate))), certificate...)
