@@ -3,11 +3,13 @@ package credentials
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -114,6 +116,54 @@ func FuzzNormalise(f *testing.F) {
 		}
 		if again, _ := url.PathUnescape(u.Path); again != u.Path || path.Clean(u.Path) != u.Path && path.Clean(u.Path)+"/" != u.Path {
 			t.Fatalf("%q is sent as %q, which is not final", escaped, sent)
+		}
+	})
+}
+
+// However a stream of messages is cut, the end that is found is the last one in each part.
+func FuzzFraming(f *testing.F) {
+	f.Add([]byte{0, 1, 125, 126, 255, 3}, uint16(0), true)
+	f.Add([]byte{5, 0, 255}, uint16(700), false)
+	f.Fuzz(func(t *testing.T, sizes []byte, step uint16, grpc bool) {
+		frames := &framing{parse: webSocketHeader}
+		var stream []byte
+		ends := map[int]bool{}
+		for i, b := range sizes[:min(len(sizes), 16)] {
+			size, first := int(b), byte(0x82)
+			if b == 255 {
+				size = 1 << 16
+			}
+			if !grpc && i%3 == 1 {
+				first = 0x02 // A fragment, which ends no message.
+			}
+			switch be := binary.BigEndian; {
+			case grpc:
+				frames.parse = grpcHeader
+				stream = be.AppendUint32(append(stream, 0), uint32(size))
+			case size < 126:
+				stream = append(stream, first, b)
+			case size < 1<<16:
+				stream = be.AppendUint16(append(stream, first, 126), uint16(size))
+			default:
+				stream = be.AppendUint64(append(stream, first, 127), uint64(size))
+			}
+			stream = append(stream, bytes.Repeat([]byte{b}, size)...)
+			ends[len(stream)] = first&0x80 != 0
+		}
+		at := 0
+		for part := range slices.Chunk(stream, int(step)+1) {
+			want := len(part)
+			for want > 0 && !ends[at+want] {
+				want--
+			}
+			if got := frames.lastEnd(part); got != want {
+				t.Fatalf("at %d: the end is at %d, not %d", at, want, got)
+			}
+			at += len(part)
+		}
+		// Nor can a server's nonsense lead outside the data.
+		if end := frames.lastEnd(sizes); end < 0 || end > len(sizes) {
+			t.Fatal(end)
 		}
 	})
 }

@@ -3,13 +3,16 @@ package proxy
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/binary"
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"testing"
 	"testing/iotest"
 
 	"golang.org/x/net/dns/dnsmessage"
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/state/runlog"
 
@@ -100,4 +103,59 @@ func TestSyntheticAddressesAreNotSoonReused(t *testing.T) {
 	if table.last = policy.LastNumber; table.add("wrapped", isRule).number == first.number {
 		t.Error("an address stands for two names")
 	}
+}
+
+// Each query on a connection gets the reply that it would get as a datagram.
+func FuzzResolverOverTCP(f *testing.F) {
+	const query = "\x00\x07\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x09localhost\x00\x00\x01\x00\x01"
+	f.Add([]byte(query), []byte(query+strings.Repeat("x", 2*maxQuery)))
+	f.Add([]byte{}, []byte(query))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		p := &Proxy{denials: denials{file: io.Discard, record: ignore, standing: map[string]bool{}}}
+		p.rules.Store(rulesOf(t, ""))
+		framed := func(message []byte) []byte {
+			return append(binary.BigEndian.AppendUint16(nil, uint16(len(message))), message...)
+		}
+		var sent, want []byte
+		answering := true
+		for _, query := range [][]byte{first, second} {
+			query = query[:min(len(query), 1<<16-1)]
+			sent = append(sent, framed(query)...)
+			reply := respond(query[:min(len(query), maxQuery)], p.resolve)
+			if answering = answering && reply != nil; answering {
+				want = append(want, framed(reply)...)
+			}
+		}
+		var got bytes.Buffer
+		p.serveNamesTCP(struct {
+			io.Reader
+			io.Writer
+		}{iotest.OneByteReader(bytes.NewReader(sent)), &got})
+		if !bytes.Equal(got.Bytes(), want) {
+			t.Errorf("%q, not %q", got.Bytes(), want)
+		}
+	})
+}
+
+func FuzzHostsFile(f *testing.F) {
+	for _, seed := range []string{"", "192.0.2.1 b.test # a.test", "192.0.2.1\txa.test A.TEST.", "a.test a.test", "192.0.2.1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, before string) {
+		got := listedIn(before+"\n 192.0.2.7\tother A.test\r\n192.0.2.8 b.test #a.test", "a.test")
+		if len(got) == 0 || got[len(got)-1].String() != "192.0.2.7" || len(got) > 1 && !strings.Contains(strings.ToUpper(before), "A.TEST") {
+			t.Errorf("%q: %v", before, got)
+		}
+	})
+}
+
+func FuzzResetPacket(f *testing.F) {
+	f.Add([]byte("\x45" + strings.Repeat("\x00", 19) + "\x01\xbb"))
+	f.Add([]byte("\x4f\x01\xbb"))
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		at, ok := refusedAt(packet, &unix.SockaddrInet4{Addr: [4]byte{192, 0, 2, 7}})
+		if ok && (at.Addr().String() != "192.0.2.7" || at.Port() != binary.BigEndian.Uint16(packet[4*(packet[0]&15):])) {
+			t.Errorf("%q: %v", packet, at)
+		}
+	})
 }
