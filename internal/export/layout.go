@@ -60,8 +60,8 @@ const (
 	Write
 	Socket
 	Device
-	// FrozenLink is a link in a writable tree that must not change.
-	FrozenLink
+	// ReadOnlyLink is a link in a writable tree that must not change.
+	ReadOnlyLink
 )
 
 func (k Kind) isMount() bool { return k >= Private }
@@ -89,7 +89,7 @@ func (l *Layout) lose(format string, args ...any) {
 func (l Layout) plain() *Layout {
 	l.Entries, l.Lost = slices.Clone(l.Entries), slices.Clone(l.Lost)
 	for _, e := range slices.Clone(l.Entries) {
-		if dir := filepath.Dir(e.Path); e.Kind == FrozenLink {
+		if dir := filepath.Dir(e.Path); e.Kind == ReadOnlyLink {
 			l.Entries = slices.DeleteFunc(l.Entries, func(other Entry) bool { return other == e })
 			l.put(Entry{Kind: Read, Path: dir, Dir: true})
 			l.lose("a link cannot be made read-only, so all of %s is, because of %s", dir, filepath.Base(e.Path))

@@ -18,7 +18,7 @@ import (
 func startOverlays(mounts []spec.Mount) map[string]func() (int, error) {
 	overlays := map[string]func() (int, error){}
 	for _, m := range mounts {
-		if len(m.Lower) > 0 && m.Host != "" {
+		if m.Kind == spec.ReviewOverlay || m.Kind == spec.Overlay && m.Host != "" {
 			made := sync.OnceValues(func() (int, error) { return newOverlay(unix.AT_FDCWD, string(m.Host), m.Lower) })
 			overlays[m.Path] = made
 			go made() //nolint:errcheck // newRoot.overlay gets the result.
@@ -28,8 +28,8 @@ func startOverlays(mounts []spec.Mount) map[string]func() (int, error) {
 }
 
 func (r *newRoot) overlay(m spec.Mount) (int, error) {
-	if m.Host != "" {
-		tree, err := r.overlays[m.Path]()
+	if made, onHost := r.overlays[m.Path]; onHost {
+		tree, err := made()
 		switch {
 		case err == nil:
 			return tree, nil

@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"cordon/internal/adapters/agent"
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/workspace"
+	"cordon/profiles"
+)
+
+// grants is the first stage of planning. It only adds to what the jail can do.
+type grants struct {
+	*inputs
+	granted
+	view   growingView
+	agents []*agent.Setup
+}
+
+// granted is what the first stage leaves, besides the view.
+type granted struct {
+	env map[string]string
+	// home is the real path of the one that the jail gets.
+	home string
+	// writable are the host's trees that the jail can write.
+	writable []string
+	// chosen are the paths that the user granted, as opposed to cordon.
+	chosen, chosenCaches []string
+	// goSettings are what "go env -w" has set.
+	goSettings map[string]string
+	userGit    git.UserConfig
+
+	synced   []SyncedFile
+	seeds    []Seed
+	network  Network
+	syscalls syscalls
+
+	// These are for the restrictions to act on.
+
+	// otherCheckouts is what the repository keeps for its other worktrees.
+	otherCheckouts []string
+	// secretFiles are patterns for the files from which secrets are read.
+	secretFiles profiles.List
+	// credentialFiles lie among a toolchain's installed files.
+	credentialFiles []linux.File
+}
+
+func grant(in *inputs) (*grants, error) {
+	g := &grants{inputs: in, view: growingView{view{}}, granted: granted{env: map[string]string{}}}
+	g.addSkeleton()
+	// First, since it settles which trees are untrusted.
+	if err := g.addPaths(); err != nil {
+		return nil, err
+	}
+	g.addHome()
+	g.addEnv()
+	g.addPrograms()
+	g.addToolchains()
+	g.addGitFiles()
+	if err := g.addStores(); err != nil {
+		return nil, err
+	}
+
+	// Agents' settings name hosts and secrets, so they come before the network.
+	g.discoverAgents()
+	if err := g.addNetwork(); err != nil {
+		return nil, err
+	}
+	if err := g.addSyscalls(); err != nil {
+		return nil, err
+	}
+	g.provisionAgents()
+
+	// These pass a variable only if the path that it holds is in the view.
+	g.addLocations()
+	g.addCAs()
+	if err := g.addSecrets(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// addGitFiles reads the user's git settings, and grants the files that they name.
+func (g *grants) addGitFiles() {
+	g.otherCheckouts = g.host.Workspace.Git.OtherCheckouts(func(path string) bool { return linux.WithinAny(path, g.writable...) })
+	g.userGit = git.CopyUserConfig(g.host.User, g.locateGitConfig, g.ownFile("gitconfig-"))
+	for _, err := range g.userGit.Problems {
+		g.warn("some git settings were left out: %v", err)
+	}
+	for _, path := range g.userGit.Needs {
+		g.offer(path, "your git settings name it")
+	}
+}
+
+func (g *grants) locateGitConfig(path string) (file linux.File, trusted bool, err error) {
+	file, err = g.resolve(path)
+	trusted = !linux.WithinAny(file.Path, g.untrusted...)
+	if _, planted := g.plantedLink(file); planted && trusted {
+		return file, false, errors.New("a link that a jail could have made leads there")
+	}
+	return file, trusted, err
+}
+
+// getenv is the environment that a profile's paths are expanded in.
+func (g *granted) getenv(u linux.User) func(string) string {
+	return func(name string) string { return cmp.Or(u.Getenv(name), g.goSettings[name]) }
+}
+
+// trees are where patterns apply: the workspace, and then all that the user granted
+// outside it. A toolchain's files are left alone, or "*.pem" would hide its CAs.
+func (g *granted) trees(w workspace.Workspace) []string {
+	trees := []string{w.Root}
+	for _, path := range slices.Concat(g.chosen, g.chosenCaches) {
+		if !linux.WithinAny(path, w.Root, w.Git.Common) {
+			trees = append(trees, path)
+		}
+	}
+	return trees
+}

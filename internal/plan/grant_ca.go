@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/spec"
+)
+
+// caVariables each name a file of CAs. Node's adds to those that it has built in, and the
+// others replace a client's own.
+var caVariables = []string{
+	nodeCAs, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+	"NIX_SSL_CERT_FILE", "PIP_CERT", "AWS_CA_BUNDLE", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+}
+
+const nodeCAs = "NODE_EXTRA_CA_CERTS"
+
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+	"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
+
+// These files hold the run's own CA, so their contents come with the Bindings.
+const (
+	BundlePath     = spec.OwnDir + "/ca-bundle.pem"
+	NodeBundlePath = spec.OwnDir + "/ca-extra.pem"
+	KeystorePath   = spec.OwnDir + "/cacerts"
+)
+
+// CAs are whom the host and the jail believe about a server's name. All are real paths.
+type CAs struct {
+	// Host are the files and directories that the proxy verifies servers by. No profile or jail has a say in them.
+	Host []string
+	// Bundle, NodeBundle and Keystore are what the jail's clients would trust without the run's own CA.
+	Bundle, NodeBundle []string
+	Keystore           string
+}
+
+// addCAs brings the host's private CAs into the jail.
+func (g *grants) addCAs() {
+	env := g.host.User.Env
+	for _, name := range caVariables {
+		if _, taken := g.env[name]; taken {
+			continue
+		}
+		if file, ok := g.Peek(env[name]); ok && file.Mode.IsRegular() && (g.view.shows(file.Path) || !holdsKey(file.Path)) {
+			g.offer(env[name], because("$"+name+" names it"))
+		}
+		g.passIfReached(name)
+	}
+	if n := &g.network; n.Proxied() && (n.Upstreams.NeedTrust() || len(g.policy.Secrets) > 0) {
+		paths := slices.Concat(systemBundles, filepath.SplitList(env["SSL_CERT_DIR"]))
+		for _, name := range caVariables {
+			paths = append(paths, env[name])
+		}
+		n.CAs.Host = g.realPaths(paths, g.trusts)
+	}
+}
+
+func holdsKey(path string) bool {
+	text, err := linux.ReadFile(path)
+	return err != nil || strings.Contains(string(text), "PRIVATE KEY")
+}
+
+func (g *grants) realPaths(paths []string, keep func(linux.File) bool) (found []string) {
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			continue
+		}
+		if file, err := g.resolve(path); err == nil && keep(file) && !slices.Contains(found, file.Path) {
+			found = append(found, file.Path)
+		}
+	}
+	return found
+}
+
+// trustRunCA plans the files by which the usual clients come to trust the run's own CA.
+func (g *grants) trustRunCA() {
+	const why because = "it has this run's certificate authority added"
+	cas := &g.network.CAs
+
+	// Only certificates are taken from these, and only from those that the jail sees.
+	shown := func(file linux.File) bool { return file.Mode.IsRegular() && g.view.shows(file.Path) }
+	paths := append(slices.Clone(systemBundles), git.Setting{Value: g.userGit.Main.Get("http.sslcainfo")}.Path(g.host.User.Home))
+	for _, name := range caVariables {
+		paths = append(paths, g.env[name])
+	}
+	cas.Bundle = g.realPaths(paths, shown)
+	cas.NodeBundle = g.realPaths([]string{g.env[nodeCAs]}, shown)
+
+	for _, name := range caVariables {
+		g.env[name] = BundlePath
+	}
+	g.env[nodeCAs] = NodeBundlePath
+	g.view.put(textFile(BundlePath, ""))
+	g.view.put(textFile(NodeBundlePath, ""))
+	for _, path := range g.realPaths(systemBundles, shown) {
+		g.replace(path, BundlePath, why)
+	}
+	for _, path := range g.realPaths(g.javaKeystores(), shown) {
+		cas.Keystore = cmp.Or(cas.Keystore, path)
+		g.view.put(textFile(KeystorePath, ""))
+		g.replace(path, KeystorePath, why)
+	}
+}
+
+// javaKeystores guesses, with the one that "java" uses first. Java reads no variable.
+func (g *grants) javaKeystores() []string {
+	homes := []string{g.env["JAVA_HOME"]}
+	if java, err := linux.LookPath("java", "/", g.env["PATH"]); err == nil {
+		file, _ := g.resolve(java)
+		homes = slices.Insert(homes, 0, filepath.Dir(filepath.Dir(file.Path)))
+	}
+	var paths []string
+	for _, home := range homes {
+		if home != "" {
+			paths = append(paths, home+"/lib/security/cacerts", home+"/jre/lib/security/cacerts")
+		}
+	}
+	return append(paths, "/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts")
+}

@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"slices"
+
+	"cordon/profiles"
+	"cordon/seccomp"
+)
+
+type syscalls struct {
+	options seccomp.Options
+	filter  seccomp.Filter
+	// newKeyring is true if the command may use keyrings, and so needs its own.
+	newKeyring bool
+	// refused are the calls that the filter leaves to init under learn.
+	refused []string
+}
+
+// Syscalls returns what the seccomp filter is made from.
+func (p *Plan) Syscalls() seccomp.Options {
+	o := p.syscalls.options
+	o.Allow = slices.Clone(o.Allow)
+	o.Deny = slices.Clone(o.Deny)
+	return o
+}
+
+func (g *grants) addSyscalls() (err error) {
+	s, abi := &g.syscalls, g.host.ABI
+	o := seccomp.Options{
+		Allow:   g.policy.Syscalls.Allow.Values(),
+		Deny:    g.policy.Syscalls.Deny.Values(),
+		NoAsync: g.host.Terminal.Any && !abi.Scopes(),
+	}
+	s.newKeyring = slices.ContainsFunc([]string{"keyctl", "add_key", "request_key"}, o.Allows)
+
+	// The filter shuts off what namespaces would have kept apart.
+	if g.options.LandlockOnly {
+		o.Deny = append(o.Deny, "@ipc")
+		o.NoInternet = g.network.Mode != profiles.NetworkHost
+		o.NoUnixSockets = !abi.Sockets()
+		o.NoTruncate = !abi.Truncation()
+		o.SharedProcesses = true
+		if o.Allows("io_uring_setup") {
+			return needsNamespaces("a filter that allows io_uring, which gets around it,", "remove @io_uring from syscalls.allow")
+		}
+		if s.newKeyring {
+			return needsNamespaces("a keyring of the jail's own", "remove @keyring from syscalls.allow")
+		}
+	}
+	// A refusal by the filter would outrank the notification, and go unseen.
+	if g.options.Learn {
+		s.refused = o.Allowable()
+		o.Allow = append(o.Allow, s.refused...)
+	}
+	s.options = o
+	s.filter, err = seccomp.New(o)
+	return err
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/linux"
+	"cordon/internal/linux/terminal"
+	"cordon/internal/spec"
+	"cordon/internal/state"
+	"cordon/internal/text"
+	"cordon/internal/workspace"
+	"cordon/internal/workspace/history"
+	"cordon/landlock"
+	"cordon/profiles"
+)
+
+// Options are what a run chooses besides its policy.
+type Options struct {
+	Args []string
+	// Ephemeral keeps none of the writes to caches and state.
+	Ephemeral bool
+	// Learn reports what the command is denied.
+	Learn bool
+	// LandlockOnly is a jail without namespaces.
+	LandlockOnly bool
+}
+
+// Host is what planning takes from the machine, besides its files.
+type Host struct {
+	User      linux.User
+	Files     *linux.Resolver
+	Workspace workspace.Workspace
+	Store     state.Store
+	ABI       landlock.ABI
+	Terminal  terminal.Terminal
+	Name      string
+	// Binaries are this program, the path that it was started by, and the cordon on PATH.
+	Binaries []string
+	// Nonce names a Landlock-only jail's temporary directory.
+	Nonce string
+}
+
+// ReadHost looks at this machine, for a run with the given environment, directory and
+// workspace. Each of those may be left empty, for this process's.
+func ReadHost(environ []string, dir, root string, tty terminal.Terminal) (h Host, err error) {
+	h = Host{User: linux.CurrentUser(environ), Files: new(linux.Resolver), Terminal: tty, Nonce: rand.Text()[:10]}
+	if h.ABI, err = landlock.Detect(); err != nil {
+		return h, err
+	}
+	if h.Workspace, err = workspace.Find(h.Files, h.User, dir, root); err != nil {
+		return h, err
+	}
+	if h.Binaries, err = ownBinaries(); err != nil {
+		return h, fault.New("mount /proc", "find cordon's own binary: %w", err)
+	}
+	h.Store = state.Open(h.Files, h.User)
+	h.Name, _ = os.Hostname()
+	return h, nil
+}
+
+func ownBinaries() ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	paths := []string{self}
+	for _, name := range slices.Compact([]string{os.Args[0], "cordon"}) {
+		if path, err := exec.LookPath(name); err == nil && path != self {
+			cwd, _ := unix.Getwd()
+			paths = append(paths, linux.Join(cwd, path))
+		}
+	}
+	return paths, nil
+}
+
+// inputs is what every stage of planning shares.
+type inputs struct {
+	policy  profiles.Policy
+	host    Host
+	options Options
+	// homes are the user's real homes.
+	homes []string
+	// scratch is the temporary directory of a Landlock-only jail.
+	scratch string
+	// untrusted are the trees that this jail or an earlier one could write.
+	untrusted []string
+	warnings  []string
+}
+
+func newInputs(policy *profiles.Policy, host Host, options Options) *inputs {
+	in := &inputs{policy: *policy, host: host, options: options, homes: host.User.Homes(host.Files)}
+	in.policy.Env.Set = maps.Clone(policy.Env.Set)
+	in.policy.Secrets = map[string]profiles.Secret{}
+	maps.Copy(in.policy.Secrets, policy.Secrets)
+	in.options.Args = slices.Clone(options.Args)
+	if options.LandlockOnly {
+		in.scratch = filepath.Join(in.tempDir(), "cordon-"+host.Nonce)
+	}
+	return in
+}
+
+// tempDir passes over a TMPDIR that a jail could redirect.
+func (in *inputs) tempDir() string {
+	spelled := in.host.User.Env["TMPDIR"]
+	dir, err := in.resolve(spelled)
+	if err != nil || !filepath.IsAbs(spelled) || len(dir.Links) > 0 || linux.Within(dir.Path, in.host.Workspace.Root) {
+		dir, _ = in.resolve("/tmp")
+	}
+	return dir.Path
+}
+
+// Reviewed returns the trees that the jail writes only through an overlay.
+func (in *inputs) Reviewed() []string {
+	if in.policy.Workspace != profiles.WorkspaceReview {
+		return nil
+	}
+	return history.Trees(in.host.Workspace)
+}
+
+// Checkpoints is false for a review, which changes nothing, and whose applying can be undone.
+func (in *inputs) Checkpoints() bool {
+	return in.policy.Checkpoint != nil && *in.policy.Checkpoint && in.policy.Workspace != profiles.WorkspaceReview
+}
+
+func (in *inputs) warn(format string, args ...any) {
+	in.warnings = append(in.warnings, text.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (in *inputs) resolve(path string) (linux.File, error) { return in.host.Files.Resolve(path) }
+
+// ownFile is the path by which the command finds a file that cordon has made for it.
+func (in *inputs) ownFile(name string) string { return in.scratch + spec.OwnDir + "/" + name }
+
+// plantedLink returns a link on the way to file that a jail could have made.
+func (in *inputs) plantedLink(file linux.File) (linux.Link, bool) {
+	i := slices.IndexFunc(file.Links, func(l linux.Link) bool { return linux.WithinAny(l.Path, in.untrusted...) })
+	if i < 0 {
+		return linux.Link{}, false
+	}
+	return file.Links[i], true
+}
+
+// trusts reports whether no jail could have changed the file, or the way to it.
+func (in *inputs) trusts(file linux.File) bool {
+	_, planted := in.plantedLink(file)
+	return !planted && !linux.WithinAny(file.Path, in.untrusted...)
+}
+
+// holdsHome reports whether dir is, or is above, one of the user's homes.
+func (in *inputs) holdsHome(dir string) bool {
+	return slices.ContainsFunc(in.homes, func(home string) bool { return linux.Within(home, dir) })
+}
+
+func (in *inputs) secretNames() []string { return slices.Sorted(maps.Keys(in.policy.Secrets)) }

@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/pattern"
+	"cordon/internal/spec"
+)
+
+// ownFiles is the last stage of planning. It fits git's settings and the working directory
+// to what the jail has been left with. It adds only files of cordon's, links and variables.
+type ownFiles struct {
+	*inputs
+	granted
+	view view
+}
+
+func finish(r *restrictions) (*Plan, error) {
+	o := &ownFiles{inputs: r.inputs, granted: r.granted, view: r.view.view}
+	o.addGitConfig()
+	dir := o.addWorkingDir()
+	o.followLinks()
+	o.view.prune()
+	for _, s := range o.network.Secrets {
+		if value, ok := o.env[s.Name]; !ok || value != "" {
+			return nil, fault.New("give the secret another name", "%s is set by cordon, and cannot be a secret", s.Name)
+		}
+	}
+	return &Plan{inputs: *o.inputs, granted: o.granted, restricted: r.restricted, view: o.view, dir: dir}, nil
+}
+
+// addWorkingDir stays where the user is, if the jail can see that.
+func (o *ownFiles) addWorkingDir() (dir string) {
+	dir = o.host.Workspace.Dir
+	if !o.view.shows(dir) {
+		dir = o.host.Workspace.Root
+	}
+	o.env["PWD"] = dir
+
+	// Keep the shell's spelling, which prompts and tools print.
+	spelled := o.host.User.Env["PWD"]
+	if file, err := o.resolve(spelled); err == nil && file.Path == dir && filepath.IsAbs(spelled) {
+		o.view.addLinks(file.Links)
+		o.env["PWD"] = spelled
+	}
+	return dir
+}
+
+// followLinks moves what was planned beneath a link to where the link leads.
+func (o *ownFiles) followLinks() {
+	for _, n := range o.view {
+		if path := o.view.through(n.Path); path != n.Path {
+			delete(o.view, n.Path)
+			n.Path = path
+			o.view.putNew(n)
+		}
+	}
+}
+
+// addGitConfig gives the jail the user's git identity and settings, as a copy without
+// credentials. The jail may change its copy; that is gone at exit.
+func (o *ownFiles) addGitConfig() {
+	main := slices.Concat(o.userGit.Main, o.housekeeping(), o.ignoreMasked())
+	o.view.putNew(textFile(o.home+"/.gitconfig", main.String()))
+
+	all := []git.Config{slices.Concat(main, o.host.Workspace.Git.Config())}
+	for path, config := range o.userGit.Conditional {
+		o.view.putNew(textFile(spec.OwnDir+"/"+filepath.Base(path), config.String()))
+		all = append(all, config)
+	}
+	usesSSH := slices.ContainsFunc(all, func(c git.Config) bool { return c.Get("gpg.format") == "ssh" })
+	if slices.ContainsFunc(all, git.Config.Signs) && !o.canSign(usesSSH) {
+		o.turnOffSigning()
+	}
+}
+
+// housekeeping fits git's clean-up to the jail.
+func (o *ownFiles) housekeeping() git.Config {
+	// In the background it would be killed with the jail, and leave its locks.
+	config := git.Config{{Section: "gc", Key: "autodetach", Value: "false"}}
+	// Expiring needs to write to the other checkouts, and fails all of gc if it cannot.
+	if len(o.otherCheckouts) > 0 {
+		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
+			config = append(config, git.Setting{Section: "gc", Key: key, Value: "never"})
+		}
+	}
+	return config
+}
+
+// ignoreMasked keeps "git add -A" from failing on files that it cannot read.
+func (o *ownFiles) ignoreMasked() git.Config {
+	root := o.host.Workspace.Root
+	var lines []string
+	for path, n := range o.view {
+		if n.Kind == Masked && linux.Within(path, root) && !strings.Contains(path, "\n") {
+			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(root):]), " ", `\ `))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	slices.Sort(lines)
+
+	var users []byte
+	setting := git.Setting{Section: "core", Key: "excludesfile", Value: o.userGit.Main.Get("core.excludesfile")}
+	if file, err := o.resolve(setting.Path(o.host.User.Home)); err == nil && o.view.shows(file.Path) {
+		users, _ = linux.ReadFile(file.Path)
+	}
+	o.view.putNew(textFile(spec.OwnDir+"/gitignore", string(users)+"\n"+strings.Join(lines, "\n")+"\n"))
+	setting.Value = o.ownFile("gitignore")
+	return git.Config{setting}
+}
+
+func (o *ownFiles) canSign(usesSSH bool) bool {
+	sshAgent, _ := o.resolve(o.env["SSH_AUTH_SOCK"])
+	for path, n := range o.view {
+		isAgent := strings.HasPrefix(filepath.Base(path), "S.gpg-agent")
+		if usesSSH {
+			isAgent = path == sshAgent.Path
+		}
+		if n.Kind == HostSocket && isAgent {
+			return true
+		}
+	}
+	return false
+}
+
+// turnOffSigning uses the environment, which outranks the repository's config.
+func (o *ownFiles) turnOffSigning() {
+	n, _ := strconv.Atoi(o.env["GIT_CONFIG_COUNT"])
+	for _, name := range git.SigningSettings {
+		o.env["GIT_CONFIG_KEY_"+strconv.Itoa(n)] = name
+		o.env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = "false"
+		n++
+	}
+	o.env["GIT_CONFIG_COUNT"] = strconv.Itoa(n)
+	o.warn("git signing is off in the jail, which has no keys; to sign, grant your agent's socket in files.sockets")
+}

@@ -1,0 +1,120 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/spec"
+	"cordon/internal/state/runlog"
+	"cordon/internal/wire"
+)
+
+// follow runs from the command's start until all is torn down.
+func (r *Run) follow() {
+	defer close(r.finished)
+	exit, reported := r.awaitExit()
+	if exit.TimedOut {
+		r.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", r.plan.Limits().Timeout))
+	}
+	initErr := r.tearDown(reported)
+	r.outcome = r.judge(exit, reported, initErr)
+	r.endRecord()
+}
+
+// awaitExit handles signals and events until init reports the command's end, or is gone.
+func (r *Run) awaitExit() (exit spec.Event, reported bool) {
+	events := make(chan spec.Event)
+	go func() {
+		defer close(events)
+		var e spec.Event
+		for !e.IsExit() && wire.Read(r.init.control, &e) == nil {
+			events <- e
+		}
+	}()
+	var signals chan os.Signal
+	if r.job != nil {
+		signals = r.job.Signals
+	}
+	for {
+		select {
+		case sig := <-signals:
+			r.job.Handle(sig)
+		case e, open := <-events:
+			if !open || e.IsExit() {
+				return e, open
+			}
+			r.handle(e)
+		}
+	}
+}
+
+func (r *Run) handle(e spec.Event) {
+	switch {
+	case e.Kind == spec.Failed:
+		r.abort(r.diagnose(e))
+	case e.Kind == spec.Warned:
+		r.notify(e.Message)
+	case e.Kind == spec.Denied:
+		r.denials = append(r.denials, e.Denial)
+	case r.job == nil:
+	case e.Kind == spec.Typed:
+		r.job.Typed(e.Signal)
+	case e.Status.Stopped():
+		r.job.Stopped(e.Status.StopSignal(), e.HoldsTerminal)
+	default:
+		r.job.Continued()
+	}
+}
+
+// abort stops the jail because its protection has failed. It may be called from any goroutine.
+func (r *Run) abort(reason error) {
+	r.record.Note(runlog.Guard, "stopped the jail: "+reason.Error())
+	r.aborted.CompareAndSwap(nil, &reason)
+	r.init.hangUp()
+}
+
+// Signal signals the command. It fails if the jail has ended.
+func (r *Run) Signal(sig unix.Signal) error {
+	return r.init.send(spec.Request{Kind: spec.SignalCommand, Signal: sig})
+}
+
+// jobControl is the jail as a terminal.Job sees it.
+type jobControl struct{ init *initProcess }
+
+func (j jobControl) Signal(sig unix.Signal, group bool) {
+	request := spec.Request{Kind: spec.SignalCommand, Signal: sig}
+	if group {
+		request.Kind = spec.SignalGroup
+	}
+	_ = j.init.send(request)
+}
+
+func (j jobControl) TakeTerminal() { _ = j.init.send(spec.Request{Kind: spec.TakeTerminal}) }
+
+// guardedJail is the jail as the guard sees it. Without namespaces it has no mounts to put back.
+type guardedJail struct{ run *Run }
+
+func (g guardedJail) Protect(path string, masked bool) {
+	if r := g.run; !r.config.LandlockOnly {
+		// Programs read this text in "cordon log --json".
+		r.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
+		_ = r.init.send(r.plan.Restore(path, masked))
+	}
+}
+
+func (g guardedJail) Pin(dir string) {
+	if r := g.run; !r.config.LandlockOnly {
+		_ = r.init.send(spec.Request{Kind: spec.PinPath, Path: dir})
+	}
+}
+
+func (g guardedJail) Abort(reason error) {
+	if hint, _ := fault.Details(reason); hint == "" {
+		reason = fault.New("the jail was stopped rather than left unguarded; check that path before you run git or an editor here",
+			"guard the workspace: %w", reason)
+	}
+	g.run.abort(reason)
+}

@@ -1,0 +1,215 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/linux"
+	"cordon/internal/plan"
+	"cordon/internal/spec"
+	"cordon/internal/state"
+	"cordon/internal/state/runlog"
+	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/history"
+)
+
+// resources are what a run holds on the host's files. The methods that end them take nil.
+type resources struct {
+	needs plan.Needs
+	// slot holds the caches' writable layers. cacheLock holds the caches of a Landlock-only jail.
+	slot      *state.Slot
+	cacheLock *os.File
+	// newSeeds are those that init is to write.
+	newSeeds []plan.Seed
+	syncer   syncer
+	guard    *guard.Guard
+	session  *history.Session
+}
+
+const storeHint = "make it a directory of yours, or set XDG_STATE_HOME to one"
+
+// acquireResources readies the host for the plan, and notes in the bindings what it has taken.
+func (r *Run) acquireResources(past *history.History) (err error) {
+	res := &resources{needs: r.plan.Needs()}
+	r.resources = res
+	r.bindings.Uppers = map[string]spec.HostPath{}
+	if err := res.makeDirs(); err != nil {
+		return err
+	}
+	r.takeCaches()
+	for _, seed := range res.needs.Seeds {
+		if isSeeded(seed) {
+			r.bindings.Seeded = append(r.bindings.Seeded, seed)
+		} else {
+			res.newSeeds = append(res.newSeeds, seed)
+		}
+	}
+
+	// Before the mounts are made, so that no change falls between the two.
+	var notices []string
+	res.guard, notices, err = r.plan.Guard().Start(guardedJail{r}, r.plan.Protected())
+	r.warn(notices...)
+	if err != nil {
+		return err
+	}
+	return r.startHistory(past)
+}
+
+func (res *resources) makeDirs() (err error) {
+	const keptHint = storeHint + "; --ephemeral needs neither"
+	for _, dir := range res.needs.OwnDirs {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fault.New(storeHint, "protect %s: %w", dir, linux.Cause(err))
+		}
+	}
+	if dir := res.needs.CacheDir; dir != "" {
+		if res.cacheLock, err = state.Lock(dir, unix.LOCK_SH); err != nil {
+			return fault.New(keptHint, "keep caches and state: %w", err)
+		}
+	}
+	for _, dir := range res.needs.KeptDirs {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fault.New(keptHint, "keep caches and state: %w", err)
+		}
+	}
+	return nil
+}
+
+// takeCaches gives each cache a writable layer in the store. One that gets none still works, in memory.
+func (r *Run) takeCaches() {
+	res := r.resources
+	for _, cache := range res.needs.Caches {
+		var layer string
+		var err error
+		if res.slot == nil {
+			res.slot, err = state.TakeSlot(r.plan.Store().Project(r.plan.Workspace().Project()))
+		}
+		if err == nil {
+			layer, err = res.slot.Layer(cache.Path, cache.HasLower)
+		}
+		if err != nil {
+			r.warn(fmt.Sprintf("writes to %s will not be kept: %v", cache.Path, err))
+			continue
+		}
+		r.bindings.Uppers[cache.Path] = spec.HostPath(layer + "/upper")
+	}
+}
+
+func isSeeded(s plan.Seed) bool {
+	// The jail can have put a link anywhere on the way.
+	fd, err := linux.Open(s.Kept, unix.O_PATH)
+	if err != nil {
+		return false
+	}
+	unix.Close(fd)
+	stamp, _ := os.ReadFile(s.Stamp)
+	return string(stamp) == s.Digest
+}
+
+// startHistory takes the checkpoint, or readies the review. Without it, nothing runs.
+func (r *Run) startHistory(past *history.History) (err error) {
+	res, workspace := r.resources, r.plan.Workspace()
+	if r.plan.Checkpoints() {
+		var warnings []string
+		res.session, warnings, err = past.Checkpoint(r.id, workspace, r.config.Args)
+		r.warn(warnings...)
+		return err
+	}
+	trees := r.plan.Reviewed()
+	if trees == nil {
+		return nil
+	}
+	if earlier, err := past.Pending(""); err == nil {
+		r.warn("the changes of run " + earlier.ID + " still wait for review, and this run does not see them")
+	}
+	if res.session, err = past.Review(r.id, workspace, r.config.Args, r.plan.Guard().Scope()); err != nil {
+		return err
+	}
+	for i, tree := range trees {
+		r.bindings.Uppers[tree] = spec.HostPath(res.session.Upper(i))
+	}
+	return nil
+}
+
+// mounted is for when init has made the mounts, and written the seeds.
+func (res *resources) mounted() {
+	// If this fails, they are written again next time.
+	for _, s := range res.newSeeds {
+		if os.MkdirAll(filepath.Dir(s.Stamp), 0o700) == nil {
+			_ = os.WriteFile(s.Stamp, []byte(s.Digest), 0o600)
+		}
+	}
+	if res.slot != nil {
+		res.slot.Mounted()
+	}
+}
+
+func (res *resources) stopWatching() {
+	if res == nil {
+		return
+	}
+	if res.guard != nil {
+		res.guard.Stop()
+	}
+	res.syncer.stop()
+}
+
+// sweep is the guard's last check. It returns what the user must be told.
+func (r *Run) sweep() []string {
+	if r.resources == nil || r.resources.guard == nil {
+		return nil
+	}
+	notices, err := r.resources.guard.Sweep()
+	if err != nil {
+		guardedJail{r}.Abort(err)
+	} else if !r.mayHaveRun {
+		r.resources.guard.Abandon()
+	}
+	return notices
+}
+
+// release returns what could not be kept or removed.
+func (res *resources) release() (problems []string) {
+	if res == nil {
+		return nil
+	}
+	problems = res.syncer.finish()
+	if res.slot != nil {
+		res.slot.Release()
+	}
+	res.cacheLock.Close()
+	if scratch := res.needs.Scratch; scratch != "" {
+		if err := linux.RemoveAll(scratch); err != nil {
+			problems = append(problems, fmt.Sprintf("%s was not removed: %v", scratch, err))
+		}
+	}
+	return problems
+}
+
+func (r *Run) endHistory() {
+	if r.resources == nil || r.resources.session == nil {
+		return
+	}
+	session := r.resources.session
+	notices, err := session.End()
+	if err != nil {
+		hint, _ := fault.Details(err)
+		r.notify(fmt.Sprintf("%v; %s", err, hint))
+		return
+	}
+	if session.Changed() {
+		r.record.Note(runlog.Changes, session.Tally.String())
+	}
+	for _, line := range notices {
+		// That changes wait is the point of a review.
+		if session.Kind == history.Review {
+			r.inform(line)
+		} else {
+			r.notify(line)
+		}
+	}
+}

@@ -1,0 +1,18 @@
+package jail
+
+import (
+	"sync/atomic"
+
+	"cordon/internal/initproc"
+)
+
+// initCalled guards against a program that would start itself without end.
+var initCalled atomic.Bool
+
+// Init must be called first in main, or in TestMain. A jail's first process is
+// this same binary started again; in that process Init does not return. Package
+// initialisers run there too, before the jail is built.
+func Init() {
+	initCalled.Store(true)
+	initproc.Main()
+}
