@@ -32,10 +32,10 @@ linters:
         - pattern: '\.BestEffort$'
           msg: it can enforce nothing and still succeed
         - pattern: '^os\.Exit$'
-          msg: only main and init exit
+          msg: only main exits
   exclusions:
     rules:
-      - path: '^(cmd/cordon/main\.go|internal/initproc/(main|process)\.go|test/probe/)'
+      - path: '^(cmd/cordon/main\.go|test/probe/)'
         text: 'os\.Exit'
 
 formatters:

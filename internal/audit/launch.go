@@ -18,9 +18,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/opencontainers/runc/libcontainer/utils"
+
 	"cordon/internal/audit/probes"
 	"cordon/internal/audit/report"
-	"cordon/internal/child"
 	"cordon/internal/linux"
 )
 
@@ -54,7 +55,7 @@ type launch struct {
 func (f *fixture) launch(ctx context.Context, prefix string, command ...string) outcome {
 	l := &launch{fixture: f, progress: make(chan struct{}, 1), flooded: make(chan struct{}, 3)}
 	l.outcomes = map[string]probes.Outcome{}
-	control, theirs, err := child.SocketPair()
+	control, theirs, err := utils.NewSockPair("control")
 	if err != nil {
 		return outcome{err: err}
 	}

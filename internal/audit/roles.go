@@ -14,8 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/opencontainers/runc/libcontainer/utils"
+
 	"cordon/internal/audit/probes"
-	"cordon/internal/child"
 	"cordon/internal/linux"
 )
 
@@ -65,7 +66,7 @@ const poked, ended = "poked", "ended"
 // subject in its own process group. When the audit hangs up, it kills all that is left.
 func playCaller(mark string, command []string) error {
 	control := os.NewFile(3, "control")
-	if err := errors.Join(linux.BecomeSubreaper(), child.KeepOnlyStreams()); err != nil {
+	if err := errors.Join(linux.BecomeSubreaper(), utils.CloseExecFrom(3)); err != nil {
 		return err
 	}
 	defer linux.KillDescendants()
@@ -86,7 +87,7 @@ func playCaller(mark string, command []string) error {
 	}
 	go func() {
 		if state, err := cmd.Process.Wait(); err == nil {
-			fmt.Fprintln(control, ended, child.ExitStatus(unix.WaitStatus(state.Sys().(syscall.WaitStatus))), int64(time.Since(began)))
+			fmt.Fprintln(control, ended, utils.ExitStatus(unix.WaitStatus(state.Sys().(syscall.WaitStatus))), int64(time.Since(began)))
 		}
 	}()
 	_, err := io.Copy(io.Discard, control)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/opencontainers/runc/libcontainer/capabilities"
+	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
@@ -17,8 +19,8 @@ import (
 
 // beginConfinement, enforceLandlock and finishConfinement apply every layer to the calling
 // thread, in that order. The first needs no root, so it can overlap the mounts.
-func beginConfinement(j *spec.Jail) error {
-	if err := dropPrivileges(j.NewKeyring); err != nil {
+func beginConfinement(j *spec.Jail, none *capabilities.Caps) error {
+	if err := dropPrivileges(none, j.NewKeyring); err != nil {
 		return spec.StepPrivileges.Failed(err)
 	}
 	if j.FilterLast {
@@ -43,7 +45,13 @@ func finishConfinement(j *spec.Jail) error {
 	return spec.StepSeccomp.Failed(j.Filter.Load())
 }
 
-func dropPrivileges(newKeyring bool) error {
+// noCapabilities returns the five sets, all empty.
+func noCapabilities() (*capabilities.Caps, error) {
+	none, err := capabilities.New(&configs.Capabilities{})
+	return none, spec.StepPrivileges.Failed(err)
+}
+
+func dropPrivileges(none *capabilities.Caps, newKeyring bool) error {
 	if newKeyring {
 		// Not for every jail: each keyring counts against a quota of 200. It has no name,
 		// by which it could be one that exists.
@@ -52,22 +60,9 @@ func dropPrivileges(newKeyring bool) error {
 			return fmt.Errorf("join a new session keyring: %w", errno)
 		}
 	}
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var held, none [2]unix.CapUserData
-	if err := unix.Capget(&header, &held[0]); err != nil {
-		return err
-	}
 	// With the bounding set empty too, execve gives root nothing back. Without namespaces
 	// it may not be ours to empty, and no_new_privs sees to that.
-	for c := uintptr(0); c < 64 && held[0].Effective&(1<<unix.CAP_SETPCAP) != 0; c++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); errors.Is(err, unix.EINVAL) && c > unix.CAP_CHECKPOINT_RESTORE {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	// The ambient set goes with these.
-	if err := unix.Capset(&header, &none[0]); err != nil {
+	if err := none.ApplyCaps(); err != nil {
 		return err
 	}
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

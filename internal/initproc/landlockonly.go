@@ -7,9 +7,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/opencontainers/runc/libcontainer/utils"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/child"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/spec"
@@ -34,7 +34,7 @@ func (p *process) startLandlockOnly() (pid int, err error) {
 		return 0, err
 	}
 
-	ours, theirs, err := child.SocketPair()
+	ours, theirs, err := utils.NewSockPair("launcher")
 	if err != nil {
 		return 0, err
 	}
@@ -65,7 +65,7 @@ func becomeCommand() {
 }
 
 func confineAndExec(init *os.File) error {
-	if err := child.KeepOnlyStreams(); err != nil {
+	if err := utils.CloseExecFrom(spec.ControlFD); err != nil {
 		return err
 	}
 	j := new(spec.Jail)
@@ -82,7 +82,11 @@ func confineAndExec(init *os.File) error {
 	if err := enterWorkingDir(j, ruleset); err != nil {
 		return err
 	}
-	if err := beginConfinement(j); err != nil {
+	none, err := noCapabilities()
+	if err != nil {
+		return err
+	}
+	if err := beginConfinement(j, none); err != nil {
 		return err
 	}
 	path, err := enforceLandlock(j, ruleset)

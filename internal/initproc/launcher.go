@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/opencontainers/runc/libcontainer/capabilities"
+
 	"cordon/internal/initproc/netns"
 	"cordon/internal/initproc/notify"
 	"cordon/internal/spec"
@@ -32,11 +34,11 @@ type launcher struct {
 	err  error
 }
 
-func startLauncher(j *spec.Jail) *launcher {
+func startLauncher(j *spec.Jail, none *capabilities.Caps) *launcher {
 	l := &launcher{jail: j, ready: make(chan struct{}), listener: make(chan int), done: make(chan struct{})}
 	go func() {
 		runtime.LockOSThread()
-		l.pid, l.err = l.confineAndFork()
+		l.pid, l.err = l.confineAndFork(none)
 		close(l.done)
 		// If this thread ended, a command that asked for a parent-death signal would get it.
 		select {}
@@ -45,13 +47,13 @@ func startLauncher(j *spec.Jail) *launcher {
 }
 
 // confineAndFork is all that the launcher's thread does.
-func (l *launcher) confineAndFork() (pid int, err error) {
+func (l *launcher) confineAndFork(none *capabilities.Caps) (pid int, err error) {
 	j := l.jail
 	// This needs no files, so the root may change under it.
 	if err := netns.Build(j); err != nil {
 		return 0, err
 	}
-	if err := beginConfinement(j); err != nil {
+	if err := beginConfinement(j, none); err != nil {
 		return 0, err
 	}
 

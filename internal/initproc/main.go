@@ -8,14 +8,16 @@ package initproc
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"strings"
 	"unsafe"
 
+	"github.com/opencontainers/runc/libcontainer/utils"
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/child"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/spec"
@@ -41,7 +43,7 @@ func Main() {
 		run(true)
 	case os.Args[0] == spec.LauncherName:
 		becomeCommand()
-		os.Exit(fault.Refused)
+		unix.Exit(fault.Refused)
 	}
 }
 
@@ -63,8 +65,10 @@ func run(landlockOnly bool) {
 }
 
 // prepare ends by reading the jail's spec.
-func (p *process) prepare() error {
+func (p *process) prepare() (err error) {
 	nameSelf()
+	// libcontainer's log would land in the command's output.
+	logrus.SetOutput(io.Discard)
 
 	// Go's handlers would let a stray "kill 1" end the jail. The kernel drops a signal to
 	// PID 1 that has no handler.
@@ -76,7 +80,11 @@ func (p *process) prepare() error {
 	}
 
 	// Whatever the caller left open stops here (CVE-2024-21626).
-	if err := child.KeepOnlyStreams(); err != nil {
+	if err := utils.CloseExecFrom(spec.ControlFD); err != nil {
+		return err
+	}
+	// This reads /proc, so it cannot wait until the root is changing.
+	if p.noCapabilities, err = noCapabilities(); err != nil {
 		return err
 	}
 	return wire.Read(p.control, &p.jail)
@@ -100,7 +108,7 @@ func (p *process) startCommand() (pid int, err error) {
 	}
 
 	// Another thread makes the network and drops its privileges, while this one uses its own.
-	launcher := startLauncher(j)
+	launcher := startLauncher(j, p.noCapabilities)
 	if err := buildRoot(j, ruleset, p.warn); err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/opencontainers/runc/libcontainer/capabilities"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
@@ -22,7 +23,8 @@ type process struct {
 	control *os.File
 	jail    spec.Jail
 	// landlockOnly is true if init is not PID 1, and has the host's processes around it.
-	landlockOnly bool
+	landlockOnly   bool
+	noCapabilities *capabilities.Caps
 
 	// group is the process group that command started in.
 	command, group int
@@ -163,5 +165,5 @@ func (p *process) exit(status int) {
 	if p.landlockOnly {
 		p.leaveLandlockOnly()
 	}
-	os.Exit(status)
+	unix.Exit(status)
 }

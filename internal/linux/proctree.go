@@ -6,16 +6,17 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/opencontainers/runc/libcontainer/system"
 	"golang.org/x/sys/unix"
 )
 
 // BecomeSubreaper makes the caller the parent of every orphan among its descendants.
 func BecomeSubreaper() error {
-	// In the /proc of another PID namespace, Kill would take strangers for children.
+	// In the /proc of another PID namespace, KillDescendants would take strangers for children.
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc is missing, or shows another PID namespace")
 	}
-	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	return system.SetSubreaper(1)
 }
 
 // ParentPID returns 0 for a process that is gone.
@@ -57,7 +58,7 @@ func SignalDescendants(sig unix.Signal) {
 	}
 }
 
-// KillDescendants returns when no descendant is left. It needs Adopt to have been called.
+// KillDescendants returns when no descendant is left. It needs BecomeSubreaper to have been called.
 func KillDescendants() {
 	for {
 		switch pid, err := unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil); {
