@@ -64,7 +64,8 @@ func (r *Ruleset) Allow(fd int, access Access) error {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
-	if access &= r.abi.handled(); stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	access &= r.abi.handled()
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		access &= fileRights
 	}
 	if access == 0 {

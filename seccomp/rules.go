@@ -39,7 +39,8 @@ func (o Options) Rules() ([]Rule, error) {
 		for _, m := range e.When {
 			r.When = append(r.When, Condition(m))
 		}
-		if rules = append(rules, r); !e.Allow {
+		rules = append(rules, r)
+		if !e.Allow {
 			refusals[e.Call] = append(refusals[e.Call], e.When[0].Value)
 		}
 	}

@@ -2,7 +2,6 @@ package export
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,13 +38,14 @@ func OCI(l Layout, dir string, terminal bool) (lost []string, err error) {
 			return nil, fault.New("rename it, or use export bwrap", "%s is not UTF-8, which a bundle cannot hold", name)
 		}
 	}
-	if dir, err = claim(dir); err != nil {
+	if dir, err = emptyDir(dir); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(l.Entries, func(e Entry) bool { return e.Path == dir }) {
 		return nil, fault.New("name a directory of its own", "%s is in the jail, so the command could change its own bundle", dir)
 	}
-	if l.Entries = slices.Clone(l.Entries); l.around(dir).Kind >= Read {
+	l.Entries = slices.Clone(l.Entries)
+	if l.around(dir).Kind >= Read {
 		l.hideBundle(dir)
 	}
 	b := &bundle{Layout: l.plain(), dir: dir}
@@ -58,8 +58,8 @@ func OCI(l Layout, dir string, terminal bool) (lost []string, err error) {
 	return b.Lost, nil
 }
 
-// claim returns the real path of a directory that holds nothing.
-func claim(dir string) (string, error) {
+// emptyDir returns the real path of a directory that holds nothing.
+func emptyDir(dir string) (string, error) {
 	// It will hold the values of variables.
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
@@ -81,20 +81,31 @@ func (l *Layout) hideBundle(dir string) {
 		l.lose("the bundle is in a writable tree: it is hidden from its own command, but any other jail there can change it")
 	}
 	l.put(Entry{Kind: Hidden, Path: dir, Dir: true})
-	for l.Pins = slices.Clone(l.Pins); dir != "/"; dir = filepath.Dir(dir) {
+	l.Pins = slices.Clone(l.Pins)
+	for ; dir != "/"; dir = filepath.Dir(dir) {
 		l.Pins = append(l.Pins, dir)
 	}
 }
 
 func (b *bundle) write(terminal bool) error {
 	filter, notes, err := Seccomp(*b.Layout)
+	if err != nil {
+		return err
+	}
 	b.describeProcess(terminal)
-	b.spec.Linux.Seccomp, b.Lost = filter, append(b.Lost, notes...)
+	b.spec.Linux.Seccomp = filter
+	b.Lost = append(b.Lost, notes...)
 	b.lose("the command has uid 0, without capabilities, since runc maps no other; its files are still yours")
-	err = errors.Join(err, b.addInnerMounts(), os.Mkdir(b.dir+"/rootfs", 0o755), os.Mkdir(b.dir+"/files", 0o700))
+	if err := b.addInnerMounts(); err != nil {
+		return err
+	}
+	if err := os.Mkdir(b.dir+"/files", 0o700); err != nil {
+		return err
+	}
+	// The first entry is in the root, and so makes it.
 	for i, e := range b.Entries {
-		if err == nil {
-			err = b.add(e, b.dir+"/files/"+strconv.Itoa(i))
+		if err := b.add(e, b.dir+"/files/"+strconv.Itoa(i)); err != nil {
+			return err
 		}
 	}
 	if b.has(Kept) {
@@ -103,8 +114,8 @@ func (b *bundle) write(terminal bool) error {
 	if b.has(Socket) {
 		b.lose("runsc reaches a granted socket only with --host-uds=open")
 	}
-	config, jsonErr := json.MarshalIndent(b.spec, "", "  ")
-	if err = errors.Join(err, jsonErr); err != nil {
+	config, err := json.MarshalIndent(b.spec, "", "  ")
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(b.dir+"/config.json", append(config, '\n'), 0o600)
@@ -121,31 +132,31 @@ func (b *bundle) describeProcess(terminal bool) {
 			{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666"}},
 		},
 		Linux: &specs.Linux{
+			MaskedPaths: b.ProcHidden, ReadonlyPaths: b.ProcSealed,
 			UIDMappings: []specs.LinuxIDMapping{{HostID: uint32(os.Geteuid()), Size: 1}},
 			GIDMappings: []specs.LinuxIDMapping{{HostID: uint32(os.Getegid()), Size: 1}},
 		},
 	}
-	linux := b.spec.Linux
-	linux.MaskedPaths, linux.ReadonlyPaths = b.ProcHidden, b.ProcSealed
+	l := b.spec.Linux
 	for _, kind := range []specs.LinuxNamespaceType{"user", "mount", "pid", "ipc", "uts", "cgroup", "network"} {
 		if kind != specs.NetworkNamespace || !b.HostNetwork {
-			linux.Namespaces = append(linux.Namespaces, specs.LinuxNamespace{Type: kind})
+			l.Namespaces = append(l.Namespaces, specs.LinuxNamespace{Type: kind})
 		}
 	}
 	limits := b.Limits
 	if limits.Memory > 0 || limits.CPUs > 0 || limits.Processes > 0 {
-		linux.Resources = &specs.LinuxResources{}
+		l.Resources = &specs.LinuxResources{}
 		b.lose("limits on memory, CPU and processes need a cgroup that the runtime can use; runsc with --ignore-cgroups applies NONE")
 	}
 	if limits.Memory > 0 {
-		linux.Resources.Memory = &specs.LinuxMemory{Limit: &limits.Memory, Swap: &limits.Memory}
+		l.Resources.Memory = &specs.LinuxMemory{Limit: &limits.Memory, Swap: &limits.Memory}
 	}
 	if limits.CPUs > 0 {
 		const period = 100_000
-		linux.Resources.CPU = &specs.LinuxCPU{Quota: new(int64(limits.CPUs * period)), Period: new(uint64(period))}
+		l.Resources.CPU = &specs.LinuxCPU{Quota: new(int64(limits.CPUs * period)), Period: new(uint64(period))}
 	}
 	if limits.Processes > 0 {
-		linux.Resources.Pids = &specs.LinuxPids{Limit: &limits.Processes}
+		l.Resources.Pids = &specs.LinuxPids{Limit: &limits.Processes}
 	}
 }
 
@@ -195,7 +206,8 @@ func (b *bundle) bind(source, path, access string) {
 	options := []string{"rbind", "nosuid", "nodev", access}
 	// Flags that the host has set are locked, and must be repeated.
 	var stat unix.Statfs_t
-	if _ = unix.Statfs(source, &stat); stat.Flags&unix.ST_NOEXEC != 0 {
+	_ = unix.Statfs(source, &stat)
+	if stat.Flags&unix.ST_NOEXEC != 0 {
 		options = append(options, "noexec")
 	}
 	if stat.Flags&unix.ST_RDONLY != 0 {

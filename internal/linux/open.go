@@ -46,7 +46,8 @@ func (l *Lister) Each(dir string, visit func(name []byte, kind byte)) error {
 		}
 		for data := l.buffer[:n]; len(data) > 0; data = data[binary.NativeEndian.Uint16(data[lengthOffset:]):] {
 			name, kind := data[nameOffset:], data[kindOffset]
-			if name = name[:bytes.IndexByte(name, 0)]; string(name) == "." || string(name) == ".." {
+			name = name[:bytes.IndexByte(name, 0)]
+			if string(name) == "." || string(name) == ".." {
 				continue
 			}
 			if kind == unix.DT_UNKNOWN {

@@ -100,9 +100,10 @@ func (r *Resolver) lstat(path string) node {
 	}
 	info, err := os.Lstat(path)
 	if err == nil {
-		if n.mode = info.Mode(); n.mode&fs.ModeSymlink != 0 {
-			n.target, err = os.Readlink(path)
-		}
+		n.mode = info.Mode()
+	}
+	if n.mode&fs.ModeSymlink != 0 {
+		n.target, err = os.Readlink(path)
 	}
 	n.err = Cause(err)
 	if r.seen == nil {

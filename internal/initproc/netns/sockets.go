@@ -1,7 +1,6 @@
 package netns
 
 import (
-	"cmp"
 	"net/netip"
 	"path/filepath"
 
@@ -31,12 +30,17 @@ func bound(kind int, addr netip.AddrPort) (int, error) {
 	if kind == unix.SOCK_STREAM {
 		err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
 	}
-	if addr.Addr().Is6() {
-		// IPv6 binds only to a device's own addresses, whatever the routes say.
-		err = cmp.Or(err, unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1),
-			unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 1))
+	// IPv6 binds only to a device's own addresses, whatever the routes say.
+	if err == nil && addr.Addr().Is6() {
+		err = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1)
 	}
-	return fd, cmp.Or(err, unix.Bind(fd, linux.Sockaddr(addr)))
+	if err == nil && addr.Addr().Is6() {
+		err = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 1)
+	}
+	if err != nil {
+		return fd, err
+	}
+	return fd, unix.Bind(fd, linux.Sockaddr(addr))
 }
 
 // watcher gets the TCP header of each reset that answers a SYN, and nothing else. In

@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -34,7 +33,7 @@ func (t Table) AddRenames(overlays []string) {
 		// Rebuilding has a price, so it is not done for a rename that would fail anyway.
 		if err == nil && isDir(stat) && slices.Contains(mounts, stat.Mnt_id) && canReceive(c, to, stat.Mnt_id, exchange) &&
 			errors.Is(rebuild(source.parent, source.name), unix.EBUSY) {
-			// With EXDEV, mv would copy it, and then delete all but the covered files.
+			// With EXDEV, mv would copy it, and then delete all but the protected files.
 			return unix.EBUSY
 		}
 		return 0
@@ -64,11 +63,13 @@ func openPlace(c Call, arguments [2]int) (place, error) {
 		return place{}, unix.EINVAL
 	}
 	from, err := unix.Open(start, unix.O_PATH|unix.O_CLOEXEC, 0)
+	// An absolute path needs no start.
 	if err == nil {
 		defer unix.Close(from)
 	}
 	// A link in /proc/self would be init's.
-	parent, err := unix.Openat2(from, dir+".", &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	parent, err := unix.Openat2(from, dir+".", &how)
 	return place{parent, name}, err
 }
 
@@ -95,11 +96,13 @@ func isDir(stat unix.Statx_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDI
 func rebuild(parent int, name string) error {
 	// overlayfs says EXDEV before it finds that the target is not empty.
 	temp := ".cordon-" + rand.Text()
-	if err := cmp.Or(unix.Mkdirat(parent, temp, 0o700), unix.Mkdirat(parent, temp+"/full", 0o700)); err != nil {
+	if err := unix.Mkdirat(parent, temp, 0o700); err != nil {
 		return err
 	}
-	fromBelow := errors.Is(unix.Renameat(parent, name, parent, temp), unix.EXDEV)
-	if err := cmp.Or(unix.Unlinkat(parent, temp+"/full", unix.AT_REMOVEDIR), unix.Unlinkat(parent, temp, unix.AT_REMOVEDIR)); err != nil || !fromBelow {
+	err := unix.Mkdirat(parent, temp+"/full", 0o700)
+	fromBelow := err == nil && errors.Is(unix.Renameat(parent, name, parent, temp), unix.EXDEV)
+	_ = unix.Unlinkat(parent, temp+"/full", unix.AT_REMOVEDIR)
+	if err := unix.Unlinkat(parent, temp, unix.AT_REMOVEDIR); err != nil || !fromBelow {
 		return err
 	}
 	if err := findMount(parent, name, 0); err != nil {
@@ -156,7 +159,8 @@ func move(from int, name string, to int, newName string) error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Renameat2(from, name, to, newName, unix.RENAME_NOREPLACE); !isDir(stat) || !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EEXIST) {
+	err = unix.Renameat2(from, name, to, newName, unix.RENAME_NOREPLACE)
+	if !isDir(stat) || !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EEXIST) {
 		return err
 	}
 	if err := unix.Mkdirat(to, newName, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
@@ -167,9 +171,14 @@ func move(from int, name string, to int, newName string) error {
 		return err
 	}
 	defer unix.Close(target)
-	err = each(from, name, func(dir int, name string) error { return move(dir, name, target, name) })
+	if err := each(from, name, func(dir int, name string) error { return move(dir, name, target, name) }); err != nil {
+		return err
+	}
+	if err := unix.Fchmod(target, uint32(stat.Mode)&0o7777); err != nil {
+		return err
+	}
 	times := []unix.Timespec{{Sec: stat.Atime.Sec, Nsec: int64(stat.Atime.Nsec)}, {Sec: stat.Mtime.Sec, Nsec: int64(stat.Mtime.Nsec)}}
-	if err = cmp.Or(err, unix.Fchmod(target, uint32(stat.Mode)&0o7777), unix.UtimesNano(linux.FDPath(target), times)); err != nil {
+	if err := unix.UtimesNano(linux.FDPath(target), times); err != nil {
 		return err
 	}
 	return unix.Unlinkat(from, name, unix.AT_REMOVEDIR)

@@ -94,7 +94,8 @@ func (w *Watcher) read(handle func(Event)) {
 			dir := w.dirs[int32(order.Uint32(data))]
 			w.mu.Unlock()
 			e := Event{dir, strings.TrimRight(string(data[unix.SizeofInotifyEvent:end]), "\x00"), order.Uint32(data[4:])}
-			if data = data[end:]; e.Name != "" || e.Has(Overflow) {
+			data = data[end:]
+			if e.Name != "" || e.Has(Overflow) {
 				handle(e)
 			}
 		}

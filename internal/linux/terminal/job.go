@@ -19,7 +19,7 @@ type Jail interface {
 	TakeTerminal()
 }
 
-// Job is the jail's stand-in. Its methods belong to one goroutine.
+// Job acts for the jail in the shell's job. Its methods belong to one goroutine.
 type Job struct {
 	// Signals delivers what Handle must be given.
 	Signals chan os.Signal
@@ -61,7 +61,8 @@ func (j *Job) Handle(received os.Signal) {
 		linux.SignalGroupPeers(unix.SIGCONT)
 	case wantsTerminal(sig) || sig == unix.SIGTSTP:
 		j.stopAsked = true
-		if j.jail.Signal(sig, true); j.stopped {
+		j.jail.Signal(sig, true)
+		if j.stopped {
 			j.suspend(sig, false)
 		}
 	default:
@@ -95,7 +96,8 @@ func (j *Job) Typed(sig unix.Signal) { linux.SignalGroupPeers(sig) }
 // suspend stops this process as the command stopped, and returns once both run.
 func (j *Job) suspend(sig unix.Signal, holds bool) {
 	var modes *unix.Termios
-	if j.lent = false; holds {
+	j.lent = false
+	if holds {
 		modes, _ = unix.IoctlGetTermios(j.terminal.fd, unix.TCGETS)
 		j.reclaim()
 	}
@@ -128,7 +130,8 @@ func (j *Job) awaitContinue() (continued bool) {
 				return true
 			case sig == unix.SIGCONT:
 				// Go may deliver a signal that was sent first a little later.
-				continued, timeout = true, time.After(straggle)
+				continued = true
+				timeout = time.After(straggle)
 			case sig != unix.SIGTSTP && sig != unix.SIGTTIN && sig != unix.SIGTTOU:
 				j.Handle(sig)
 			}

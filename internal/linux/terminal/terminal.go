@@ -1,7 +1,7 @@
 // Package terminal makes a jail behave as part of the shell job that started it.
 //
 // The command runs in a process group of its own, so that it cannot signal the
-// host through the group. A Job stands in for it in the original group: it
+// host through the group. A Job acts for it in the original group: it
 // passes signals in, passes stops out, and lends the jail the terminal.
 package terminal
 

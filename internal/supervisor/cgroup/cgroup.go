@@ -50,7 +50,8 @@ const mount = "/sys/fs/cgroup"
 // Confine moves a process that has no children yet into a group of its own. It returns
 // only once the kernel shows the limits in force.
 func Confine(pid int, l Limits) (*Group, error) {
-	const hint = "run it in a session of systemd's, or in a cgroup v2 group that is delegated to you (docs/limits.md); or remove limits.memory and limits.cpus"
+	const hint = "run it in a session of systemd's, or in a cgroup v2 group that is delegated to you (docs/limits.md); " +
+		"or remove limits.memory and limits.cpus"
 	if missing := lacks(mount+"/cgroup.controllers", l); missing != "" {
 		return nil, fault.New(hint, "cannot enforce the limits: cgroup v2 has no %s controller on this host", missing)
 	}
@@ -60,6 +61,7 @@ func Confine(pid int, l Limits) (*Group, error) {
 	}
 	g, err := makeDelegated(pid, l)
 	if err != nil {
+		g.Remove()
 		return nil, fault.New(hint, "cannot enforce the limits with cgroup v2: %w; and %w", systemdErr, err)
 	}
 	return g, nil
@@ -70,14 +72,29 @@ func read(path string) string {
 	return strings.TrimSpace(string(data))
 }
 
-func write(path, text string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
+// setting is a file of a group's, and its text.
+type setting struct{ file, text string }
+
+// makeGroup writes the settings in order, and stops at the first that fails.
+func makeGroup(parent string, pid int, settings []setting) (*Group, error) {
+	removeStale(parent)
+	g := &Group{dir: parent + "/" + jailPrefix + strconv.Itoa(pid), made: true}
+	if err := os.MkdirAll(g.dir, 0o755); err != nil {
+		return nil, err
 	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
+	// The process goes in last, once the limits are there.
+	for _, s := range append(settings, setting{"cgroup.procs", strconv.Itoa(pid)}) {
+		err := linux.WriteSetting(g.dir+"/"+s.file, s.text)
+		if err != nil && (s.file != swapFile || !linux.Missing(err)) {
+			g.Remove()
+			return nil, fmt.Errorf("write %s/%s: %w", g.dir, s.file, err)
+		}
+	}
+	return g, nil
 }
+
+// swapFile is missing on a kernel that does not count swap.
+const swapFile = "memory.swap.max"
 
 // lacks returns a controller that the limits need, and a file does not list.
 func lacks(path string, l Limits) string {
@@ -104,7 +121,7 @@ func (g *Group) verify(pid int, l Limits) error {
 	tasks, tasksErr := strconv.ParseInt(read(g.dir+"/pids.max"), 10, 64)
 	var quota, per int64
 	_, cpuErr := fmt.Sscan(read(g.dir+"/cpu.max"), &quota, &per)
-	switch swap, swapErr := os.ReadFile(g.dir + "/memory.swap.max"); {
+	switch swap, swapErr := os.ReadFile(g.dir + "/" + swapFile); {
 	case groupOf(pid) != g.dir:
 		return errors.New("the jail was not moved into its group")
 	case l.MemoryBytes > 0 && (memoryErr != nil || memory > l.MemoryBytes || !linux.Missing(swapErr) && string(swap) != "0\n"):

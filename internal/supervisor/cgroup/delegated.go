@@ -1,7 +1,6 @@
 package cgroup
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +24,8 @@ const (
 func makeDelegated(pid int, l Limits) (*Group, error) {
 	own := groupOf(pid)
 	parent := own
-	if usable := lacks(own+"/cgroup.controllers", l) == "" && unix.Access(own, unix.W_OK) == nil; own != mount && (!usable || filepath.Base(own) == restName) {
+	usable := lacks(own+"/cgroup.controllers", l) == "" && unix.Access(own, unix.W_OK) == nil
+	if own != mount && (!usable || filepath.Base(own) == restName) {
 		parent = filepath.Dir(own)
 	}
 	if own == "" || unix.Access(parent, unix.W_OK) != nil {
@@ -36,24 +36,21 @@ func makeDelegated(pid int, l Limits) (*Group, error) {
 	if err := enable(parent, l); err != nil {
 		return nil, err
 	}
-	removeStale(parent)
-	g := &Group{dir: parent + "/" + jailPrefix + strconv.Itoa(pid), made: true}
-	err := os.MkdirAll(g.dir, 0o755)
+	var settings []setting
 	if l.MemoryBytes > 0 {
-		err = cmp.Or(err, write(g.dir+"/memory.max", fmt.Sprint(l.MemoryBytes)))
-		_ = write(g.dir+"/memory.swap.max", "0")
+		settings = append(settings, setting{"memory.max", fmt.Sprint(l.MemoryBytes)}, setting{swapFile, "0"})
 	}
 	if l.Tasks > 0 {
-		err = cmp.Or(err, write(g.dir+"/pids.max", fmt.Sprint(l.Tasks)))
+		settings = append(settings, setting{"pids.max", fmt.Sprint(l.Tasks)})
 	}
 	if l.MilliCPUs > 0 {
-		err = cmp.Or(err, write(g.dir+"/cpu.max", fmt.Sprint(l.MilliCPUs*period/1000, period)))
+		settings = append(settings, setting{"cpu.max", fmt.Sprint(l.MilliCPUs*period/1000, period)})
 	}
-	if err = cmp.Or(err, write(g.dir+"/cgroup.procs", strconv.Itoa(pid)), g.verify(pid, l)); err != nil {
-		g.Remove()
+	g, err := makeGroup(parent, pid, settings)
+	if err != nil {
 		return nil, err
 	}
-	return g, nil
+	return g, g.verify(pid, l)
 }
 
 func enable(parent string, l Limits) (err error) {
@@ -65,10 +62,11 @@ func enable(parent string, l Limits) (err error) {
 		if _, notRoot := os.Stat(parent + "/cgroup.type"); notRoot == nil {
 			for pid := range strings.FieldsSeq(read(parent + "/cgroup.procs")) {
 				_ = os.Mkdir(parent+"/"+restName, 0o755)
-				_ = write(parent+"/"+restName+"/cgroup.procs", pid)
+				_ = linux.WriteSetting(parent+"/"+restName+"/cgroup.procs", pid)
 			}
 		}
-		if err = write(parent+"/cgroup.subtree_control", "+"+strings.Join(l.controllers(), " +")); !errors.Is(err, unix.EBUSY) {
+		err = linux.WriteSetting(parent+"/cgroup.subtree_control", "+"+strings.Join(l.controllers(), " +"))
+		if !errors.Is(err, unix.EBUSY) {
 			return err
 		}
 	}
@@ -83,4 +81,20 @@ func removeStale(parent string) {
 			_ = os.Remove(parent + "/" + entry.Name())
 		}
 	}
+}
+
+// ConfineTasks limits only the number of tasks, for which cgroup v1 will do too.
+func ConfineTasks(pid int, tasks int64) (*Group, error) {
+	for line := range strings.Lines(read("/proc/" + strconv.Itoa(pid) + "/cgroup")) {
+		_, own, isV1 := strings.Cut(strings.TrimSpace(line), ":pids:")
+		if !isV1 {
+			continue
+		}
+		parent := filepath.Join(mount, "pids", own)
+		if _, err := os.Stat(parent + "/tasks"); err != nil || strings.Contains(own, "/..") {
+			return nil, errors.New("the pids controller is not mounted")
+		}
+		return makeGroup(parent, pid, []setting{{"pids.max", fmt.Sprint(tasks)}})
+	}
+	return Confine(pid, Limits{Tasks: tasks})
 }
