@@ -26,6 +26,8 @@ slowed='^[12]?[0-9] ok'
 if [ "${1-}" = systemd ]; then
   until test -S /run/user/1000/bus && user '' 'busctl --user status org.freedesktop.systemd1' >/dev/null 2>&1; do sleep 0.2; done
   check systemd-memory "$killed" user '' "$memory"
+  check systemd-memory-one-process '^survived 137 .*killed 1 of.*status 0' user '' \
+    'cordon run -q -p memory sh -c "probe consume 200 & wait \$! 2>/dev/null; s=\$?; sleep 3; echo survived \$s"; echo status $?'
   check systemd-cpu "$slowed" user '' "$cpu"
   check systemd-root 'cordon-[A-Z0-9]*\.scope' root "cordon run -q -p memory sh -c 'echo; sleep 100' | { read x; find $groups -name '*.scope'; killall cordon; }"
   poweroff -f
@@ -56,7 +58,7 @@ echo
 
 if grep -q lsm= /proc/cmdline; then
   check disabled-refuses '^cordon: error: .*disabled.*lsm=.*status 125 $' user '' 'cordon run touch ran; echo status $?; ls ran 2>/dev/null'
-  check disabled-refuses-bare '^cordon: error: .*disabled.*status 125 $' user '' 'cordon run --no-namespaces touch ran; echo status $?; ls ran 2>/dev/null'
+  check disabled-refuses-landlock-only '^cordon: error: .*disabled.*status 125 $' user '' 'cordon run --no-namespaces touch ran; echo status $?; ls ran 2>/dev/null'
   check disabled-doctor 'FAILED +Landlock.*lsm=.*ok +seccomp.*status 125' user '' 'cordon doctor; echo status $?'
   poweroff -f
 fi
@@ -69,7 +71,7 @@ check not-delegated 'not delegated to you.*status 125' user '' "$memory"
 echo +memory +cpu >$groups/cgroup.subtree_control
 mkdir $groups/mine
 chown -R me $groups/mine
-check delegated-memory "$killed" user $groups/mine "$memory"
+check delegated-memory "^cordon: warning: moved .*cordon.rest.*ok .*ran out of memory.*status 137" user $groups/mine "$memory"
 check delegated-cpu "$slowed" user $groups/mine/cordon.rest "$cpu"
 check groups-are-removed '^cordon.rest $' sh -c "ls $groups/mine | grep ^cordon"
 check root-memory "$killed" root "$memory"
@@ -77,7 +79,7 @@ check root-memory "$killed" root "$memory"
 few="cordon run -q -p few sh -c 'for i in \$(seq 100); do sleep 100 & echo \$i; done' 2>&1 | tail -2"
 check processes '^(2[5-9]|3[01]) .*fork' user '' "$few"
 check root-processes '^(2[5-9]|3[0-4]) .*fork' root "$few"
-check relay 'reached 127.0.0.1:8000.*ENETUNREACH.*--allow 192.0.2.7:22' user '' "(sleep 100 | probe serve :8000 >/dev/null 2>&1 &) 2>/dev/null
+check proxy 'reached 127.0.0.1:8000.*ENETUNREACH.*--allow 192.0.2.7:22' user '' "(sleep 100 | probe serve :8000 >/dev/null 2>&1 &) 2>/dev/null
   until probe talk :8000 | grep -q reached; do :; done
   cordon run -q --allow a.test:8000 sh -c 'probe talk a.test:8000; probe datagram 192.0.2.7:53; probe talk 192.0.2.7:22'"
 check review '^ok dir .*moved old .*dir $' user '' 'cordon run -q --review probe rename dir moved 2>/dev/null; ls; cordon apply; ls; cat moved/file; cordon undo; ls'

@@ -117,13 +117,18 @@ func groupOf(pid int) string {
 }
 
 func (g *Group) verify(pid int, l Limits) error {
+	if groupOf(pid) != g.dir {
+		return errors.New("the jail was not moved into its group")
+	}
+	return g.enforces(l)
+}
+
+func (g *Group) enforces(l Limits) error {
 	memory, memoryErr := strconv.ParseInt(read(g.dir+"/memory.max"), 10, 64)
 	tasks, tasksErr := strconv.ParseInt(read(g.dir+"/pids.max"), 10, 64)
 	var quota, per int64
 	_, cpuErr := fmt.Sscan(read(g.dir+"/cpu.max"), &quota, &per)
 	switch swap, swapErr := os.ReadFile(g.dir + "/" + swapFile); {
-	case groupOf(pid) != g.dir:
-		return errors.New("the jail was not moved into its group")
 	case l.MemoryBytes > 0 && (memoryErr != nil || memory > l.MemoryBytes || !linux.Missing(swapErr) && string(swap) != "0\n"):
 		return errors.New("the memory controller is not delegated to you")
 	case l.Tasks > 0 && (tasksErr != nil || tasks > l.Tasks):

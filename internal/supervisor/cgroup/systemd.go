@@ -1,60 +1,106 @@
 package cgroup
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
 )
 
-// askSystemd has the process put in a scope. busctl spares the binary a D-Bus library.
+// askSystemd has the process put in a scope.
 func askSystemd(pid int, l Limits) (*Group, error) {
 	const patience = 10 * time.Second
-	// Not from PATH, which may lead into the workspace.
-	places := []string{"/usr/bin/busctl", "/bin/busctl", "/run/current-system/sw/bin/busctl"}
-	i := slices.IndexFunc(places, func(path string) bool { _, err := os.Stat(path); return err == nil })
-	if _, err := os.Stat("/run/systemd/system"); err != nil || i < 0 {
+	if _, err := os.Stat("/run/systemd/system"); err != nil {
 		return nil, errors.New("systemd is not running")
-	}
-	unit, bus := "cordon-"+rand.Text()+".scope", "--user"
-	if os.Geteuid() == 0 {
-		bus = "--system"
-	}
-	properties := [][]string{{"PIDs", "au", "1", strconv.Itoa(pid)}, {"CollectMode", "s", "inactive-or-failed"}}
-	if l.MemoryBytes > 0 {
-		properties = append(properties, []string{"MemoryMax", "t", fmt.Sprint(l.MemoryBytes)}, []string{"MemorySwapMax", "t", "0"})
-	}
-	if l.Tasks > 0 {
-		properties = append(properties, []string{"TasksMax", "t", fmt.Sprint(l.Tasks)})
-	}
-	if l.MilliCPUs > 0 {
-		properties = append(properties, []string{"CPUQuotaPerSecUSec", "t", fmt.Sprint(l.MilliCPUs * 1000)})
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	args := slices.Concat([]string{
-		bus, "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-		"StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", strconv.Itoa(len(properties)),
-	}, slices.Concat(properties...), []string{"0"})
-	if out, err := exec.CommandContext(ctx, places[i], args...).CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("systemd: %s (%w)", strings.TrimSpace(string(out)), err)
+	conn, err := connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("systemd: %w", err)
 	}
-	// The call returns before the job is done.
-	err := errors.New("the jail was not moved into its scope")
-	for settled := 0; ctx.Err() == nil && settled < 100; time.Sleep(time.Millisecond) {
-		if g := (&Group{dir: groupOf(pid)}); filepath.Base(g.dir) == unit {
-			if err = g.verify(pid, l); err == nil {
-				return g, nil
-			}
-			settled++
+	defer conn.Close()
+
+	unit, err := startScope(ctx, conn.StartTransientUnitContext, properties(pid, l))
+	if err != nil {
+		return nil, fmt.Errorf("systemd: %w", err)
+	}
+	// systemd accepts a limit whose controller it does not have.
+	g := &Group{dir: groupOf(pid)}
+	if filepath.Base(g.dir) != unit {
+		return nil, errors.New("systemd: the jail was not moved into its scope")
+	}
+	if err := g.verify(pid, l); err != nil {
+		return nil, fmt.Errorf("systemd: %w", err)
+	}
+	return g, nil
+}
+
+// connect finds the user's bus itself. The library would run dbus-launch from PATH, which
+// may lead into the workspace.
+func connect(ctx context.Context) (*systemd.Conn, error) {
+	if os.Geteuid() == 0 {
+		return systemd.NewSystemConnectionContext(ctx)
+	}
+	uid := strconv.Itoa(os.Geteuid())
+	socket := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/run/user/"+uid) + "/bus"
+	address := cmp.Or(os.Getenv("DBUS_SESSION_BUS_ADDRESS"), "unix:path="+dbus.EscapeBusAddressValue(socket))
+	return systemd.NewConnection(func() (*dbus.Conn, error) {
+		return dbus.Connect(address, dbus.WithContext(ctx), dbus.WithAuth(dbus.AuthExternal(uid)))
+	})
+}
+
+func property[T string | uint64](name string, value T) systemd.Property {
+	return systemd.Property{Name: name, Value: dbus.MakeVariant(value)}
+}
+
+func properties(pid int, l Limits) []systemd.Property {
+	list := []systemd.Property{systemd.PropPids(uint32(pid)), property("CollectMode", "inactive-or-failed")}
+	if l.MemoryBytes > 0 {
+		list = append(list, property("MemoryMax", uint64(l.MemoryBytes)), property("MemorySwapMax", uint64(0)))
+	}
+	if l.Tasks > 0 {
+		list = append(list, property("TasksMax", uint64(l.Tasks)))
+	}
+	if l.MilliCPUs > 0 {
+		list = append(list, property("CPUQuotaPerSecUSec", uint64(l.MilliCPUs*1000)))
+	}
+	return list
+}
+
+type startUnit func(ctx context.Context, name, mode string, properties []systemd.Property, done chan<- string) (job int, err error)
+
+// startScope returns when systemd's job is done.
+func startScope(ctx context.Context, start startUnit, list []systemd.Property) (unit string, err error) {
+	done := make(chan string, 1)
+	try := func(list []systemd.Property) {
+		unit = "cordon-" + rand.Text() + ".scope"
+		_, err = start(ctx, unit, "fail", list, done)
+	}
+	// By default systemd ends the whole scope when the kernel kills one process for memory.
+	try(append(list, property("OOMPolicy", "continue")))
+	// An older systemd does not do that, and refuses the property.
+	if refusal, ok := errors.AsType[dbus.Error](err); ok && refusal.Name == "org.freedesktop.DBus.Error.PropertyReadOnly" {
+		try(list)
+	}
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case result := <-done:
+		if result != "done" {
+			return "", fmt.Errorf("the job that starts the scope ended with %q", result)
 		}
+		return unit, nil
 	}
-	return nil, fmt.Errorf("systemd: %w", err)
 }
