@@ -19,16 +19,21 @@ func (r *Run) applyLimits() (err error) {
 	}
 	if wanted.MemoryBytes > 0 || wanted.MilliCPUs > 0 {
 		r.group, err = cgroup.Confine(pid, wanted)
-		return err
+	} else if wanted.Tasks > 0 {
+		r.limitRootsTasks(pid, wanted.Tasks)
 	}
-	if wanted.Tasks == 0 {
-		return nil
+	if r.group != nil && r.group.Notice != "" {
+		r.warn(r.group.Notice)
 	}
-	if r.group, err = cgroup.ConfineTasks(pid, wanted.Tasks); err != nil {
+	return err
+}
+
+func (r *Run) limitRootsTasks(pid int, tasks int64) {
+	var err error
+	if r.group, err = cgroup.ConfineTasks(pid, tasks); err != nil {
 		r.bindings.CountsForks = true
 		r.warn("root has no pids cgroup here, so limits.processes goes by seccomp, and a signal can make a fork fail; run as another user")
 	}
-	return nil
 }
 
 // isHostsRoot reports whether the kernel lets this user off RLIMIT_NPROC. It goes by who

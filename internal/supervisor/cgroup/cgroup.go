@@ -40,6 +40,8 @@ const period = 100_000
 
 // Group holds one jail.
 type Group struct {
+	// Notice tells of a change to the host that outlasts the run, if there was one.
+	Notice string
 	dir string
 	// made is false for systemd's, which it removes by itself.
 	made bool

@@ -33,7 +33,8 @@ func makeDelegated(pid int, l Limits) (*Group, error) {
 	} else if missing := lacks(parent+"/cgroup.controllers", l); missing != "" {
 		return nil, fmt.Errorf("the %s controller is not delegated to %s", missing, parent)
 	}
-	if err := enable(parent, l); err != nil {
+	moved, err := enable(parent, l, pid)
+	if err != nil {
 		return nil, err
 	}
 	var settings []setting
@@ -50,27 +51,35 @@ func makeDelegated(pid int, l Limits) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	if moved > 0 {
+		g.Notice = fmt.Sprintf("moved %d other processes from the cgroup %s to %s beneath it, as the kernel requires for limits; "+
+			"to avoid that, start cordon in a group of its own", moved, parent, restName)
+	}
 	return g, g.verify(pid, l)
 }
 
-func enable(parent string, l Limits) (err error) {
+// enable turns the controllers on for parent's children. It counts the processes that it has moved, besides cordon's.
+func enable(parent string, l Limits, initPID int) (moved int, err error) {
 	// More than once, since a process that is not moved yet may fork.
 	for range 5 {
 		if lacks(parent+"/cgroup.subtree_control", l) == "" {
-			return nil
+			return moved, nil
 		}
 		if _, notRoot := os.Stat(parent + "/cgroup.type"); notRoot == nil {
 			for pid := range strings.FieldsSeq(read(parent + "/cgroup.procs")) {
 				_ = os.Mkdir(parent+"/"+restName, 0o755)
-				_ = linux.WriteSetting(parent+"/"+restName+"/cgroup.procs", pid)
+				err := linux.WriteSetting(parent+"/"+restName+"/cgroup.procs", pid)
+				if err == nil && pid != strconv.Itoa(os.Getpid()) && pid != strconv.Itoa(initPID) {
+					moved++
+				}
 			}
 		}
 		err = linux.WriteSetting(parent+"/cgroup.subtree_control", "+"+strings.Join(l.controllers(), " +"))
 		if !errors.Is(err, unix.EBUSY) {
-			return err
+			break
 		}
 	}
-	return err
+	return moved, err
 }
 
 // removeStale removes the groups of supervisors that were killed.
