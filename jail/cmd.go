@@ -120,9 +120,17 @@ func (c *Cmd) config() supervisor.Config {
 	return config
 }
 
-func (c *Cmd) loadPolicy() (_ *profiles.Policy, err error) {
-	c.Policy, err = c.LoadPolicy()
-	return c.Policy, err
+// loadPolicy keeps no policy that comes with an error, or another Start would run it.
+func (c *Cmd) loadPolicy() (*profiles.Policy, error) {
+	policy, err := c.LoadPolicy()
+	if err != nil {
+		return nil, err
+	}
+	if policy == nil {
+		return nil, fault.New("return a policy or an error", "jail: LoadPolicy returned neither")
+	}
+	c.Policy = policy
+	return policy, nil
 }
 
 // Wait returns when the command has exited and nothing in the jail is left

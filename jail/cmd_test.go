@@ -215,3 +215,32 @@ func TestCancelBeforeTheCommandStarts(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestARefusedPolicyNeverRuns(t *testing.T) {
+	for _, refusal := range []error{nil, errors.New("not approved")} {
+		cmd := shell(t.Context(), t, "touch ran")
+		policy := cmd.Policy
+		cmd.Policy = nil
+		cmd.LoadPolicy = func() (*profiles.Policy, error) { return policy, refusal }
+		first, second := cmd.Run(), cmd.Run()
+		_, missing := os.Stat(cmd.Dir + "/ran")
+		if !errors.Is(first, refusal) || second == nil || (missing == nil) != (refusal == nil) {
+			t.Errorf("with the refusal %v: %v, then %v; %v", refusal, first, second, missing)
+		}
+	}
+	cmd := shell(t.Context(), t, "true")
+	cmd.Policy = nil
+	cmd.LoadPolicy = func() (*profiles.Policy, error) { return nil, nil }
+	if cmd.Run() == nil {
+		t.Error("a command ran without a policy")
+	}
+}
+
+func TestAFailedWriteIsReported(t *testing.T) {
+	full := errors.New("full")
+	cmd := shell(t.Context(), t, "echo once")
+	cmd.Stdout = writerFunc(func([]byte) (int, error) { return 0, full })
+	if err := cmd.Run(); !errors.Is(err, full) {
+		t.Errorf("got %v", err)
+	}
+}
