@@ -42,7 +42,7 @@ func TestWhy(t *testing.T) {
 		"README":      {"write ", "workspace"},
 		".git/config": {"read ", "git", "files.expose"},
 		".env":        {"hidden ", "untracked", "files.expose"},
-		".envrc":      {"write ", "disarmed"},
+		".envrc":      {"write ", "quarantined"},
 		"/usr/bin":    {"read ", "builtin:base", "--write /usr/bin"},
 		w.key:         {"private ", "--read " + w.key},
 		"/var/lib/x":  {"hidden ", "nothing grants it"},
