@@ -155,7 +155,7 @@ func TestRegistrySettingsComeWithoutCredentials(t *testing.T) {
 		".config/pip/pip.conf": "[global]\nindex-url = " + url + "\nproxy = " + secret,
 		".config/uv/uv.toml":   "[[index]]\nurl = \"" + url + "\"\npassword = \"" + secret + "\"",
 		".cargo/config.toml":   "[registries.a]\nindex = \"sparse+" + url + "\"\ntoken = \"" + secret + "\"",
-		".m2/settings.xml":     "<settings><server><password>" + secret + "</password></server><mirror><url>" + url + "</url></mirror></settings>",
+		".m2/settings.xml":     "<settings><server><password>" + secret + "</password></server><mirrors><mirror><url>" + url + "</url></mirror></mirrors></settings>",
 		".gemrc":               ":sources:\n- " + url + "\n:rubygems_api_key: " + secret,
 		".bundle/config":       "BUNDLE_MIRROR__ALL: \"" + url + "\"\nBUNDLE_MIRROR_EXAMPLE: " + secret,
 	}
