@@ -170,12 +170,27 @@ func (c *Cmd) Output() ([]byte, error) {
 // one line, and safe to print on a terminal.
 func (c *Cmd) Notices() []string {
 	lines := []string{}
-	if c.run != nil {
-		for _, notice := range c.run.Notices() {
-			lines = append(lines, notice.Text)
-		}
+	for _, m := range c.Messages() {
+		lines = append(lines, m.Text)
 	}
 	return lines
+}
+
+// Message is one of a command's notices.
+type Message struct {
+	Text string
+	// Warning is true if the user may have to act. Otherwise it tells of something that they asked for.
+	Warning bool
+}
+
+// Messages is [Cmd.Notices], with the warnings told apart.
+func (c *Cmd) Messages() (list []Message) {
+	if c.run != nil {
+		for _, notice := range c.run.Notices() {
+			list = append(list, Message(notice))
+		}
+	}
+	return list
 }
 
 // ID returns, after Start, the name of the run in "cordon log", "diff" and "undo".

@@ -124,3 +124,10 @@ func TestWhatCannotBeExecutedIs126(t *testing.T) {
 	w.bare("chmod 600 shut").succeeds()
 	w.run("shut/tool").exits(126)
 }
+
+func TestOnlyWhatNeedsActionIsAWarning(t *testing.T) {
+	w := newWorld(t)
+	w.withFlags("--review").sh("touch new").succeeds().says("cordon: changes wait for review").omits("warning")
+	w.withFlags("--timeout", "1s").sh("sleep 1000").exits(124).says("cordon: the command was stopped").omits("warning")
+	w.sh("touch .envrc").succeeds().says("cordon: warning: quarantined ")
+}

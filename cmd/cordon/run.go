@@ -42,7 +42,8 @@ func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 			return err
 		}
 	}
-	cmd.JobControl, cmd.Progress = true, say
+	cmd.JobControl = true
+	cmd.Progress = say
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr
 	cmd.Planned = func(plan *jail.Plan) {
 		if !quiet {
@@ -55,8 +56,12 @@ func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 	atTerminal := canAsk() && terminal.Is(unix.Stdout)
 	// Not during the run, when they would land on a full-screen program.
 	defer func() {
-		for _, line := range cmd.Notices() {
-			warn(line)
+		for _, m := range cmd.Messages() {
+			if m.Warning {
+				warn(m.Text)
+			} else {
+				say(m.Text)
+			}
 		}
 		if cmd.ID() != "" && cmd.Policy.Workspace == profiles.WorkspaceReview && atTerminal {
 			offerReview(flags.options.Workspace, cmd.ID())
