@@ -120,8 +120,9 @@ func checkMethod(method string) error {
 func checkRequestPath(path string) error {
 	const maxBranches = 4 // Matching is exponential in these.
 	const form = `write a pattern such as "/api/v2/project/*/pipeline" or "/api/**", with no host, query, or escape but %2F`
+	unescaped := strings.ReplaceAll(path, "%2F", "")
 	switch {
-	case !strings.HasPrefix(path, "/") || strings.ContainsAny(strings.ReplaceAll(path, "%2F", ""), "?#%") || !doublestar.ValidatePattern(path):
+	case !strings.HasPrefix(path, "/") || strings.ContainsAny(unescaped, "?#%") || !doublestar.ValidatePattern(path):
 		return fault.New(form, "%q is not a pattern for a request's path", path)
 	case strings.Count(path, "{") > maxBranches || strings.Count(path, "**") > 2:
 		return fault.New("split it into simpler patterns", "%q has too many braces or **", path)
