@@ -443,6 +443,7 @@ func openProject(t *testing.T, files map[string]string, names ...string) *Stack 
 	return s
 }
 
+//nolint:misspell // The misspelling is the input.
 func TestWarnings(t *testing.T) {
 	const hide = "\nhide = ['b.txt']\n"
 	for _, c := range []struct{ text, apart, flag, want string }{

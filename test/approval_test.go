@@ -262,6 +262,7 @@ func TestTrustAsksAtATerminal(t *testing.T) {
 	w.runsUnasked()
 }
 
+//nolint:misspell // The misspelling is the input.
 func TestMisspelledDefaultProfileIsNamed(t *testing.T) {
 	w := newWorld(t)
 	w.write(w.project+"/profiles.toml", "[profile.defualt.files]\nhide = [\"README\"]\n")
