@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 )
 
 // Message lists its fields to a Codec. The one method serves both directions,
@@ -20,9 +21,6 @@ type Codec struct {
 	data     []byte
 	decoding bool
 	failed   bool
-	// While measuring, fields only add to size.
-	measuring bool
-	size      int
 }
 
 // Decoding reports whether the fields are being set, for one that needs converting.
@@ -32,10 +30,7 @@ const headerSize = 4
 
 // Encode returns m as one frame.
 func Encode(m Message) []byte {
-	// Fresh memory is slow, so it is taken once, at the right size.
-	c := Codec{measuring: true}
-	m.Fields(&c)
-	c = Codec{data: make([]byte, headerSize, headerSize+c.size)}
+	c := Codec{data: make([]byte, headerSize, 1024)}
 	m.Fields(&c)
 	binary.LittleEndian.PutUint32(c.data, uint32(len(c.data)-headerSize))
 	return c.data
@@ -73,7 +68,8 @@ func Marshal(m Message) []byte { return Encode(m)[headerSize:] }
 // Unmarshal undoes Marshal.
 func Unmarshal(data []byte, m Message) error {
 	c := Codec{data: data, decoding: true}
-	if m.Fields(&c); c.failed || len(c.data) > 0 {
+	m.Fields(&c)
+	if c.failed || len(c.data) > 0 {
 		return errors.New("malformed message")
 	}
 	return nil
@@ -81,11 +77,11 @@ func Unmarshal(data []byte, m Message) error {
 
 // Int is a field that holds a number.
 func Int[T ~int | ~int64 | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
-	if c.measuring {
-		var scratch [binary.MaxVarintLen64]byte
-		c.size += binary.PutVarint(scratch[:], int64(*v))
-		return
-	} else if !c.decoding {
+	if !c.decoding {
+		// Doubled, since append would copy a large listing many times over.
+		if cap(c.data)-len(c.data) < 512 {
+			c.data = slices.Grow(c.data, len(c.data))
+		}
 		c.data = binary.AppendVarint(c.data, int64(*v))
 		return
 	}
@@ -94,7 +90,8 @@ func Int[T ~int | ~int64 | ~uint32 | ~uint64 | ~uintptr](c *Codec, v *T) {
 		c.failed = true
 		return
 	}
-	*v, c.data = T(n), c.data[size:]
+	*v = T(n)
+	c.data = c.data[size:]
 }
 
 // Bool is a field that holds a truth value.
@@ -103,7 +100,8 @@ func Bool(c *Codec, v *bool) {
 	if *v {
 		n = 1
 	}
-	if Int(c, &n); c.decoding {
+	Int(c, &n)
+	if c.decoding {
 		*v = n != 0
 	}
 }
@@ -111,12 +109,10 @@ func Bool(c *Codec, v *bool) {
 // Text is a field that holds any bytes.
 func Text[T ~string | ~[]byte](c *Codec, v *T) {
 	n := length(c, len(*v))
-	switch {
-	case c.measuring:
-		c.size += n
-	case c.decoding:
-		*v, c.data = T(c.data[:n]), c.data[n:]
-	default:
+	if c.decoding {
+		*v = T(c.data[:n])
+		c.data = c.data[n:]
+	} else {
 		c.data = append(c.data, *v...)
 	}
 }
@@ -124,8 +120,6 @@ func Text[T ~string | ~[]byte](c *Codec, v *T) {
 // Fixed is a field that holds a known number of bytes.
 func Fixed(c *Codec, v []byte) {
 	switch {
-	case c.measuring:
-		c.size += len(v)
 	case !c.decoding:
 		c.data = append(c.data, v...)
 	case len(c.data) < len(v):
@@ -137,7 +131,8 @@ func Fixed(c *Codec, v []byte) {
 
 // List is a field that holds a slice.
 func List[T any](c *Codec, v *[]T, field func(*Codec, *T)) {
-	if n := length(c, len(*v)); c.decoding {
+	n := length(c, len(*v))
+	if c.decoding {
 		*v = make([]T, n)
 	}
 	for i := range *v {
@@ -146,7 +141,8 @@ func List[T any](c *Codec, v *[]T, field func(*Codec, *T)) {
 }
 
 func length(c *Codec, n int) int {
-	if Int(c, &n); c.decoding && (n < 0 || n > len(c.data)) {
+	Int(c, &n)
+	if c.decoding && (n < 0 || n > len(c.data)) {
 		c.failed = true
 		return 0
 	}
