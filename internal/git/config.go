@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"cordon/internal/linux"
 )
 
 // Setting is one setting. Section and Key are in lower case.
@@ -47,6 +49,15 @@ func IsTrue(value string) bool {
 		return n != 0
 	}
 	return value != "" && value != "false" && value != "no" && value != "off"
+}
+
+// ReadConfig parses a file whose path has no links in it.
+func ReadConfig(path string) (Config, error) {
+	data, err := linux.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseConfig(data)
 }
 
 // ParseConfig reads the syntax of git-config(1). With an error it also returns the
@@ -169,7 +180,8 @@ func (p *parser) value() (string, bool) {
 		case '"':
 			quoted = !quoted
 		case '\\':
-			if c = p.next(); c == '\n' {
+			c = p.next()
+			if c == '\n' {
 				continue
 			}
 			i := strings.IndexByte(`ntb\"`, c)

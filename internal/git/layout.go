@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cordon/internal/linux"
@@ -61,14 +62,10 @@ func isWorktreeOf(r *linux.Resolver, dir, common, dotGit string) bool {
 }
 
 func isSubmoduleOf(r *linux.Resolver, dir, root string) bool {
-	// A sparse checkout moves core.worktree to the second file.
-	var entries Config
-	for _, name := range []string{"/config", "/config.worktree"} {
-		data, _ := linux.ReadFile(dir + name)
-		more, _ := ParseConfig(data)
-		entries = append(entries, more...)
-	}
-	tree := entries.Get("core.worktree")
+	shared, _ := ReadConfig(dir + "/config")
+	// A sparse checkout moves core.worktree to this file.
+	own, _ := ReadConfig(dir + "/config.worktree")
+	tree := append(shared, own...).Get("core.worktree")
 	back, err := r.Resolve(linux.Join(dir, tree))
 	return tree != "" && err == nil && back.Path == root && !leadsThrough(back, root)
 }
@@ -76,12 +73,7 @@ func isSubmoduleOf(r *linux.Resolver, dir, root string) bool {
 // leadsThrough reports whether a link inside root helped to reach the file. A
 // jail could plant one where another repository's nested checkout once was.
 func leadsThrough(file linux.File, root string) bool {
-	for _, link := range file.Links {
-		if linux.Within(link.Path, root) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(file.Links, func(link linux.Link) bool { return linux.Within(link.Path, root) })
 }
 
 func isRepository(r *linux.Resolver, dir string) bool {
@@ -147,7 +139,6 @@ func (g Layout) Config() Config {
 	if g.Common == "" {
 		return nil
 	}
-	data, _ := linux.ReadFile(g.Common + "/config")
-	entries, _ := ParseConfig(data)
+	entries, _ := ReadConfig(g.Common + "/config")
 	return entries
 }

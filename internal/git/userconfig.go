@@ -74,11 +74,8 @@ func (c *copier) read(path string) Config {
 	if !filepath.IsAbs(path) || err != nil || !file.Mode.IsRegular() || len(c.Files) > maxFiles {
 		return nil
 	}
-	var all, kept Config
-	data, err := linux.ReadFile(file.Path)
-	if err == nil {
-		all, err = ParseConfig(data)
-	}
+	var kept Config
+	all, err := ReadConfig(file.Path)
 	if err != nil {
 		c.Problems = append(c.Problems, fmt.Errorf("%s: %w", path, err))
 	}
@@ -149,12 +146,7 @@ func namesFile(e Setting) bool {
 
 // Signs reports whether the entries make git sign without being asked.
 func (list Config) Signs() bool {
-	for _, name := range SigningSettings {
-		if IsTrue(list.Get(name)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(SigningSettings, func(name string) bool { return IsTrue(list.Get(name)) })
 }
 
 // SigningSettings turn signing on.

@@ -27,7 +27,7 @@ type Rules []Rule
 
 const wildcards = `*?[{\`
 
-// essential are read as in gitignore only: "/bin" is far likelier to be the project's.
+// essential directories are never taken for the host's: "/bin" is far likelier to mean the project's.
 var essential = []string{"/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/tmp", "/var", "/run", "/dev"}
 
 // CheckGlob finds the mistakes in a gitignore-style pattern.
@@ -73,9 +73,10 @@ func Compile(glob string, getenv func(string) string, trees []string) (Rules, er
 	// All in a directory is the directory: one mount, however many files it has.
 	for _, all := range []string{"/**/*", "/**", "/*"} {
 		if dir, ok := strings.CutSuffix(trimmed, all); ok && !dirOnly && strings.Trim(dir, "/*.") != "" {
-			trimmed, dirOnly = "./"+dir, true
-			if dir[0] == '/' || strings.HasPrefix(dir, "**/") {
-				trimmed = dir
+			trimmed = dir
+			dirOnly = true
+			if dir[0] != '/' && !strings.HasPrefix(dir, "**/") {
+				trimmed = "./" + dir
 			}
 		}
 	}
@@ -88,7 +89,8 @@ func Compile(glob string, getenv func(string) string, trees []string) (Rules, er
 		bases = []string{trees[0], "/"}
 	case trimmed == "." || trimmed == "..":
 	case !strings.Contains(trimmed, "/"):
-		bases, trimmed = trees, "**/"+trimmed
+		bases = trees
+		trimmed = "**/" + trimmed
 	case strings.HasPrefix(trimmed, "**/"):
 		bases = trees
 	}
@@ -112,7 +114,8 @@ func splitFixed(glob string) (fixed, rest string) {
 		case c == '\\' && i+1 < len(glob):
 			i++
 		case c == '/':
-			fixed, start = string(plain), i+1
+			fixed = string(plain)
+			start = i + 1
 		case strings.IndexByte(wildcards, c) >= 0:
 			return fixed, glob[start:]
 		}
@@ -162,12 +165,11 @@ func (r Rule) Ending() (prefix, suffix string) {
 
 // Covers reports whether a rule names path, or a directory above it.
 func (rules Rules) Covers(path string, dir bool) bool {
-	for ; len(rules) > 0 && path != "/"; path, dir = filepath.Dir(path), true {
-		for _, r := range rules {
-			if r.Match(path, dir) {
-				return true
-			}
+	for ; len(rules) > 0 && path != "/"; path = filepath.Dir(path) {
+		if slices.ContainsFunc(rules, func(r Rule) bool { return r.Match(path, dir) }) {
+			return true
 		}
+		dir = true
 	}
 	return false
 }

@@ -12,18 +12,13 @@ import (
 )
 
 // ConfigDir holds the user's own profiles. It is empty if the user has no home.
-func ConfigDir(u linux.User) string { return ours(u.Dir("XDG_CONFIG_HOME", ".config")) }
+func ConfigDir(u linux.User) string { return under(u.Dir("XDG_CONFIG_HOME", ".config"), "cordon") }
 
 // ConfigFile is the user's own profile file.
-func ConfigFile(u linux.User) string {
-	if dir := ConfigDir(u); dir != "" {
-		return filepath.Join(dir, "profiles.toml")
-	}
-	return ""
-}
+func ConfigFile(u linux.User) string { return under(ConfigDir(u), "profiles.toml") }
 
 // StateDir holds what one run leaves for the next.
-func StateDir(u linux.User) string { return ours(u.Dir("XDG_STATE_HOME", ".local/state")) }
+func StateDir(u linux.User) string { return under(u.Dir("XDG_STATE_HOME", ".local/state"), "cordon") }
 
 // Store is the state directory, by its real path.
 type Store struct{ dir string }
@@ -75,9 +70,9 @@ func Digest(s string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func ours(dir string) string {
+func under(dir, name string) string {
 	if dir == "" {
 		return ""
 	}
-	return filepath.Join(dir, "cordon")
+	return filepath.Join(dir, name)
 }

@@ -18,20 +18,15 @@ func (s Store) Hosts(project string) (rules []string, err error) {
 	if errors.Is(err, ErrDamaged) {
 		return nil, nil
 	}
-	for _, row := range rows {
-		if row.Is("allow", 1) {
-			rules = append(rules, row[1])
-		}
-	}
-	return rules, err
+	return Values(rows, "allow"), err
 }
 
 // SetHost saves a rule, or forgets it.
 func (s Store) SetHost(project, rule string, saved bool) error {
-	row := Row{"allow", rule}
 	return Update(s.hostsPath(project), hostsKind, func(rows []Row) []Row {
-		if rows = slices.DeleteFunc(rows, func(r Row) bool { return slices.Equal(r, row) }); saved {
-			rows = append(rows, row)
+		rows = slices.DeleteFunc(rows, func(r Row) bool { return r.Is("allow", 1) && r[1] == rule })
+		if saved {
+			rows = append(rows, Row{"allow", rule})
 		}
 		return rows
 	})

@@ -39,6 +39,24 @@ func (r Row) Int(i int) int64 {
 	return n
 }
 
+// Rows returns a row with the given tag for each value.
+func Rows(tag string, values []string) (rows []Row) {
+	for _, value := range values {
+		rows = append(rows, Row{tag, value})
+	}
+	return rows
+}
+
+// Values undoes Rows. It also joins rows that have many values.
+func Values(rows []Row, tag string) (values []string) {
+	for _, row := range rows {
+		if len(row) > 0 && row[0] == tag {
+			values = append(values, row[1:]...)
+		}
+	}
+	return values
+}
+
 // ErrDamaged means that a record exists and cannot be believed.
 var ErrDamaged = errors.New("the record is damaged")
 

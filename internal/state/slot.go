@@ -37,11 +37,14 @@ func TakeSlot(project string) (*Slot, error) {
 // holds "upper", and for an overlay "work".
 func (s *Slot) Layer(path string, overlay bool) (string, error) {
 	dir := s.dir + "/" + Name(path)
-	if !overlay {
-		return dir, os.MkdirAll(dir+"/upper", 0o700)
+	if err := os.MkdirAll(dir+"/upper", 0o700); err != nil || !overlay {
+		return dir, err
+	}
+	if err := os.MkdirAll(dir+"/work", 0o700); err != nil {
+		return dir, err
 	}
 	s.works = append(s.works, dir+"/work/work")
-	return dir, errors.Join(os.MkdirAll(dir+"/upper", 0o700), os.MkdirAll(dir+"/work", 0o700), unmark(dir+"/work/work"))
+	return dir, unmark(dir + "/work/work")
 }
 
 // unmark removes the mark that a volatile overlay leaves, which stops the next from

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -72,40 +71,37 @@ func (s *Synced) Sync(ended bool) error {
 		return err
 	}
 	defer store.Close()
-	theirs, theirErr := readCopy(s.Dir, s.Name)
-	ours, ourErr := readCopy(store, KeptName)
-	if err := errors.Join(theirErr, ourErr); err != nil {
+	file, jailErr := readCopy(s.Dir, s.Name)
+	kept, storeErr := readCopy(store, KeptName)
+	if err := errors.Join(jailErr, storeErr); err != nil {
 		return err
 	}
-	whole, damaged := theirs.data, false
-	if s.Login != nil {
-		theirs, damaged = theirs.login(s.Login)
-		ours, _ = ours.login(s.Login)
+	jail, damaged := file.part(s.Login)
+	kept, _ = kept.part(s.Login)
+	if info, err := store.Lstat(removedName); err == nil && !kept.exists {
+		kept.time = info.ModTime()
 	}
-	if info, err := store.Lstat(removedName); err == nil && !ours.exists {
-		ours.time = info.ModTime()
-	}
-	jailChanged := s.agreed == nil || theirs.version != *s.agreed
-	storeChanged := s.agreed == nil || ours.version != *s.agreed
+	jailChanged := s.agreed == nil || jail.version != *s.agreed
+	storeChanged := s.agreed == nil || kept.version != *s.agreed
 	switch {
-	case theirs.version == ours.version:
-	case jailChanged && (!storeChanged || theirs.exists && theirs.time.After(ours.time)):
-		if s.ReadOnly && (s.Login == nil || !theirs.exists) || !theirs.exists && (!ended || damaged) {
+	case jail.version == kept.version:
+	case jailChanged && (!storeChanged || jail.exists && jail.time.After(kept.time)):
+		if s.ReadOnly && (s.Login == nil || !jail.exists) || !jail.exists && (!ended || damaged) {
 			return nil
 		}
-		ours, err = theirs, theirs.writeTo(store, KeptName)
-		if !theirs.exists {
-			err = errors.Join(err, store.WriteFile(removedName, []byte("\n"), 0o600))
+		kept = jail
+		err = kept.writeTo(store, KeptName)
+		if err == nil && !kept.exists {
+			err = store.WriteFile(removedName, []byte("\n"), 0o600)
 		}
 	case s.Login != nil:
-		merged := copyOf{data: s.Login.Replace(whole, ours.data), time: ours.time}
-		merged.exists = merged.data != nil
-		err = merged.writeTo(s.Dir, s.Name)
+		merged := s.Login.Replace(file.data, kept.data)
+		err = copyOf{version{exists: merged != nil}, merged, kept.time}.writeTo(s.Dir, s.Name)
 	default:
-		err = ours.writeTo(s.Dir, s.Name)
+		err = kept.writeTo(s.Dir, s.Name)
 	}
 	if err == nil {
-		s.agreed = &ours.version
+		s.agreed = &kept.version
 	}
 	return err
 }
@@ -128,11 +124,11 @@ func readCopy(dir *os.Root, name string) (copyOf, error) {
 	if err != nil || !opened.Mode().IsRegular() {
 		return copyOf{}, errors.Join(err, linux.ErrNotRegular)
 	}
-	var data bytes.Buffer
-	if n, err := data.ReadFrom(io.LimitReader(f, maxSize+1)); err != nil || n > maxSize {
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if err != nil || len(data) > maxSize {
 		return copyOf{}, errors.Join(err, errors.New("cannot be read, or is larger than 64 MiB"))
 	}
-	c := copyOf{version{true, sha256.Sum256(data.Bytes())}, data.Bytes(), opened.ModTime()}
+	c := copyOf{version{true, sha256.Sum256(data)}, data, opened.ModTime()}
 	// A date in the future would win every conflict.
 	if now := time.Now(); c.time.After(now) {
 		c.time = now
@@ -140,7 +136,11 @@ func readCopy(dir *os.Root, name string) (copyOf, error) {
 	return c, nil
 }
 
-func (c copyOf) login(l Login) (part copyOf, damaged bool) {
+// part returns what crosses between the jail and the store.
+func (c copyOf) part(l Login) (part copyOf, damaged bool) {
+	if l == nil {
+		return c, false
+	}
 	data, err := l.Extract(c.data)
 	if !c.exists || data == nil {
 		return copyOf{}, c.exists && err != nil
@@ -157,12 +157,13 @@ func (c copyOf) writeTo(dir *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
+	defer func() { _ = dir.Remove(temporary) }()
 	_, err = f.Write(c.data)
-	if err = errors.Join(err, f.Close(), dir.Chtimes(temporary, c.time, c.time)); err == nil {
-		err = dir.Rename(temporary, name)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = dir.Remove(temporary)
+	if err := dir.Chtimes(temporary, c.time, c.time); err != nil {
+		return err
 	}
-	return err
+	return dir.Rename(temporary, name)
 }

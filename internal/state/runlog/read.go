@@ -52,14 +52,9 @@ type Run struct {
 }
 
 // GuardNotices returns the guard events in the words that the terminal shows.
-func (r *Run) GuardNotices() []string {
-	notices := slices.Clone(r.GuardEvents)
-	for i, event := range notices {
-		for _, words := range eventWords {
-			if rest, ok := strings.CutPrefix(event, words.stored); ok {
-				notices[i] = words.shown + rest
-			}
-		}
+func (r *Run) GuardNotices() (notices []string) {
+	for _, event := range r.GuardEvents {
+		notices = append(notices, reword(event, storedWords, shownWords))
 	}
 	return notices
 }
@@ -133,14 +128,15 @@ func (l Log) Read() (runs []*Run, problems []string) {
 func newRun(id string) *Run {
 	none := []string{}
 	return &Run{
-		ID: id, State: Killed, Command: none, Policy: Policy{Profiles: none, Settings: []Setting{}}, HostsReached: none, HostsDenied: []Refusal{},
-		HostsFailed: []Refusal{}, SecretsUsed: none, GuardEvents: none, LimitsHit: none, Truncated: none,
+		ID: id, State: Killed, Command: none, Policy: Policy{Profiles: none, Settings: []Setting{}},
+		HostsReached: none, HostsDenied: []Refusal{}, HostsFailed: []Refusal{},
+		SecretsUsed: none, GuardEvents: none, LimitsHit: none, Truncated: none,
 	}
 }
 
 func (r *Run) add(row state.Row) {
-	nanoseconds, _ := strconv.ParseInt(row[1], 10, 64)
-	when, fields := time.Unix(0, nanoseconds), row[3:]
+	when := time.Unix(0, row.Int(1))
+	fields := row[3:]
 	if r.Started.IsZero() {
 		r.Started = when
 	}
@@ -148,14 +144,14 @@ func (r *Run) add(row state.Row) {
 	case kind == kindStart && len(fields) >= 3:
 		r.Workspace, r.Isolation, r.Label, r.Command = fields[0], fields[1], fields[2], fields[3:]
 	case kind == kindPolicy && len(fields) >= 3:
-		r.Policy.Workspace, r.Policy.Network, r.Policy.Profiles = fields[0], fields[1], append([]string{}, strings.Fields(fields[2])...)
+		r.Policy.Workspace, r.Policy.Network = fields[0], fields[1]
+		r.Policy.Profiles = append(r.Policy.Profiles, strings.Fields(fields[2])...)
 		for _, setting := range fields[3:] {
 			key, value, _ := strings.Cut(setting, " ")
 			r.Policy.Settings = append(r.Policy.Settings, Setting{key, value})
 		}
 	case kind == kindEnd:
-		status, _ := strconv.Atoi(fields[0])
-		r.State, r.Ended, r.ExitStatus = Ended, &when, &status
+		r.State, r.Ended, r.ExitStatus = Ended, &when, new(int(row.Int(3)))
 	case kind == Denied:
 		r.HostsDenied = append(r.HostsDenied, Refusal{fields[0], strings.Join(fields[1:], " ")})
 	case kind == Failed:
@@ -163,7 +159,9 @@ func (r *Run) add(row state.Row) {
 	case kind == Changes:
 		r.Changes = fields[0]
 	default:
-		lists := map[Kind]*[]string{Reached: &r.HostsReached, Secret: &r.SecretsUsed, Guard: &r.GuardEvents, Limit: &r.LimitsHit, kindDropped: &r.Truncated}
+		lists := map[Kind]*[]string{
+			Reached: &r.HostsReached, Secret: &r.SecretsUsed, Guard: &r.GuardEvents, Limit: &r.LimitsHit, kindDropped: &r.Truncated,
+		}
 		if list := lists[kind]; list != nil {
 			*list = append(*list, fields[0])
 		}
@@ -177,7 +175,8 @@ func (l Log) findRunning(runs []*Run) {
 	}
 	defer alive.Close()
 	for _, r := range runs {
-		if lock := aliveRange(r.ID, unix.F_WRLCK); r.State == Killed && unix.FcntlFlock(alive.Fd(), unix.F_OFD_GETLK, lock) == nil && lock.Type != unix.F_UNLCK {
+		lock := aliveRange(r.ID, unix.F_WRLCK)
+		if r.State == Killed && unix.FcntlFlock(alive.Fd(), unix.F_OFD_GETLK, lock) == nil && lock.Type != unix.F_UNLCK {
 			r.State = Running
 		}
 	}

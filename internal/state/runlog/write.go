@@ -48,21 +48,21 @@ const (
 	kindEnd     Kind = "end"
 )
 
-// eventWords are how guard events begin. The stored text is in the JSON, where programs may
+// These are how guard events begin. The stored text is in the JSON, where programs may
 // match it, so it keeps the first release's words.
-var eventWords = []struct{ shown, stored string }{
-	{"quarantined ", "disarmed "},
-	{"protected ", "covered "},
-	{"stopped the jail: quarantine ", "stopped the jail: disarm "},
-}
+var (
+	shownWords  = []string{"quarantined ", "protected ", "stopped the jail: quarantine "}
+	storedWords = []string{"disarmed ", "covered ", "stopped the jail: disarm "}
+)
 
-func storedEvent(shown string) string {
-	for _, words := range eventWords {
-		if rest, ok := strings.CutPrefix(shown, words.shown); ok {
-			return words.stored + rest
+// reword replaces the start of an event.
+func reword(event string, from, to []string) string {
+	for i := range from {
+		if rest, ok := strings.CutPrefix(event, from[i]); ok {
+			return to[i] + rest
 		}
 	}
-	return shown
+	return event
 }
 
 // NewID sorts by time.
@@ -150,7 +150,8 @@ func (w *Writer) Begin(s Start) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.begun = true
-	if w.alive, w.failed = os.OpenFile(w.log.dir+"/alive", os.O_RDWR|os.O_CREATE, 0o600); w.failed != nil {
+	w.alive, w.failed = os.OpenFile(w.log.dir+"/alive", os.O_RDWR|os.O_CREATE, 0o600)
+	if w.failed != nil {
 		return
 	}
 	_ = unix.FcntlFlock(w.alive.Fd(), unix.F_OFD_SETLK, aliveRange(w.id, unix.F_RDLCK))
@@ -167,7 +168,7 @@ func (w *Writer) Note(kind Kind, subject string, detail ...string) {
 		return
 	}
 	if kind == Guard {
-		subject = storedEvent(subject)
+		subject = reword(subject, shownWords, storedWords)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -179,17 +180,18 @@ func (w *Writer) Note(kind Kind, subject string, detail ...string) {
 		return
 	}
 	lines := line(w.id, kind, append([]string{subject}, detail...)...)
-	if noted[subject] = true; len(noted) > maxNotes {
+	noted[subject] = true
+	if len(noted) > maxNotes {
 		lines = line(w.id, kindDropped, string(kind))
 	}
 	if !w.begun {
 		w.held = append(w.held, lines...)
-		return
+	} else if err := w.log.append(lines); w.failed == nil {
+		w.failed = err
 	}
-	w.failed = cmp.Or(w.failed, w.log.append(lines))
 }
 
-// End returns the first error of the whole record.
+// End is written even after an error. It returns the first error of the whole record.
 func (w *Writer) End(status int) error {
 	if w == nil {
 		return nil
@@ -197,10 +199,11 @@ func (w *Writer) End(status int) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer w.alive.Close()
-	return cmp.Or(w.failed, w.log.append(line(w.id, kindEnd, strconv.Itoa(status))))
+	err := w.log.append(line(w.id, kindEnd, strconv.Itoa(status)))
+	return cmp.Or(w.failed, err)
 }
 
-// Whole records one of cordon's own commands, which has changed the workspace.
+// Whole records, start to end, one of cordon's own commands that has changed the workspace.
 func (l Log) Whole(id string, command []string, changes string) {
 	w := l.New(id)
 	w.Begin(Start{Command: command})
