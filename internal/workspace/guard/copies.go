@@ -2,9 +2,8 @@ package guard
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
-	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -36,15 +35,10 @@ func (w *sweeper) isCopy(path string) bool {
 // the run began, as after a chmod.
 func (w *sweeper) isAsTracked(path string) bool {
 	name, inside := strings.CutPrefix(path, w.places[0]+"/")
-	if !inside || w.firstIndex == nil {
+	if !inside || w.firstIndex.file == nil {
 		return false
 	}
-	ids := map[string]string{}
-	err := w.firstIndex(func(e git.IndexEntry) {
-		if hasEnds(e.Name, name, "") {
-			ids[w.places[0]+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
-		}
-	})
+	ids, err := w.firstIndex.ids(w.firstIndex.file, []string{name})
 	return err == nil && w.allFiles(path, func(file string) bool { return git.HasContent(file, ids[file]) })
 }
 
@@ -55,19 +49,5 @@ func (w *sweeper) allFiles(path string, test func(file string) bool) bool {
 	if err != nil {
 		return errors.Is(err, unix.ENOTDIR) && test(path)
 	}
-	for _, child := range children {
-		if !w.allFiles(child, test) {
-			return false
-		}
-	}
-	return true
-}
-
-// firstIndex visits the index as the run found it.
-func (r *gitReport) firstIndex(visit func(git.IndexEntry)) error {
-	if r.index == nil {
-		return io.EOF
-	}
-	layout := r.plan.config.Workspace.Git
-	return git.WalkIndex(layout.Dir, r.index, layout.Config().Get("extensions.objectformat"), visit)
+	return !slices.ContainsFunc(children, func(child string) bool { return !w.allFiles(child, test) })
 }

@@ -39,8 +39,7 @@ func isHarmlessSetting(e git.Setting) bool {
 // readSettings splits a configuration into the harmless part and the rest. One that
 // cannot be read to its end is not harmless.
 func readSettings(path string) (harmless, active git.Config, complete bool) {
-	data, readErr := linux.ReadFile(path)
-	entries, parseErr := git.ParseConfig(data)
+	entries, err := git.ReadConfig(path)
 	for _, e := range entries {
 		if isHarmlessSetting(e) {
 			harmless = append(harmless, e)
@@ -48,7 +47,7 @@ func readSettings(path string) (harmless, active git.Config, complete bool) {
 			active = append(active, e)
 		}
 	}
-	return harmless, active, readErr == nil && parseErr == nil
+	return harmless, active, err == nil
 }
 
 // isHarmless reports whether a new item can stay, as those of a plain git init, clone
@@ -81,9 +80,5 @@ func (s *scan) isHarmless(path string, it item) bool {
 	// A .git file that leads out would have later runs mount what it names.
 	target, err := git.ReadPointer(path, "gitdir: ", dir)
 	file, _ := s.files.Resolve(target)
-	return err != nil || s.inRepository(file.Path)
-}
-
-func (s *scan) inRepository(path string) bool {
-	return linux.Within(path, s.places[0]) || linux.Within(path, s.common)
+	return err != nil || linux.WithinAny(file.Path, s.places[0], s.common)
 }

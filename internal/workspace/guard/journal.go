@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -20,15 +21,11 @@ const journalKind = "run"
 func journalDir(s state.Store, root string) string { return s.Project(root) + "/runs" }
 
 func (w *sweeper) rows() []state.Row {
-	rows := []state.Row{{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common}, {"first", strconv.FormatInt(w.firstRun, 10)}}
-	for tag, paths := range map[string][]string{"writable": w.writable, "place": w.places} {
-		for _, path := range paths {
-			rows = append(rows, state.Row{tag, path})
-		}
+	rows := []state.Row{
+		{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common},
+		{"first", strconv.FormatInt(w.firstRun, 10)},
 	}
-	for path := range w.known {
-		rows = append(rows, state.Row{"known", path})
-	}
+	rows = slices.Concat(rows, state.Rows("writable", w.writable), state.Rows("place", w.places), state.Rows("known", sortedKeys(w.known)))
 	for _, e := range w.extra {
 		rows = append(rows, state.Row{"extra", e.path, strconv.FormatBool(e.kind == hooksDir)})
 	}
@@ -51,28 +48,25 @@ func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = f.Write(state.Encode(journalKind, w.rows()))
-	if err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_EX)); err != nil {
+	if _, err = f.Write(state.Encode(journalKind, w.rows())); err == nil {
+		err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(f.Name()), f.Close())
 	}
 	return f, nil
 }
 
 func sweeperFrom(rows []state.Row) *sweeper {
-	w := &sweeper{known: map[string]bool{}, lister: new(linux.Lister), indexes: &indexCache{map[string]indexSummary{}, map[string]bool{}}}
+	w := &sweeper{known: setOf(state.Values(rows, "known")), lister: new(linux.Lister), indexes: indexCache{}}
+	w.writable = state.Values(rows, "writable")
+	w.places = state.Values(rows, "place")
 	for _, row := range rows {
 		switch {
 		case row.Is("began", 4):
-			w.began, _ = strconv.ParseInt(row[1], 10, 64)
-			w.walked, w.home, w.common = row[2] == "true", row[3], row[4]
+			w.began, w.walked, w.home, w.common = row.Int(1), row[2] == "true", row[3], row[4]
 		case row.Is("first", 1):
-			w.firstRun, _ = strconv.ParseInt(row[1], 10, 64)
-		case row.Is("writable", 1):
-			w.writable = append(w.writable, row[1])
-		case row.Is("place", 1):
-			w.places = append(w.places, row[1])
-		case row.Is("known", 1):
-			w.known[row[1]] = true
+			w.firstRun = row.Int(1)
 		case row.Is("extra", 2) && row[2] == "true":
 			w.extra = append(w.extra, extra{row[1], hooksDir})
 		case row.Is("extra", 2):
@@ -104,7 +98,8 @@ func Recover(s state.Store, root string) (notices []string, err error) {
 	defer lock.Close()
 	for _, entry := range linux.List(dir) {
 		more, err := recoverRun(dir+"/"+entry.Name(), ledgerOf(s, root))
-		if notices = append(notices, more...); err != nil {
+		notices = append(notices, more...)
+		if err != nil {
 			return notices, err
 		}
 	}
@@ -127,7 +122,8 @@ func recoverRun(path string, l ledger) (notices []string, err error) {
 	case stat.Size == 0:
 		// It was killed before its command could start.
 	case errors.Is(err, state.ErrDamaged) || err == nil && len(w.places) == 0:
-		notices = []string{"an earlier run here was killed, and its record is damaged; look for git hooks, .envrc and editor tasks that you did not make"}
+		notices = []string{"an earlier run here was killed, and its record is damaged; " +
+			"look for git hooks, .envrc and editor tasks that you did not make"}
 	case err != nil:
 		return nil, err
 	default:
@@ -136,9 +132,8 @@ func recoverRun(path string, l ledger) (notices []string, err error) {
 			return nil, fmt.Errorf("clean up after a run that was killed: %w", err)
 		}
 		// The killed run had no chance to report its own.
-		all, _ := l.read(0)
-		for _, d := range all {
-			if _, err := os.Lstat(d.Now); err == nil && d.when >= w.began {
+		for _, d := range l.list() {
+			if d.when >= w.began {
 				notices = append(notices, d.Notice())
 			}
 		}

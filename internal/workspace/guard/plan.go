@@ -3,7 +3,6 @@ package guard
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -85,7 +84,7 @@ func NewPlan(c Config) (*Plan, error) {
 	if p.record, err = loadRecord(c.Store, c.Workspace.Root); err != nil {
 		return nil, err
 	}
-	p.scan = p.scope.newScan(new(linux.Lister), &p.record.indexes, nil)
+	p.scan = p.scope.newScan(new(linux.Lister), p.record.indexes, nil)
 	p.scan.run()
 	p.walk()
 	p.scope.places = append(p.scope.places, p.scan.nested...)
@@ -133,13 +132,16 @@ func (p *Plan) walk() {
 	}
 	slices.Sort(w.notable)
 	for _, dir := range w.notable {
-		if before := len(p.scan.items); linux.Within(dir, root) && !p.scan.done["place"+dir] {
-			// Only the places that hold something are watched.
-			if p.scan.place(dir); len(p.scan.items) > before {
-				p.scope.places = append(p.scope.places, dir)
-			} else {
-				delete(p.scan.watch, dir)
-			}
+		if !linux.Within(dir, root) || p.scan.done["place"+dir] {
+			continue
+		}
+		before := len(p.scan.items)
+		p.scan.place(dir)
+		// Only the places that hold something are watched.
+		if len(p.scan.items) > before {
+			p.scope.places = append(p.scope.places, dir)
+		} else {
+			delete(p.scan.watch, dir)
 		}
 	}
 }
@@ -163,23 +165,17 @@ func (p *Plan) hide(path string, rule int, reason string) {
 // what it listed before any jail ran here, and about content that matches it.
 func (p *Plan) hideEnvs() {
 	m := p.record
-	tracked, certain := map[string]bool{}, map[string]bool{}
-	for path, id := range p.scan.tracked {
-		if m.firstRun || m.tracked[path] {
-			certain[path] = true
-		}
-		// Not remembered: the jail may have added a file that the user fills in later.
-		tracked[path] = certain[path] || git.HasContent(path, id)
-	}
+	wasTracked := setOf(m.tracked)
+	m.tracked = slices.DeleteFunc(sortedKeys(p.scan.tracked), func(path string) bool { return !m.firstRun && !wasTracked[path] })
 	// What was once found stays hidden in runs that would not come across it.
-	envs := slices.AppendSeq(p.scan.envs, maps.Keys(m.envs))
-	slices.Sort(envs)
-	m.tracked, m.envs = certain, map[string]bool{}
-	for _, path := range slices.Compact(envs) {
-		if _, err := p.scan.files.Resolve(path); tracked[path] || linux.Missing(err) {
-			continue
-		}
-		if m.envs[path] = true; !p.config.Expose.Covers(path, false) {
+	m.envs = slices.DeleteFunc(sortedKeys(setOf(slices.Concat(p.scan.envs, m.envs))), func(path string) bool {
+		_, err := p.scan.files.Resolve(path)
+		id, listed := p.scan.tracked[path]
+		// A match of content is not remembered: the jail may have added a file that the user fills in later.
+		return linux.Missing(err) || listed && (m.firstRun || wasTracked[path] || git.HasContent(path, id))
+	})
+	for _, path := range m.envs {
+		if !p.config.Expose.Covers(path, false) {
 			p.hide(path, -1, ReasonEnv)
 		}
 	}
@@ -187,7 +183,7 @@ func (p *Plan) hideEnvs() {
 
 func (p *Plan) protectItems() {
 	own := p.config.Workspace.Git.Dir
-	for _, path := range slices.Sorted(maps.Keys(p.scan.items)) {
+	for _, path := range sortedKeys(p.scan.items) {
 		it := p.scan.items[path]
 		// A read-only mount would stop "git worktree remove". These are checked instead.
 		if it.kind == commonDir && filepath.Dir(path) != own && p.scan.isHarmless(path, it) {
@@ -219,7 +215,8 @@ func (p *Plan) Unplanted(path string) (by string, ok bool) {
 	}
 	for _, g := range guarded {
 		for _, dir := range p.scope.places {
-			if rest, ok := strings.CutPrefix(path, dir+"/"); ok && (pattern.MatchName(g.path, rest) || strings.HasPrefix(rest, g.path+"/")) {
+			rest, ok := strings.CutPrefix(path, dir+"/")
+			if ok && (pattern.MatchName(g.path, rest) || strings.HasPrefix(rest, g.path+"/")) {
 				return g.by, true
 			}
 		}

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -37,8 +36,8 @@ func (d Quarantined) Notice() string {
 	if d.by == byProfile {
 		why = "files.protect names it"
 	}
-	return fmt.Sprintf("quarantined %s, which appeared during a run, since %s; it is now %s. Read it, and to keep it run: cordon restore %s",
-		d.Path, why, filepath.Base(d.Now), text.ShellWord(d.Path))
+	return fmt.Sprintf("quarantined %s, which appeared during a run, since %s; it is now %s. "+
+		"Read it, and to keep it run: cordon restore %s", d.Path, why, filepath.Base(d.Now), text.ShellWord(d.Path))
 }
 
 // ledger is the path of the record of a workspace's quarantined and restored files.
@@ -97,7 +96,8 @@ func (l ledger) quarantine(path string, it item) (Quarantined, error) {
 		return unix.Renameat2(dir, name, dir, to, flags)
 	}
 	to := name[:min(len(name), 200)] + quarantineSuffix
-	if err = unix.EEXIST; unix.Fstatat(dir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
+	err = unix.EEXIST
+	if unix.Fstatat(dir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
 		err = rename(to, unix.RENAME_NOREPLACE)
 	}
 	if err != nil {
@@ -122,18 +122,15 @@ func unlock(dir int) bool {
 }
 
 // List returns the quarantined files of a workspace that are still there, oldest first.
-func List(s state.Store, root string) []Quarantined {
-	all, _ := ledgerOf(s, root).read(0)
-	seen := map[string]bool{}
-	slices.Reverse(all)
-	all = slices.DeleteFunc(all, func(d Quarantined) bool {
-		_, err := os.Lstat(d.Now)
-		again := seen[d.Now]
-		seen[d.Now] = true
-		return err != nil || again
-	})
-	slices.Reverse(all)
-	return all
+func List(s state.Store, root string) []Quarantined { return ledgerOf(s, root).list() }
+
+func (l ledger) list() []Quarantined {
+	all, _ := l.read(0)
+	newest := map[string]int64{}
+	for _, d := range all {
+		newest[d.Now] = d.when
+	}
+	return slices.DeleteFunc(all, func(d Quarantined) bool { return d.when != newest[d.Now] || inode(d.Now) == "none" })
 }
 
 // Restore gives a quarantined file its name back. A jail that is still running takes

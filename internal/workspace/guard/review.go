@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
+	"cordon/internal/workspace/tree"
 )
 
 // Scope returns what DuringApply needs to know of a run.
@@ -22,7 +22,8 @@ func (p *Plan) Scope() []state.Row {
 // that it makes or changes is quarantined, at any depth, as if a running jail had made it.
 func DuringApply(s state.Store, root string, scope []state.Row, paths []string, apply func() error) ([]Quarantined, error) {
 	w := sweeperFrom(scope)
-	w.began, w.ledger = fileClock(), ledgerOf(s, root)
+	w.began = tree.Clock()
+	w.ledger = ledgerOf(s, root)
 	touched, places := map[string]bool{}, map[string]bool{}
 	for _, path := range paths {
 		for ; w.writes(path) && !touched[path]; path = filepath.Dir(path) {
@@ -32,7 +33,7 @@ func DuringApply(s state.Store, root string, scope []state.Row, paths []string, 
 			touched[path] = true
 		}
 	}
-	w.places = append(w.places, slices.Sorted(maps.Keys(places))...)
+	w.places = append(w.places, sortedKeys(places)...)
 	before := w.newScan(w.lister, w.indexes, nil)
 	before.run()
 	w.places = append(w.places, before.nested...)
@@ -68,7 +69,8 @@ func RunBy(path string) string {
 	parts := strings.Split(path, "/")
 	if i := slices.Index(parts, ".git"); i >= 0 {
 		last := parts[len(parts)-1]
-		if last == "config" || last == "config.worktree" || last == "commondir" || last == "git-rebase-todo" || slices.Contains(parts[i:], "hooks") && isHook(last) {
+		if last == "config" || last == "config.worktree" || last == "commondir" || last == "git-rebase-todo" ||
+			slices.Contains(parts[i:], "hooks") && isHook(last) {
 			return byGit
 		}
 		return ""

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/linux"
 	"cordon/internal/linux/inotify"
+	"cordon/internal/workspace/tree"
 )
 
 // Jail is what a Guard needs of the jail that it guards.
@@ -34,8 +35,8 @@ type Guard struct {
 	// existing is as much of the path of the workspace's record as there was before.
 	existing string
 	git      *gitReport
-	// dirty wakes the checker, which closes checked when dirty is closed.
-	dirty, checked chan struct{}
+	// dirty wakes the checker. Closing stop ends it, and it then closes checked.
+	dirty, stop, checked chan struct{}
 	// missing is since when each known item has been gone.
 	missing map[string]time.Time
 
@@ -43,8 +44,7 @@ type Guard struct {
 	// protected maps each path that has a mount over it to true for a mask, and false for a read-only mount.
 	protected map[string]bool
 	// fresh are directories that were made in a place during the run.
-	fresh    []string
-	stopping bool
+	fresh []string
 }
 
 // Start begins watching. It must come before the jail's mounts are made, so that no
@@ -54,40 +54,38 @@ func (p *Plan) Start(jail Jail, protected map[string]bool) (g *Guard, notices []
 	c := p.config
 	g = &Guard{
 		plan: p, jail: jail, protected: protected, missing: map[string]time.Time{},
-		dirty: make(chan struct{}, 1), checked: make(chan struct{}),
+		dirty: make(chan struct{}, 1), stop: make(chan struct{}), checked: make(chan struct{}),
 		sweeper: &sweeper{
-			scope: p.scope, began: fileClock(), known: map[string]bool{}, walked: p.dirs != nil,
-			firstRun: p.record.since,
-			ledger:   ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: &p.record.indexes,
+			scope: p.scope, began: tree.Clock(), firstRun: p.record.since, known: setOf(sortedKeys(p.scan.items)), walked: p.dirs != nil,
+			ledger: ledgerOf(c.Store, c.Workspace.Root), lister: p.scan.lister, indexes: p.record.indexes,
 		},
 	}
 	// What appears there is the user's.
 	g.sweeper.writable = slices.DeleteFunc(slices.Clone(c.Writable), func(dir string) bool { return linux.WithinAny(dir, c.Reviewed...) })
-	for path := range p.scan.items {
-		g.sweeper.known[path] = true
-	}
 	for _, rule := range c.Hide {
 		if _, isProtected := protected[rule.Base]; rule.Glob == "" && !isProtected && c.Shows(rule.Base) {
 			protected[rule.Base] = true
 		}
 	}
 	g.git = newGitReport(p)
-	g.sweeper.firstIndex = g.git.firstIndex
+	g.sweeper.firstIndex = g.git.index
 	if g.watcher, err = inotify.New(g.handle); err == nil {
 		if err = g.watch(p.scan, false); err != nil {
 			g.watcher.Close()
 		}
 	}
 	if err != nil {
-		g.git.close()
+		g.git.index.file.Close()
 		return nil, nil, err
 	}
 	g.existing = existingPart(p.record.path)
-	if err = p.record.save(c.Workspace.Root); err == nil && len(g.sweeper.writable) > 0 {
+	err = p.record.save(c.Workspace.Root)
+	if err == nil && len(g.sweeper.writable) > 0 {
 		g.journal, err = g.sweeper.writeJournal(journalDir(c.Store, c.Workspace.Root))
 	}
 	if err != nil {
-		notices = append(notices, "cannot keep records ("+err.Error()+"), so the guard knows only this run; set XDG_STATE_HOME to a directory of yours")
+		notices = append(notices, "cannot keep records ("+err.Error()+"), so the guard knows only this run; "+
+			"set XDG_STATE_HOME to a directory of yours")
 	}
 	go g.keepChecking()
 	return g, notices, nil
@@ -96,8 +94,7 @@ func (p *Plan) Start(jail Jail, protected map[string]bool) (g *Guard, notices []
 // Stop is called when the command has ended, while the jail is being torn down.
 func (g *Guard) Stop() {
 	g.mu.Lock()
-	g.stopping = true
-	close(g.dirty)
+	close(g.stop)
 	g.mu.Unlock()
 	g.watcher.Stop()
 }

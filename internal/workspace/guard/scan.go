@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
@@ -57,7 +55,7 @@ type scan struct {
 	*scope
 	files   *linux.Resolver
 	lister  *linux.Lister
-	indexes *indexCache
+	indexes indexCache
 	// known holds the items from before the run. It is nil when planning.
 	known map[string]bool
 
@@ -77,7 +75,7 @@ type scan struct {
 	done               map[string]bool
 }
 
-func (sc *scope) newScan(lister *linux.Lister, indexes *indexCache, known map[string]bool) *scan {
+func (sc *scope) newScan(lister *linux.Lister, indexes indexCache, known map[string]bool) *scan {
 	return &scan{
 		scope: sc, files: new(linux.Resolver), lister: lister, indexes: indexes, known: known,
 		items: map[string]item{}, tracked: map[string]string{}, watch: map[string]bool{}, done: map[string]bool{},
@@ -102,6 +100,7 @@ func (s *scan) run() {
 	}
 }
 
+// first reports whether a task is yet to be done for a path, and notes that it now is.
 func (s *scan) first(task, path string) bool {
 	seen := s.done[task+path]
 	s.done[task+path] = true
@@ -119,7 +118,9 @@ func (s *scan) place(dir string) {
 			names = append(names, string(name))
 		}
 		for _, rule := range s.protect {
-			if prefix, suffix := rule.Ending(); hasEnds(name, prefix, suffix) && rule.Match(dir+"/"+string(name), kind == unix.DT_DIR || kind == unix.DT_LNK) {
+			// A pattern may well match a quarantined file's new name too.
+			prefix, suffix := rule.Ending()
+			if hasEnds(name, prefix, suffix) && rule.Match(dir+"/"+string(name), mayBeDir(kind)) && !isQuarantined(string(name)) {
 				protected = append(protected, dir+"/"+string(name))
 			}
 		}
@@ -129,8 +130,7 @@ func (s *scan) place(dir string) {
 	} else if err == nil {
 		s.watch[dir] = true
 	}
-	// A pattern may well match the new name too.
-	for _, path := range slices.DeleteFunc(protected, func(path string) bool { return isQuarantined(filepath.Base(path)) }) {
+	for _, path := range protected {
 		s.add(path, plain, byProfile)
 	}
 	for _, name := range names {
@@ -192,7 +192,8 @@ func (s *scan) reach(path, by string) (linux.File, bool) {
 	for _, link := range file.Links {
 		if s.writes(link.Path) && !s.exposes(link.Path, true, by) {
 			s.items[link.Path] = item{plain, by, fs.ModeSymlink, s.late}
-			if s.watchAbove(link.Path); s.isNew(link.Path) {
+			s.watchAbove(link.Path)
+			if s.isNew(link.Path) {
 				return file, false
 			}
 		}

@@ -20,14 +20,11 @@ func (s *scan) workTree(dir string) {
 	gitDir, ok := s.reach(dir+"/.git", byGit)
 	if ok && !gitDir.Mode.IsDir() {
 		s.add(gitDir.Path, gitFile, byGit)
-		if gitDir, ok = s.follow(gitDir.Path, "gitdir: ", dir); !ok {
-			return
-		}
+		gitDir, ok = s.follow(gitDir.Path, "gitdir: ", dir)
 	}
-	if !ok {
-		return
+	if ok {
+		s.repository(gitDir.Path, dir)
 	}
-	s.repository(gitDir.Path, dir)
 }
 
 // repository checks a git directory that git uses when it is run in dir.
@@ -66,11 +63,13 @@ func (s *scan) linked(gitDir, dir string, config git.Config) {
 		if !linux.Within(nested.Path, dir) && !s.writes(nested.Path) {
 			continue
 		}
-		if s.watchAbove(nested.Path); err == nil {
+		s.watchAbove(nested.Path)
+		if err == nil {
 			wasLate := s.late
 			s.late = s.known != nil && !slices.Contains(s.places, nested.Path)
 			s.place(nested.Path)
-			s.nested, s.late = append(s.nested, nested.Path), wasLate
+			s.nested = append(s.nested, nested.Path)
+			s.late = wasLate
 		}
 	}
 }
@@ -110,7 +109,9 @@ func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	return settings
 }
 
-func isDirOrLink(_ string, kind byte) bool { return kind == unix.DT_DIR || kind == unix.DT_LNK }
+// mayBeDir is true of a link too, which may lead to one.
+func mayBeDir(kind byte) bool              { return kind == unix.DT_DIR || kind == unix.DT_LNK }
+func isDirOrLink(_ string, kind byte) bool { return mayBeDir(kind) }
 
 // modules finds submodules' git directories, whose names may hold slashes.
 func (s *scan) modules(dir string) {
@@ -131,8 +132,7 @@ func (s *scan) modules(dir string) {
 // config guards the files that a configuration names. A new one is not followed:
 // the settings that name them get it quarantined.
 func (s *scan) config(path, workTree string) git.Config {
-	data, _ := linux.ReadFile(path)
-	entries, _ := git.ParseConfig(data)
+	entries, _ := git.ReadConfig(path)
 	if s.writes(path) && s.isNew(path) && !s.expose.Covers(path, false) || !s.first("config"+workTree+"\x00", path) {
 		return entries
 	}

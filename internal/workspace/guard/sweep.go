@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 )
@@ -17,18 +15,18 @@ import (
 // sweeper quarantines what was not there when a run began.
 type sweeper struct {
 	scope
-	// began is when, by the fileClock.
+	// began is when, by tree.Clock.
 	began int64
 	// firstRun is when a jail could first write the workspace.
 	firstRun int64
-	// firstIndex is nil after a kill.
-	firstIndex func(visit func(git.IndexEntry)) error
+	// firstIndex has no file after a kill.
+	firstIndex firstIndex
 	known      map[string]bool
 	// walked is true if known is of the whole workspace, and not only its places.
 	walked  bool
 	ledger  ledger
 	lister  *linux.Lister
-	indexes *indexCache
+	indexes indexCache
 
 	// quarantined is by this sweeper, and adopted is what the user restored meanwhile.
 	quarantined []Quarantined
@@ -47,7 +45,9 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 		changed, err := w.quarantineNew(s, certain)
 		for _, path := range s.blocked {
 			if dir, openErr := linux.Open(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
-				changed = w.writes(path) && w.changed(path) && unlock(dir) || changed
+				if w.writes(path) && w.changed(path) && unlock(dir) {
+					changed = true
+				}
 				unix.Close(dir)
 			}
 		}
@@ -61,7 +61,7 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 // quarantineNew is sure that an item in certain was not there at the start.
 func (w *sweeper) quarantineNew(s *scan, certain map[string]item) (changed bool, err error) {
 	var restored map[string]string
-	for _, path := range slices.Sorted(maps.Keys(s.items)) {
+	for _, path := range sortedKeys(s.items) {
 		it := s.items[path]
 		_, sure := certain[path]
 		if w.isProtected(path) || !w.madeByJail(path, it, sure && !it.late) || s.isHarmless(path, it) ||
@@ -72,13 +72,16 @@ func (w *sweeper) quarantineNew(s *scan, certain map[string]item) (changed bool,
 			_, restored = w.ledger.read(w.began)
 		}
 		if restored[path] == inode(path) {
-			w.known[path], w.adopted, changed = true, append(w.adopted, path), true
+			w.known[path] = true
+			w.adopted = append(w.adopted, path)
+			changed = true
 			continue
 		}
 		d, problem := w.ledger.quarantine(path, it)
 		switch {
 		case problem == nil:
-			w.quarantined, changed = append(w.quarantined, d), true
+			w.quarantined = append(w.quarantined, d)
+			changed = true
 		case linux.Missing(problem) || errors.Is(problem, unix.ELOOP):
 			changed = true
 		default:
@@ -119,27 +122,17 @@ func changedSince(path string, when int64) bool {
 	return unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= when
 }
 
-// fileClock returns the earliest time, in nanoseconds, that a file changed from now on
-// can get. Any margin beyond that would take the user's last save for the jail's work.
-func fileClock() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
-	return now.Nano()
-}
-
 // finalSweep also looks into what the run changed below the places, at a cost in
 // proportion to that. If dirs is given, it looks at each of those that changed, and at
 // all that is not among them.
 func (w *sweeper) finalSweep(dirs []string) error {
 	_, err := w.sweep(func(s *scan) {
-		all, listed := dirs, map[string]bool{}
+		all := dirs
 		rewalked := dirs == nil && (w.walked || len(s.unindexed) > 0)
 		if rewalked {
 			all = walk(pattern.Rules{{Base: w.places[0], Glob: "**/.git"}}, func(string) bool { return true }).dirs
 		}
-		for _, dir := range all {
-			listed[dir] = true
-		}
+		listed := setOf(all)
 		enter := func(dir string) bool { return all != nil && !listed[dir] || w.changed(dir) }
 		for _, dir := range w.places {
 			w.descend(s, dir, enter)
@@ -147,7 +140,8 @@ func (w *sweeper) finalSweep(dirs []string) error {
 		for _, dir := range all {
 			if rewalked || w.changed(dir) {
 				// A guarded path has up to two elements.
-				if s.place(dir); dir != w.places[0] {
+				s.place(dir)
+				if dir != w.places[0] {
 					s.place(filepath.Dir(dir))
 				}
 				w.descend(s, dir, enter)

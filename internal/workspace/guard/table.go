@@ -7,6 +7,7 @@
 package guard
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -137,6 +138,16 @@ func isEnv(name string) bool {
 	examples := []string{".example", ".sample", ".template", ".tpl", ".dist", ".defaults", ".schema"}
 	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains(examples, path.Ext(name))
 }
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 func inDependency(dir string) bool {
 	return slices.ContainsFunc(dependencies, func(d string) bool { return strings.Contains(dir+"/", d) })

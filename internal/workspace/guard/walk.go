@@ -79,26 +79,27 @@ func (w *walker) read(lister *linux.Lister, dir string, depth int) {
 	isNotable := false
 	err := lister.Each(dir, func(name []byte, kind byte) {
 		isNotable = isNotable || notable(name)
-		matched := false
+		before := len(matches)
 		for i := range w.rules {
 			r := &w.rules[i]
-			// A link may stand for a directory.
-			if hasEnds(name, r.prefix, r.suffix) && r.Match(dir+"/"+string(name), kind == unix.DT_DIR || kind == unix.DT_LNK) {
-				matches, matched = append(matches, match{dir + "/" + string(name), r.index}), true
+			if hasEnds(name, r.prefix, r.suffix) && r.Match(dir+"/"+string(name), mayBeDir(kind)) {
+				matches = append(matches, match{dir + "/" + string(name), r.index})
 			}
 		}
 		// A scan knows its way around .git, and the objects are many.
-		if kind == unix.DT_DIR && depth != 1 && (string(name) != ".git" || matched) {
+		if kind == unix.DT_DIR && depth != 1 && (string(name) != ".git" || len(matches) > before) {
 			subdirs = append(subdirs, dir+"/"+string(name))
 		}
 	})
 	w.mu.Lock()
-	w.matches, w.dirs = append(w.matches, matches...), append(w.dirs, dir)
+	w.matches = append(w.matches, matches...)
+	w.dirs = append(w.dirs, dir)
 	if isNotable || len(matches) > 0 {
 		w.notable = append(w.notable, dir)
 	}
 	if err != nil && !linux.Missing(err) || len(dir) > maxPath {
-		w.blocked, subdirs = append(w.blocked, dir), nil
+		w.blocked = append(w.blocked, dir)
+		subdirs = nil
 	}
 	w.mu.Unlock()
 	for _, sub := range subdirs {

@@ -21,11 +21,11 @@ func (g *Guard) watch(s *scan, running bool) error {
 	protected := maps.Clone(g.protected)
 	g.mu.Unlock()
 	for path := range protected {
-		for dir := filepath.Dir(path); !s.done["above"+dir] && g.plan.config.Shows(dir); dir = filepath.Dir(dir) {
-			s.watch[dir], s.done["above"+dir] = true, true
+		for dir := filepath.Dir(path); s.first("above", dir) && g.plan.config.Shows(dir); dir = filepath.Dir(dir) {
+			s.watch[dir] = true
 		}
 	}
-	for _, dir := range slices.Sorted(maps.Keys(s.watch)) {
+	for _, dir := range sortedKeys(s.watch) {
 		fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
 		if err != nil {
 			continue // If it comes back, its parent will say so.
@@ -34,7 +34,8 @@ func (g *Guard) watch(s *scan, running bool) error {
 		if errors.Is(err, unix.EACCES) && running && g.sweeper.writes(dir) && unlock(fd) {
 			added, err = g.watcher.Add(fd, dir)
 		}
-		if unix.Close(fd); err != nil && (!errors.Is(err, unix.EACCES) || running && g.sweeper.writes(dir)) {
+		unix.Close(fd)
+		if err != nil && (!errors.Is(err, unix.EACCES) || running && g.sweeper.writes(dir)) {
 			return err
 		}
 		if added && running {
@@ -65,10 +66,11 @@ func (g *Guard) protectWithin(dir string, protected map[string]bool) {
 func (g *Guard) handle(e inotify.Event) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	path, isDir := e.Dir+"/"+e.Name, e.Has(unix.IN_ISDIR)
+	path := e.Dir + "/" + e.Name
+	isDir := e.Has(unix.IN_ISDIR)
 	g.git.saw(e)
 	switch hidden, isProtected := g.protected[path]; {
-	case g.stopping:
+	case g.isStopping():
 		return
 	case e.Has(inotify.Overflow):
 		g.protectWithin("/", g.protected)
@@ -82,31 +84,22 @@ func (g *Guard) handle(e inotify.Event) {
 		const maxFresh = 32
 		g.fresh = append(g.fresh[max(0, len(g.fresh)-maxFresh):], path)
 	}
-	g.wakeLocked()
+	g.wake()
 }
 
 func (g *Guard) wake() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.wakeLocked()
-}
-
-func (g *Guard) wakeLocked() {
-	if !g.stopping {
-		select {
-		case g.dirty <- struct{}{}:
-		default:
-		}
+	select {
+	case g.dirty <- struct{}{}:
+	default:
 	}
 }
 
 func (g *Guard) keepChecking() {
 	defer close(g.checked)
-	var rested time.Time
-	for range g.dirty {
-		// A busy directory may cost a tenth of a core, and no more.
-		for time.Now().Before(rested) && !g.isStopping() {
-			time.Sleep(time.Millisecond)
+	for {
+		select {
+		case <-g.dirty:
+		case <-g.stop:
 		}
 		if g.isStopping() {
 			return
@@ -116,14 +109,21 @@ func (g *Guard) keepChecking() {
 			g.jail.Abort(err)
 			return
 		}
-		rested = time.Now().Add(min(9*time.Since(began), time.Second))
+		// A busy directory may cost a tenth of a core, and no more.
+		select {
+		case <-time.After(min(9*time.Since(began), time.Second)):
+		case <-g.stop:
+		}
 	}
 }
 
 func (g *Guard) isStopping() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.stopping
+	select {
+	case <-g.stop:
+		return true
+	default:
+		return false
+	}
 }
 
 func (g *Guard) check() error {

@@ -12,7 +12,7 @@ import (
 )
 
 // applyReview is under the guard, as the command would have been without a review.
-func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, func(tree.Change) (tree.Section, error)) error) error {
+func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, tree.Source) error) error {
 	scope, err := state.Read(review.dir+"/guard", guardKind)
 	all, changesErr := review.Changes()
 	if err != nil || changesErr != nil || scope == nil {
@@ -24,10 +24,9 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 			touched = append(touched, review.Abs(c))
 		}
 	}
-	err = review.Read(func(files Reader) (err error) {
+	err = review.Read(func(files Reader) error {
 		// The directories are still unlocked, so the guard sees into them all.
-		var quarantined []guard.Quarantined
-		quarantined, err = guard.DuringApply(h.store, h.root, scope, touched, func() error {
+		quarantined, err := guard.DuringApply(h.store, h.root, scope, touched, func() error {
 			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
 				file, err := files.New(c)
 				return tree.Section{File: file, Size: c.To.Size}, err
@@ -68,7 +67,8 @@ func withQuarantined(r *Run, rs roots, changes []tree.Change, quarantined []guar
 		if i := slices.IndexFunc(changes, func(c tree.Change) bool { return r.Abs(c) == d.Path && isFile(c.To) }); i >= 0 {
 			dir, _ := tree.Split(changes[i].Path)
 			renamed := tree.Change{Tree: changes[i].Tree, Path: tree.Join(dir, filepath.Base(d.Now))}
-			changes[i].To, renamed.To = now(changes[i]), now(renamed)
+			changes[i].To = now(changes[i])
+			renamed.To = now(renamed)
 			changes = append(changes, renamed)
 		}
 	}

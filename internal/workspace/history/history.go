@@ -56,7 +56,8 @@ func (h *History) locked(doing string, work func(*tree.Meter) error) error {
 	}
 	hint := "check that path, and try again"
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
-		hint = "free some space, such as by deleting large files that a run made, and try again; cordon clean frees checkpoints, and nothing before it can then be undone"
+		hint = "free some space, such as by deleting large files that a run made, and try again; " +
+			"cordon clean frees checkpoints, and nothing before it can then be undone"
 	}
 	return fault.New(hint, "%s: %w", doing, err)
 }
@@ -120,21 +121,22 @@ func (h *History) Recover() (notices []string, err error) {
 	}
 	err = h.locked("finish what an earlier cordon began", func(meter *tree.Meter) (err error) {
 		for _, entry := range linux.List(h.dir + "/open") {
-			runLock, lockErr := h.lockRun(entry.Name())
-			if lockErr != nil {
-				continue // It is going on.
-			}
-			more, runErr := h.recoverRun(h.read(entry.Name()), runLock, meter)
-			notices, err = append(notices, more...), errors.Join(err, runErr)
-			runLock.Close()
+			more, runErr := h.recoverRun(entry.Name(), meter)
+			notices = append(notices, more...)
+			err = errors.Join(err, runErr)
 		}
 		return err
 	})
 	return notices, err
 }
 
-func (h *History) recoverRun(r *Run, runLock *os.File, meter *tree.Meter) (notices []string, err error) {
-	switch {
+func (h *History) recoverRun(id string, meter *tree.Meter) (notices []string, err error) {
+	runLock, err := h.lockRun(id)
+	if err != nil {
+		return nil, nil //nolint:nilerr // It is still running.
+	}
+	defer runLock.Close()
+	switch r := h.read(id); {
 	case errors.Is(r.Err, os.ErrNotExist):
 		// It had changed nothing yet.
 		err = r.remove()
@@ -148,14 +150,16 @@ func (h *History) recoverRun(r *Run, runLock *os.File, meter *tree.Meter) (notic
 			for _, skipped := range outcome.Skipped[:min(len(outcome.Skipped), 10)] {
 				notices = append(notices, skipped.Error())
 			}
-			notices = append(notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished as far as it can be; to take it back: cordon undo --run %s", r.Kind, r.ID))
+			notices = append(notices, fmt.Sprintf("an earlier cordon %s was cut short, and is now finished as far as it can be; "+
+				"to take it back: cordon undo --run %s", r.Kind, r.ID))
 		}
 	default:
 		if info, statErr := runLock.Stat(); statErr == nil {
 			r.lastSeen = info.ModTime().Add(2 * heartbeat).UnixNano()
 		}
-		if err = h.recordChanges(r, nil, meter); errors.Is(err, state.ErrDamaged) {
-			notices, err = []string{err.Error()}, nil
+		err = h.recordChanges(&Session{Run: r}, meter)
+		if errors.Is(err, state.ErrDamaged) {
+			return []string{err.Error()}, os.Remove(runLock.Name())
 		} else if err == nil && r.Changed() {
 			notices = append([]string{"run " + r.ID + " was cut short, and what it changed is now recorded"}, r.Notices()...)
 		}

@@ -102,7 +102,8 @@ func (g ignored) leaveOutLarge(listing tree.Listing) {
 		var own weight
 		for i := range items {
 			if it := &items[i]; it.IsRegular() && it.Sum == (tree.Sum{}) && !it.Opaque {
-				own.files, own.bytes = own.files+1, own.bytes+it.Size
+				own.files++
+				own.bytes += it.Size
 				it.Opaque = it.Size >= huge && g.hasOrIsUnder(tree.Join(dir, it.Name))
 			}
 		}
@@ -114,7 +115,8 @@ func (g ignored) leaveOutLarge(listing tree.Listing) {
 	}
 	for _, dir := range slices.Sorted(maps.Keys(weights)) {
 		parent, name := tree.Split(dir)
-		if i, listed := tree.Find(listing[parent], name); listed && (weights[dir].files >= manyFiles || weights[dir].bytes >= large) && g.has(dir) {
+		i, listed := tree.Find(listing[parent], name)
+		if listed && (weights[dir].files >= manyFiles || weights[dir].bytes >= large) && g.has(dir) {
 			listing[parent] = slices.Clone(listing[parent])
 			listing[parent][i].Opaque = true
 			maps.DeleteFunc(listing, func(other string, _ []tree.Item) bool { return tree.Within(other, dir) })

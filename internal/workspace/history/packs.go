@@ -52,7 +52,8 @@ func (p *packer) create() (*pack, error) {
 
 // add copies content, and notes in e where.
 func (p *packer) add(e *tree.Entry, content tree.Section) (sum tree.Sum, err error) {
-	if e.Pack, e.Offset = 0, 0; content.Size == 0 {
+	e.Pack, e.Offset = 0, 0
+	if content.Size == 0 {
 		return content.Copy(nil, 0, p.meter)
 	}
 	into := p.small
@@ -60,11 +61,12 @@ func (p *packer) add(e *tree.Entry, content tree.Section) (sum tree.Sum, err err
 		if into, err = p.create(); err != nil {
 			return sum, err
 		}
-		if content.Size >= largeFile {
-			defer func() { err = errors.Join(err, into.close()) }()
-		} else if err, p.small = p.small.close(), into; err != nil {
-			return sum, err
+		// A large file's pack is closed after this one file, and otherwise the full one is.
+		done := into
+		if content.Size < largeFile {
+			done, p.small = p.small, into
 		}
+		defer func() { err = errors.Join(err, done.close()) }()
 	}
 	e.Pack, e.Offset = into.id, into.size
 	into.size += content.Size
@@ -95,7 +97,8 @@ func (p *packer) finish(err error) error {
 		}
 		var file *os.File
 		if file, err = os.Open(p.history.packPath(id)); err == nil {
-			err = errors.Join(file.Sync(), file.Close())
+			err = file.Sync()
+			file.Close()
 		}
 	}
 	if err != nil {

@@ -37,7 +37,8 @@ func (r *Run) selected(changes []tree.Change, paths []string) []tree.Change {
 	needed := map[string]bool{}
 	for _, c := range slices.Backward(changes) {
 		// A linked worktree's repository goes with the whole of the workspace.
-		chosen := linux.WithinAny(r.Abs(c), paths...) || c.Tree > 0 && (slices.Contains(paths, r.Trees[0]) || slices.Contains(paths, r.Trees[0]+"/.git"))
+		chosen := linux.WithinAny(r.Abs(c), paths...) ||
+			c.Tree > 0 && (slices.Contains(paths, r.Trees[0]) || slices.Contains(paths, r.Trees[0]+"/.git"))
 		if chosen || needed[r.Abs(c)] && !c.From.IsDir() {
 			picked = append(picked, c)
 		}
@@ -66,7 +67,8 @@ func check(rs roots, wanted []tree.Change, caution tree.Caution, meter *tree.Met
 		if err != nil {
 			return nil, nil, err
 		}
-		todo, conflicts = append(todo, more...), append(conflicts, inTheWay...)
+		todo = append(todo, more...)
+		conflicts = append(conflicts, inTheWay...)
 	}
 	return todo, conflicts, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -28,75 +27,67 @@ const latestKind = "latest"
 // noteLatest keeps apart the little of the latest snapshot that pruning needs. It returns
 // a warning if more is left out than before.
 func (h *History) noteLatest(r *Run) (warnings []string) {
-	err := state.Update(h.dir+"/summary/latest", latestKind, func(old []state.Row) (rows []state.Row) {
-		var news []string
+	var news []string
+	err := state.Update(h.dir+"/summary/latest", latestKind, func(old []state.Row) []state.Row {
 		for _, path := range r.LeftOut {
-			row := state.Row{"left-out", path}
-			if rows = append(rows, row); !slices.ContainsFunc(old, func(o state.Row) bool { return slices.Equal(o, row) }) {
+			if !slices.Contains(state.Values(old, "left-out"), path) {
 				news = append(news, strings.TrimPrefix(path, h.root+"/"))
 			}
 		}
-		if len(news) > 0 {
-			warnings = []string{"checkpoints leave out what is large and ignored by git, or not yours to read: " + strings.Join(news, ", ")}
-		}
-		for _, id := range r.packs {
-			rows = append(rows, state.Row{"pack", packName(id)})
-		}
-		return rows
+		return append(state.Rows("left-out", r.LeftOut), state.Rows("pack", r.packs)...)
 	})
 	if err == nil && r.save() == nil {
 		h.prune()
 	}
-	return warnings
+	if len(news) == 0 {
+		return nil
+	}
+	return []string{"checkpoints leave out what is large and ignored by git, or not yours to read: " + strings.Join(news, ", ")}
 }
 
 // prune needs the lock. Removing a pack that the latest snapshot has would only make the
 // next one slower.
 func (h *History) prune() {
-	used := map[uint64]bool{}
-	rows, _ := state.Read(h.dir+"/summary/latest", latestKind)
-	for _, row := range rows {
-		if row.Is("pack", 1) {
-			id, _ := strconv.ParseUint(row[1], 16, 64)
-			used[id] = true
+	// A pack's size counts towards the newest run that needs it.
+	unused := map[string]int64{}
+	for _, entry := range linux.List(h.dir + "/packs") {
+		var stat unix.Stat_t
+		_ = unix.Stat(h.dir+"/packs/"+entry.Name(), &stat)
+		unused[entry.Name()] = stat.Blocks * 512
+	}
+	keep := func(packs []string) {
+		for _, name := range packs {
+			delete(unused, name)
 		}
 	}
-	var count int
-	var size int64
+	latest, _ := state.Read(h.dir+"/summary/latest", latestKind)
+	keep(state.Values(latest, "pack"))
+	var count, size int64
 	for _, r := range h.Runs() {
-		if r.Err != nil {
-			if !errors.Is(r.Err, os.ErrNotExist) && !errors.Is(r.Err, state.ErrDamaged) {
-				return // Only a newer cordon knows which packs it needs.
-			}
+		switch {
+		case errors.Is(r.Err, os.ErrNotExist) || errors.Is(r.Err, state.ErrDamaged):
 			changes, _ := r.Changes()
-			for _, c := range changes {
-				used[c.From.Pack] = true
+			r.packs = packsOf(changes)
+		case r.Err != nil:
+			return // Only a newer cordon knows which packs it needs.
+		case r.Kind != Review && r.Ended != 0 && (!r.Mass || time.Since(time.Unix(0, r.Ended)) > massKept):
+			count++
+			for _, name := range r.packs {
+				size += unused[name]
 			}
-			continue
-		}
-		if r.Kind != Review && r.Ended != 0 && (!r.Mass || time.Since(time.Unix(0, r.Ended)) > massKept) {
-			for _, id := range r.packs {
-				var stat unix.Stat_t
-				if !used[id] && unix.Stat(h.packPath(id), &stat) == nil {
-					size += stat.Blocks * 512
-				}
-			}
-			if count++; (count > keptRuns || count > alwaysKept && size > keptBytes) && r.remove() == nil {
+			if (count > keptRuns || count > alwaysKept && size > keptBytes) && r.remove() == nil {
 				continue
 			}
 		}
-		for _, id := range r.packs {
-			used[id] = true
-		}
+		keep(r.packs)
 	}
-	for _, entry := range linux.List(h.dir + "/packs") {
-		if id, _ := strconv.ParseUint(entry.Name(), 16, 64); !used[id] {
-			_ = os.Remove(h.packPath(id))
-		}
+	for name := range unused {
+		_ = os.Remove(h.dir + "/packs/" + name)
 	}
 }
 
-// Clean drops every checkpoint, and with reviews also those, and work that was cut short. It returns the runs that stay.
+// Clean drops every checkpoint, and with reviews also those, and work that was cut short.
+// It returns the runs that stay.
 func Clean(project string, reviews bool) (kept []*Run, err error) {
 	h := &History{dir: project + "/history"}
 	if !h.Exists() {
@@ -104,18 +95,25 @@ func Clean(project string, reviews bool) (kept []*Run, err error) {
 	}
 	err = h.locked("clean", func(*tree.Meter) (err error) {
 		for _, r := range h.Runs() {
-			_, layerErr := os.Lstat(r.Upper(0))
-			if undecided := layerErr == nil || r.Err == nil && r.Ended == 0; h.isRunning(r) || undecided && !reviews {
+			if undecided := r.hasLayers() || r.Err == nil && r.Ended == 0; h.isRunning(r) || undecided && !reviews {
 				kept = append(kept, r)
 				continue
 			}
-			err = errors.Join(err, r.remove(), os.RemoveAll(h.dir+"/open/"+r.ID))
+			err = errors.Join(err, h.drop(r))
 		}
 		err = errors.Join(err, os.RemoveAll(h.dir+"/latest"), os.RemoveAll(h.dir+"/summary"), linux.RemoveAll(h.dir+"/trash"))
 		h.prune()
 		return err
 	})
 	return kept, err
+}
+
+// drop leaves a run that cannot be removed marked as open.
+func (h *History) drop(r *Run) error {
+	if err := r.remove(); err != nil {
+		return err
+	}
+	return os.RemoveAll(h.dir + "/open/" + r.ID)
 }
 
 func (h *History) isRunning(r *Run) bool {

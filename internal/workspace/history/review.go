@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -25,49 +26,58 @@ func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upp
 // Review readies an overlay's layers for each tree, and reads none of the workspace. guard
 // says what will be quarantined when the changes are applied.
 func (h *History) Review(id string, w workspace.Workspace, command []string, guard []state.Row) (*Session, error) {
-	return h.begin(id, Review, w, command, "prepare the review", func(s *Session, _ *tree.Meter) error {
+	s := h.newSession(id, Review, w, command)
+	return s.begin("prepare the review", func(*tree.Meter) error {
 		for n, path := range s.Trees {
-			// The overlay's top has the upper directory's mode.
-			var stat unix.Stat_t
-			err := errors.Join(os.MkdirAll(s.Upper(n), 0o700), os.Mkdir(s.dir+"/"+strconv.Itoa(n)+"/work", 0o700), unix.Stat(path, &stat))
-			if err = errors.Join(err, unix.Chmod(s.Upper(n), stat.Mode&0o7777)); err != nil {
+			if err := makeLayer(s.Upper(n), path); err != nil {
 				return err
 			}
 		}
 		// Overlayfs would mount without them, and then fail to rename or replace a directory.
 		if err := unix.Setxattr(s.dir, "user.cordon", nil, 0); errors.Is(err, unix.EOPNOTSUPP) {
-			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint", "a review needs extended attributes, which %s lacks", h.store.Dir())
+			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint",
+				"a review needs extended attributes, which %s lacks", h.store.Dir())
 		}
 		s.index, _ = git.OpenIndex(s.gitDir)
 		return os.WriteFile(s.dir+"/guard", state.Encode(guardKind, guard), 0o600)
 	})
 }
 
+func makeLayer(upper, lower string) error {
+	info, err := os.Stat(lower)
+	if err != nil {
+		return err
+	}
+	for _, dir := range []string{upper, filepath.Dir(upper) + "/work"} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	// The overlay's top has the upper directory's mode.
+	return os.Chmod(upper, info.Mode())
+}
+
 // layerDiff turns an upper directory into changes. Nothing was noted at the start, so From
 // is what the workspace has now, and is opaque where the user has changed it since.
 type layerDiff struct {
-	run          *Run
+	run          *Session
 	tree         int
 	upper, lower *tree.Root
-	index        *os.File
 	meter        *tree.Meter
 	changes      []tree.Change
 }
 
-func diffLayers(r *Run, rs roots, index *os.File, meter *tree.Meter) (changes []tree.Change, err error) {
-	for n, lower := range rs {
-		upper, err := tree.Open(r.Upper(n))
-		if err != nil {
-			return nil, r.explain(state.ErrDamaged)
+func (s *Session) diffLayers(meter *tree.Meter) ([]tree.Change, error) {
+	d := &layerDiff{run: s, meter: meter}
+	err := s.Read(func(files Reader) (err error) {
+		for n := 0; n < len(s.Trees) && err == nil; n++ {
+			d.tree, d.upper, d.lower = n, files.upper[n], files.lower[n]
+			err = d.visit(tree.Top, true, false, false)
 		}
-		s := &layerDiff{run: r, tree: n, upper: upper, lower: lower, index: index, meter: meter}
-		if err := errors.Join(s.visit(tree.Top, true, false, false), upper.Close()); err != nil {
-			return nil, err
-		}
-		changes = append(changes, s.changes...)
-	}
-	slices.SortFunc(changes, tree.Compare)
-	return changes, nil
+		return err
+	})
+	slices.SortFunc(d.changes, tree.Compare)
+	return d.changes, err
 }
 
 // visit is told whether the path is in the upper directory, whether a directory above it
@@ -102,15 +112,16 @@ func (s *layerDiff) visit(path string, written, replaced, hostChanged bool) (err
 			own, err = s.upper.Names(path)
 		}
 	}
-	if replaced = replaced || !c.To.IsDir() || opaque == "y"; replaced && c.From.IsDir() && err == nil {
+	replaced = replaced || !c.To.IsDir() || opaque == "y"
+	if replaced && c.From.IsDir() && err == nil {
 		hidden, err = s.lower.Names(path)
 	}
 	// What is in a directory that was moved here keeps its old times. A move changes the
 	// directory's ctime and not its mtime, where saving a file in it changes both.
-	hostChanged = hostChanged || c.From.IsDir() && path != tree.Top && c.From.ChangedSince(s.run.Began) && (replaced || c.From.Ctime > c.From.Mtime)
+	moved := c.From.IsDir() && path != tree.Top && c.From.ChangedSince(s.run.Began) && (replaced || c.From.Ctime > c.From.Mtime)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(hidden, own...)))) {
 		if _, written := slices.BinarySearch(own, name); err == nil {
-			err = s.visit(tree.Join(path, name), written, replaced, hostChanged)
+			err = s.visit(tree.Join(path, name), written, replaced, hostChanged || moved)
 		}
 	}
 	return err
@@ -118,19 +129,24 @@ func (s *layerDiff) visit(path string, written, replaced, hostChanged bool) (err
 
 func (s *layerDiff) compare(c tree.Change, hostChanged bool) error {
 	hostChanged = c.From.Exists() && (hostChanged || c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir()))
-	if err := errors.Join(s.lower.Measure(c.Path, &c.From, s.meter, nil), s.upper.Measure(c.Path, &c.To, s.meter, nil)); err != nil {
+	if err := s.lower.Measure(c.Path, &c.From, s.meter, nil); err != nil {
+		return err
+	}
+	if err := s.upper.Measure(c.Path, &c.To, s.meter, nil); err != nil {
 		return err
 	}
 	// An editor's "git status" rewrites the index all the time.
-	if hostChanged && s.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
-		first := git.StagedSum(io.NewSectionReader(s.index, 0, math.MaxInt64))
-		if hostChanged = c.From.Staged != first; c.To.Staged == first && first != 0 {
+	if hostChanged && s.run.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
+		first := git.StagedSum(io.NewSectionReader(s.run.index, 0, math.MaxInt64))
+		hostChanged = c.From.Staged != first
+		if c.To.Staged == first && first != 0 {
 			return nil
 		}
 	}
 	if !c.From.Same(c.To) {
 		if hostChanged {
-			c.From.Opaque, c.From.Ctime = true, 0
+			c.From.Opaque = true
+			c.From.Ctime = 0
 		}
 		c.To.Ctime = 0
 		s.changes = append(s.changes, c)
@@ -151,7 +167,7 @@ func (h *History) Pending(id string) (*Run, error) {
 		return r, r.ready()
 	}
 	for _, r := range runs {
-		if _, err := os.Lstat(r.Upper(0)); r.Kind == Review || r.Err != nil && err == nil {
+		if r.Kind == Review || r.Err != nil && r.hasLayers() {
 			return r, r.ready()
 		}
 	}
@@ -172,14 +188,13 @@ type Reader struct{ lower, upper roots }
 func (r *Run) Read(work func(Reader) error) error {
 	var uppers []string
 	for n := range r.Trees {
+		if info, err := os.Lstat(r.Upper(n)); err != nil || !info.IsDir() {
+			return r.explain(state.ErrDamaged)
+		}
 		uppers = append(uppers, r.Upper(n))
 	}
 	return using(r.Trees, func(lower roots) error {
-		upper, err := openRoots(uppers)
-		if err != nil {
-			return r.explain(state.ErrDamaged)
-		}
-		return errors.Join(work(Reader{lower, upper}), upper.close())
+		return using(uppers, func(upper roots) error { return work(Reader{lower, upper}) })
 	})
 }
 
@@ -202,6 +217,6 @@ func (h *History) Discard(r *Run) error {
 				_ = other.save()
 			}
 		}
-		return errors.Join(r.remove(), os.RemoveAll(h.dir+"/open/"+r.ID))
+		return h.drop(r)
 	})
 }

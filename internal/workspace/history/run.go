@@ -2,10 +2,14 @@ package history
 
 import (
 	"errors"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
@@ -46,12 +50,15 @@ type Run struct {
 	Err error
 
 	dir string
-	// gitDir and common are as in workspace.Git, and branch is the ref that was checked out.
-	gitDir, common, branch string
-	packs                  []uint64
+	repository
+	// packs are the names of those that it needs.
+	packs []string
 	// lastSeen is when a run that was killed must have been over.
 	lastSeen int64
 }
+
+// repository has the directories of git.Layout, and the ref that was checked out.
+type repository struct{ gitDir, common, branch string }
 
 const runKind = "history"
 
@@ -69,38 +76,26 @@ func (r *Run) save() error {
 		{"git", r.gitDir, r.common, r.branch},
 		append(state.Row{"command"}, r.Command...), append(state.Row{"trees"}, r.Trees...), append(state.Row{"left-out"}, r.LeftOut...),
 	}
-	for _, pack := range r.packs {
-		rows = append(rows, state.Row{"pack", packName(pack)})
-	}
+	rows = append(rows, state.Rows("pack", r.packs)...)
 	return state.Update(r.dir+"/run", runKind, func([]state.Row) []state.Row { return rows })
 }
 
 func (h *History) read(id string) *Run {
 	r := h.newRun(id, "")
 	rows, err := state.Read(r.dir+"/run", runKind)
-	parse := func(row state.Row, into ...*int64) {
-		for i, n := range into {
-			*n, _ = strconv.ParseInt(row[i], 10, 64)
-		}
-	}
+	r.Command = state.Values(rows, "command")
+	r.Trees = state.Values(rows, "trees")
+	r.LeftOut = state.Values(rows, "left-out")
+	r.packs = state.Values(rows, "pack")
 	for _, row := range rows {
-		switch t := &r.Tally; {
+		switch {
 		case row.Is("run", 6):
-			r.Kind, r.Mass, r.Of, r.Partial = Kind(row[1]), row[4] == "true", row[5], row[6] == "true"
-			parse(row[2:], &r.Began, &r.Ended)
+			r.Kind, r.Began, r.Ended = Kind(row[1]), row.Int(2), row.Int(3)
+			r.Mass, r.Of, r.Partial = row[4] == "true", row[5], row[6] == "true"
 		case row.Is("tally", 5):
-			parse(row[1:], &t.Added, &t.Modified, &t.Deleted, &t.Other, &t.Git)
+			r.Tally = Tally{row.Int(1), row.Int(2), row.Int(3), row.Int(4), row.Int(5)}
 		case row.Is("git", 3):
-			r.gitDir, r.common, r.branch = row[1], row[2], row[3]
-		case row.Is("pack", 1):
-			pack, _ := strconv.ParseUint(row[1], 16, 64)
-			r.packs = append(r.packs, pack)
-		case len(row) > 0 && row[0] == "command":
-			r.Command = row[1:]
-		case len(row) > 0 && row[0] == "trees":
-			r.Trees = row[1:]
-		case len(row) > 0 && row[0] == "left-out":
-			r.LeftOut = row[1:]
+			r.repository = repository{row[1], row[2], row[3]}
 		}
 	}
 	_, lockErr := os.Lstat(h.dir + "/open/" + id)
@@ -118,13 +113,16 @@ func (h *History) read(id string) *Run {
 // hasWork reports whether a jail has written to a review's layers.
 func (r *Run) hasWork() bool { return len(linux.List(r.Upper(0)))+len(linux.List(r.Upper(1))) > 0 }
 
+// hasLayers tells a review from another run, also if its record is damaged.
+func (r *Run) hasLayers() bool { return unix.Access(r.Upper(0), unix.F_OK) == nil }
+
 // explain is for a record that cannot be read.
 func (r *Run) explain(err error) error {
 	if hint, _ := fault.Details(err); hint != "" {
 		return err
 	}
-	return fault.New("nothing was changed; choose another run with --run, look in "+r.dir+", or drop this one with: cordon discard --run "+r.ID,
-		"run %s: %w", r.ID, err)
+	return fault.New("nothing was changed; choose another run with --run, look in "+r.dir+
+		", or drop this one with: cordon discard --run "+r.ID, "run %s: %w", r.ID, err)
 }
 
 const changesKind = "changes"
@@ -143,16 +141,21 @@ func (r *Run) Changes() ([]tree.Change, error) {
 }
 
 func (r *Run) setChanges(changes []tree.Change) error {
-	r.Tally, r.packs = r.Count(changes), nil
-	for _, c := range changes {
-		r.packs = append(r.packs, c.From.Pack, c.To.Pack)
-	}
-	slices.Sort(r.packs)
-	r.packs = slices.Compact(r.packs)
+	r.Tally = r.Count(changes)
+	r.packs = packsOf(changes)
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return err
 	}
 	return state.WriteData(r.dir+"/changes", changesKind, (*tree.Changes)(&changes))
+}
+
+func packsOf(changes []tree.Change) []string {
+	names := map[string]bool{}
+	for _, c := range changes {
+		names[packName(c.From.Pack)] = true
+		names[packName(c.To.Pack)] = true
+	}
+	return slices.Sorted(maps.Keys(names))
 }
 
 // remove first takes the run out of the list, so that a kill leaves no half of it there.
@@ -168,41 +171,21 @@ func (r *Run) remove() error {
 }
 
 // Abs returns where a change is.
-func (r *Run) Abs(c tree.Change) string {
-	if c.Path == tree.Top {
-		return r.Trees[c.Tree]
-	}
-	return r.Trees[c.Tree] + "/" + c.Path
-}
+func (r *Run) Abs(c tree.Change) string { return filepath.Join(r.Trees[c.Tree], c.Path) }
 
 // roots are a run's trees, open.
 type roots []*tree.Root
 
-func openRoots(paths []string) (rs roots, err error) {
-	for _, path := range paths {
-		root, err := tree.Open(path)
-		if err != nil {
-			return nil, errors.Join(err, rs.close())
-		}
-		rs = append(rs, root)
-	}
-	return rs, nil
-}
-
-func (rs roots) close() (err error) {
-	for _, root := range rs {
-		err = errors.Join(err, root.Close())
-	}
-	return err
-}
-
 // using opens trees for a piece of work.
-func using(paths []string, work func(roots) error) error {
-	rs, err := openRoots(paths)
-	if err != nil {
-		return err
+func using(paths []string, work func(roots) error) (err error) {
+	rs := make(roots, len(paths))
+	for i, path := range paths {
+		if rs[i], err = tree.Open(path); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, rs[i].Close()) }()
 	}
-	return errors.Join(work(rs), rs.close())
+	return work(rs)
 }
 
 // inTree returns one tree's part of changes that are in order.
@@ -219,7 +202,8 @@ func find(runs []*Run, id string) (*Run, error) {
 	runs = slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return !strings.Contains(r.ID, id) })
 	switch len(runs) {
 	case 0:
-		return nil, fault.New("cordon log lists the runs; only those with --checkpoint or --review that changed files are kept", "no changes are kept for run %q here", id)
+		return nil, fault.New("cordon log lists the runs; only those with --checkpoint or --review that changed files are kept",
+			"no changes are kept for run %q here", id)
 	case 1:
 		return runs[0], nil
 	}

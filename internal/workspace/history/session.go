@@ -1,8 +1,9 @@
 package history
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -36,24 +37,31 @@ func Trees(w workspace.Workspace) []string {
 	return []string{w.Root, w.Git.Common}
 }
 
-func (h *History) begin(id string, kind Kind, w workspace.Workspace, command []string, doing string, prepare func(*Session, *tree.Meter) error) (*Session, error) {
+func (h *History) newSession(id string, kind Kind, w workspace.Workspace, command []string) *Session {
 	s := &Session{Run: h.newRun(id, kind), history: h, stop: make(chan struct{})}
-	s.Command, s.Trees, s.gitDir, s.common = command, Trees(w), w.Git.Dir, w.Git.Common
-	if head, _ := linux.ReadFile(w.Git.Dir + "/HEAD"); w.Git.Dir != "" {
-		s.branch = strings.TrimSpace(strings.TrimPrefix(string(head), "ref: "))
+	s.Command = command
+	s.Trees = Trees(w)
+	if w.Git.Dir != "" {
+		head, _ := linux.ReadFile(w.Git.Dir + "/HEAD")
+		s.repository = repository{w.Git.Dir, w.Git.Common, strings.TrimSpace(strings.TrimPrefix(string(head), "ref: "))}
 	}
-	err := h.locked(doing, func(meter *tree.Meter) (err error) {
-		if s.runLock, err = h.lockRun(id); err != nil {
+	return s
+}
+
+func (s *Session) begin(doing string, prepare func(*tree.Meter) error) (*Session, error) {
+	err := s.history.locked(doing, func(meter *tree.Meter) (err error) {
+		if s.runLock, err = s.history.lockRun(s.ID); err != nil {
 			return err
 		}
 		if err = os.MkdirAll(s.dir, 0o700); err == nil {
-			err = prepare(s, meter)
+			err = prepare(meter)
 		}
 		if err == nil {
 			err = s.save()
 		}
 		if err != nil {
-			_ = errors.Join(s.remove(), os.Remove(s.runLock.Name()), s.runLock.Close())
+			_ = s.history.drop(s.Run)
+			s.runLock.Close()
 		}
 		return err
 	})
@@ -77,13 +85,16 @@ func (s *Session) beat() {
 
 // Checkpoint copies the workspace. The warnings name what it has come to leave out.
 func (h *History) Checkpoint(id string, w workspace.Workspace, command []string) (s *Session, warnings []string, err error) {
-	s, err = h.begin(id, Checkpoint, w, command, "take a checkpoint", func(s *Session, meter *tree.Meter) error {
+	s = h.newSession(id, Checkpoint, w, command)
+	s, err = s.begin("take a checkpoint", func(meter *tree.Meter) error {
 		return using(s.Trees, func(rs roots) (err error) {
 			var changed bool
 			if s.before, changed, err = h.take(s.Run, rs, meter); err != nil {
 				return err
 			}
-			if s.packs, s.LeftOut = s.before.packIDs(), s.before.leftOut(rs, h.store.Dir()); changed {
+			s.packs = s.before.packNames()
+			s.LeftOut = s.before.leftOut(rs, h.store.Dir())
+			if changed {
 				warnings = h.noteLatest(s.Run)
 			}
 			// Some file systems have no hard links.
@@ -103,7 +114,7 @@ func (s *Session) End() (notices []string, err error) {
 	defer s.runLock.Close()
 	defer s.index.Close()
 	err = s.history.locked("record what the run changed", func(meter *tree.Meter) error {
-		if err := s.history.recordChanges(s.Run, s, meter); err != nil {
+		if err := s.history.recordChanges(s, meter); err != nil {
 			return err
 		}
 		return os.Remove(s.runLock.Name())
@@ -114,46 +125,45 @@ func (s *Session) End() (notices []string, err error) {
 	return s.Notices(), nil
 }
 
-// recordChanges has no session after a kill.
-func (h *History) recordChanges(r *Run, s *Session, meter *tree.Meter) error {
-	if s == nil {
-		s = &Session{}
+// recordChanges also takes the session of a run that was killed, which holds only the Run.
+func (h *History) recordChanges(s *Session, meter *tree.Meter) error {
+	recreate(s.Trees)
+	diff := s.diffCheckpoint
+	if s.Kind == Review {
+		diff = s.diffLayers
 	}
-	var changes []tree.Change
-	recreate(r.Trees)
-	err := using(r.Trees, func(rs roots) (err error) {
-		if r.Kind == Review {
-			changes, err = diffLayers(r, rs, s.index, meter)
-			return err
-		}
-		if s.before == nil {
-			s.before = new(snapshot)
-			if err := state.ReadData(r.dir+"/before", snapshotKind, s.before); err != nil {
-				return r.explain(err)
-			}
-		}
-		changes, err = s.before.since(r, rs, meter)
-		r.Mass = r.isMass(changes, s.before.listings[0])
-		return err
-	})
+	changes, err := diff(meter)
 	if err != nil {
 		return err
 	}
 	if len(changes) == 0 {
-		return r.remove()
+		return s.remove()
 	}
-	if r.Ended = tree.Clock(); r.lastSeen != 0 {
-		r.Ended = min(r.Ended, r.lastSeen)
-	}
-	if err := r.setChanges(changes); err != nil {
+	s.Ended = min(tree.Clock(), cmp.Or(s.lastSeen, math.MaxInt64))
+	if err := s.setChanges(changes); err != nil {
 		return err
 	}
-	if err := r.save(); err != nil {
+	if err := s.save(); err != nil {
 		return err
 	}
-	_ = os.Remove(r.dir + "/before")
+	_ = os.Remove(s.dir + "/before")
 	h.prune()
 	return nil
+}
+
+func (s *Session) diffCheckpoint(meter *tree.Meter) (changes []tree.Change, err error) {
+	if s.before == nil {
+		s.before = new(snapshot)
+		if err := state.ReadData(s.dir+"/before", snapshotKind, s.before); err != nil {
+			return nil, s.explain(err)
+		}
+	}
+	err = using(s.Trees, func(rs roots) (err error) {
+		changes, err = s.before.since(s.Run, rs, meter)
+		return err
+	})
+	s.Mass = s.isMass(changes, s.before.listings[0])
+	return changes, err
 }
 
 // recreate brings back a tree's own directory, which a jail can remove if it can write above it.

@@ -37,11 +37,11 @@ func (s *snapshot) Fields(c *wire.Codec) {
 	})
 }
 
-func (s *snapshot) packIDs() (ids []uint64) {
+func (s *snapshot) packNames() (names []string) {
 	for _, p := range s.packs {
-		ids = append(ids, p.id)
+		names = append(names, packName(p.id))
 	}
-	return ids
+	return names
 }
 
 func (h *History) packState(id uint64) packState {
@@ -106,12 +106,8 @@ func (h *History) reusable(old, s *snapshot) map[uint64]bool {
 			}
 		}
 	}
-	reusable, small := map[uint64]bool{}, 0
-	for _, p := range old.packs {
-		if p.size < largeFile {
-			small++
-		}
-	}
+	small := len(slices.DeleteFunc(slices.Clone(old.packs), func(p packState) bool { return p.size >= largeFile }))
+	reusable := map[uint64]bool{}
 	for _, p := range old.packs {
 		wasteful := live[p.id] > 0 && live[p.id] < p.size/2 || p.size < largeFile && small > maxSmallPacks
 		reusable[p.id] = !wasteful && h.packState(p.id) == p
@@ -168,7 +164,8 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 				return nil, err
 			}
 			unknown := c.From.Opaque && c.From.Mode == c.To.Mode && (c.To.IsDir() || c.From.Mtime == c.To.Mtime)
-			if c.Tree = n; !c.From.Same(c.To) && !unknown {
+			c.Tree = n
+			if !c.From.Same(c.To) && !unknown {
 				c.To.Opaque = c.To.Opaque || hostChanged
 				changes = append(changes, c)
 			}

@@ -90,7 +90,7 @@ func (r *Run) isMass(changes []tree.Change, before tree.Listing) bool {
 func (r *Run) Notices() []string {
 	switch {
 	case r.Kind == Review && r.Changed():
-		return []string{fmt.Sprintf("changes wait for review (%s): cordon diff, then cordon apply or cordon discard; run %s", r.Tally, r.ID)}
+		return []string{"changes wait for review (" + r.Tally.String() + "): cordon diff, then cordon apply or cordon discard; run " + r.ID}
 	case r.Mass:
 		return []string{fmt.Sprintf("the run deleted much of the workspace (%s); to bring it back: cordon undo --run %s", r.Tally, r.ID)}
 	}

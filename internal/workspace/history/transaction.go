@@ -28,8 +28,9 @@ type Outcome struct {
 // that it will do. So it can be undone, and Recover can finish it.
 func (h *History) Do(p *Plan) (outcome Outcome, err error) {
 	r := h.newRun(runlog.NewID(time.Now()), p.kind)
-	r.Command, r.Of, r.Partial = []string{"cordon", string(p.kind)}, p.Run.ID, len(p.Conflicts) > 0
-	r.Trees, r.gitDir, r.common, r.branch = p.Run.Trees, p.Run.gitDir, p.Run.common, p.Run.branch
+	r.Command = []string{"cordon", string(p.kind)}
+	r.Of, r.Trees, r.repository = p.Run.ID, p.Run.Trees, p.Run.repository
+	r.Partial = len(p.Conflicts) > 0
 	err = h.locked(string(p.kind), func(meter *tree.Meter) error {
 		if err := h.read(p.Run.ID).ready(); err != nil {
 			return err
@@ -40,7 +41,7 @@ func (h *History) Do(p *Plan) (outcome Outcome, err error) {
 		}
 		defer runLock.Close()
 		if err := h.writeIntent(r, p.Todo, meter); err != nil {
-			return errors.Join(err, r.remove(), os.Remove(runLock.Name()))
+			return errors.Join(err, h.drop(r))
 		}
 		if outcome, err = h.execute(r, tree.Careful, meter); err != nil {
 			return fmt.Errorf("%w; it is done in part, and the next cordon %s or run here finishes it", err, p.kind)
@@ -94,19 +95,23 @@ func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outc
 	if err != nil {
 		return outcome, err
 	}
-	apply := func(rs roots, source func(tree.Change) (tree.Section, error)) error {
+	apply := func(rs roots, source tree.Source) error {
 		for n, root := range rs {
 			a := tree.Applier{Root: root, Source: source, Temp: ".cordon-" + r.ID, Meter: meter}
 			if caution == tree.Resuming {
 				a.Tidy(inTree(changes, n))
 			}
 			todo, conflicts, err := root.Check(inTree(changes, n), caution, meter)
+			if err != nil {
+				return err
+			}
 			for _, c := range conflicts {
 				outcome.Skipped = append(outcome.Skipped, &fs.PathError{Op: "skipped", Path: r.Abs(c), Err: tree.ErrChanged})
 			}
-			skipped, applyErr := a.Apply(todo)
-			if outcome.Skipped = append(outcome.Skipped, skipped...); errors.Join(err, applyErr) != nil {
-				return errors.Join(err, applyErr)
+			skipped, err := a.Apply(todo)
+			outcome.Skipped = append(outcome.Skipped, skipped...)
+			if err != nil {
+				return err
 			}
 		}
 		return nil
@@ -123,9 +128,10 @@ func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outc
 	if err != nil {
 		return outcome, err
 	}
-	if r.Ended = tree.Clock(); len(changes) == 0 {
+	if len(changes) == 0 {
 		return outcome, r.remove()
 	}
+	r.Ended = tree.Clock()
 	if err := r.save(); err != nil {
 		return outcome, err
 	}

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"os"
 	"slices"
 
 	"cordon/internal/fault"
@@ -26,7 +25,8 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 			c.To = tree.Entry{}
 		}
 		// Build output that the checkpoint left out is not taken back, and must not look newer than its source.
-		if c.To.Ctime = 0; len(r.LeftOut) > 0 && c.From.Exists() {
+		c.To.Ctime = 0
+		if len(r.LeftOut) > 0 && c.From.Exists() {
 			c.To.Mtime = 0
 		}
 	}
@@ -79,7 +79,7 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 		runs = []*Run{r}
 	}
 	for _, r := range runs {
-		if _, err := os.Lstat(r.Upper(0)); err == nil {
+		if r.hasLayers() {
 			continue
 		}
 		if err := r.ready(); err != nil {
@@ -97,7 +97,8 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 		}
 	}
 	if len(paths) > 0 {
-		return nil, nil, fault.New("check the path; it is relative to the current directory", "no run with a checkpoint has changed %s", paths[0])
+		return nil, nil, fault.New("check the path; it is relative to the current directory",
+			"no run with a checkpoint has changed %s", paths[0])
 	}
 	return nil, nil, fault.New("only what ran with --checkpoint can be undone", "there is nothing to undo in %s", h.root)
 }

@@ -1,9 +1,9 @@
 package history
 
 import (
-	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -31,7 +31,8 @@ func isObject(name string) bool { return strings.Contains("/"+name+"/", "/object
 func (p *Plan) keepGitWhole() {
 	inUse := map[string]bool{}
 	for _, c := range p.Conflicts {
-		if gitDir, name, inGit := SplitGit(c); inGit && !c.From.IsDir() && !slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD"}, path.Base(name)) {
+		gitDir, name, inGit := SplitGit(c)
+		if inGit && !c.From.IsDir() && !slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD"}, path.Base(name)) {
 			inUse[gitDir] = true
 		}
 	}
@@ -112,14 +113,18 @@ func (h *History) spareOtherWorktrees(r *Run, rs roots, wanted []tree.Change) ([
 	if r.common != rs[n].Path {
 		g.dir = r.common[len(rs[n].Path)+1:]
 	}
-	g.packed = g.readPacked()
+	if file, err := g.root.Read(tree.Join(g.dir, "packed-refs")); err == nil {
+		g.packed = ParsePacked(file)
+		file.Close()
+	}
 	var before tree.Change
 	wanted = slices.DeleteFunc(wanted, func(c tree.Change) bool {
 		name, inside := strings.CutPrefix(r.Abs(c), r.common+"/")
 		if name == "packed-refs" && c.From.Exists() {
 			before = c
 		}
-		return inside && !g.isOwn(name) && (c.From.Exists() && (!c.To.IsRegular() || !strings.HasPrefix(name, "objects/")) || g.packed[name] != "")
+		restoresObject := c.To.IsRegular() && strings.HasPrefix(name, "objects/")
+		return inside && !g.isOwn(name) && (c.From.Exists() && !restoresObject || g.packed[name] != "")
 	})
 	if !before.To.IsRegular() || before.To.Size == 0 {
 		return wanted, nil
@@ -143,16 +148,7 @@ func (g sharedRepository) isOwn(name string) bool {
 	case g.gitDir != g.common:
 		return linux.Within(g.common+"/"+name, g.gitDir)
 	}
-	return !slices.ContainsFunc([]string{"refs", "logs/refs", "worktrees", "objects", "packed-refs", "reftable"}, func(shared string) bool { return tree.Within(name, shared) })
-}
-
-func (g sharedRepository) readPacked() map[string]string {
-	file, err := g.root.Read(tree.Join(g.dir, "packed-refs"))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	return ParsePacked(file)
+	return !linux.WithinAny(name, "refs", "logs/refs", "worktrees", "objects", "packed-refs", "reftable")
 }
 
 // ParsePacked returns the id of each ref in a packed-refs file.
@@ -202,9 +198,7 @@ func (g sharedRepository) unpack(h *History, before tree.Change, wanted []tree.C
 			c.To = tree.Entry{Mode: unix.S_IFDIR | 0o755}
 		}
 	}
-	for _, c := range added {
-		wanted = append(wanted, c)
-	}
+	wanted = slices.AppendSeq(wanted, maps.Values(added))
 	slices.SortFunc(wanted, tree.Compare)
 	return wanted, p.finish(err)
 }
@@ -215,7 +209,9 @@ func (p *packer) addText(e *tree.Entry, text string) (tree.Sum, error) {
 		return tree.Sum{}, err
 	}
 	file := os.NewFile(uintptr(fd), "ref")
-	_, writeErr := file.WriteString(text)
-	sum, err := p.add(e, tree.Section{File: file, Size: e.Size})
-	return sum, errors.Join(writeErr, err, file.Close())
+	defer file.Close()
+	if _, err := file.WriteString(text); err != nil {
+		return tree.Sum{}, err
+	}
+	return p.add(e, tree.Section{File: file, Size: e.Size})
 }

@@ -2,9 +2,7 @@ package patch
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,7 +12,8 @@ import (
 )
 
 func isRef(name string) bool {
-	return (strings.HasPrefix(name, "refs/") || path.Base(name) == "HEAD") && !strings.HasPrefix(name, "logs/") && !strings.HasSuffix(name, "/logs/HEAD")
+	isLog := strings.HasPrefix(name, "logs/") || strings.HasSuffix(name, "/logs/HEAD")
+	return !isLog && (strings.HasPrefix(name, "refs/") || path.Base(name) == "HEAD")
 }
 
 // isBookkeeping is true of what git writes at every step. Any other file in a git directory
@@ -29,8 +28,8 @@ func isBookkeeping(c tree.Change) bool {
 	case strings.Contains("/"+name, "/objects/"):
 		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" || base == "commit-graph"
 	default:
-		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") || name == "info/refs" ||
-			slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
+		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
+			name == "info/refs" || slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
 	}
 }
 
@@ -41,20 +40,23 @@ func (p Printer) gitSummary(changes []tree.Change) {
 	}
 	p.line(bold, "git: %d of its own files change", len(changes))
 	for _, c := range changes {
-		side := func(e tree.Entry, open func(tree.Change) (*os.File, error)) string {
-			data, _ := content(e, open, c)
-			return data
+		_, name, _ := history.SplitGit(c)
+		if name != "packed-refs" && (!isRef(name) || cmp.Or(c.To, c.From).IsDir()) {
+			continue
 		}
-		switch _, name, _ := history.SplitGit(c); {
-		case name == "packed-refs":
-			old, now := history.ParsePacked(strings.NewReader(side(c.From, p.Files.Old))), history.ParsePacked(strings.NewReader(side(c.To, p.Files.New)))
-			for _, ref := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))))) {
-				if old[ref] != now[ref] {
-					p.moved(fmt.Sprintf("%s, %s", p.name(c), ref), old[ref], now[ref])
-				}
+		from, _ := content(c.From, p.Files.Old, c)
+		to, _ := content(c.To, p.Files.New, c)
+		if isRef(name) {
+			p.moved(p.name(c), from, to)
+			continue
+		}
+		old, now := history.ParsePacked(strings.NewReader(from)), history.ParsePacked(strings.NewReader(to))
+		all := maps.Clone(old)
+		maps.Copy(all, now)
+		for _, ref := range slices.Sorted(maps.Keys(all)) {
+			if old[ref] != now[ref] {
+				p.moved(p.name(c)+", "+ref, old[ref], now[ref])
 			}
-		case isRef(name) && !cmp.Or(c.To, c.From).IsDir():
-			p.moved(p.name(c), side(c.From, p.Files.Old), side(c.To, p.Files.New))
 		}
 	}
 }

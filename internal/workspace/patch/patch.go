@@ -45,7 +45,8 @@ func (p Printer) paint(s style, line string) string {
 	for i, part := range parts {
 		parts[i] = text.Escape(part)
 	}
-	if line = strings.Join(parts, "\t"); p.Color && s != plain && line != "" {
+	line = strings.Join(parts, "\t")
+	if p.Color && s != plain && line != "" {
 		return "\x1b[" + string(s) + "m" + line + "\x1b[m"
 	}
 	return line
@@ -82,7 +83,8 @@ func (p Printer) sort(changes []tree.Change) (files []file, git []tree.Change) {
 	full, gone, moved := map[string]bool{}, map[tree.Sum][]tree.Change{}, map[string]bool{}
 	for _, c := range changes {
 		dir, _ := tree.Split(c.Path)
-		if full[dir] = true; c.From.IsRegular() && c.From.Size > 0 && !c.From.Opaque && !c.To.Exists() && !p.Run.InGit(c) {
+		full[dir] = true
+		if c.From.IsRegular() && c.From.Size > 0 && !c.From.Opaque && !c.To.Exists() && !p.Run.InGit(c) {
 			gone[c.From.Sum] = append(gone[c.From.Sum], c)
 		}
 	}
@@ -93,7 +95,9 @@ func (p Printer) sort(changes []tree.Change) (files []file, git []tree.Change) {
 			git = append(git, c)
 		case onlyDir && full[c.Path]:
 		case len(former) > 0 && !c.From.Exists() && p.runBy(c) == "":
-			files, gone[c.To.Sum], moved[former[0].Path] = append(files, file{c, &former[0]}), former[1:], true
+			files = append(files, file{c, &former[0]})
+			gone[c.To.Sum] = former[1:]
+			moved[former[0].Path] = true
 		default:
 			files = append(files, file{Change: c})
 		}
@@ -110,14 +114,14 @@ func content(e tree.Entry, open func(tree.Change) (*os.File, error), c tree.Chan
 	if !e.IsRegular() {
 		return e.Target, true
 	}
+	if e.Size > maxText {
+		return "", false
+	}
 	f, err := open(c)
 	if err != nil {
 		return "", false
 	}
 	defer f.Close()
-	if e.Size > maxText {
-		return "", false
-	}
 	all, err := io.ReadAll(io.LimitReader(f, maxText))
 	return string(all), err == nil && !bytes.Contains(all[:min(len(all), sniffed)], []byte{0})
 }

@@ -20,7 +20,8 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 	}
 	names, width := make([]string, len(files)), 0
 	for i, f := range files {
-		if names[i] = p.name(f.Change); f.old != nil {
+		names[i] = p.name(f.Change)
+		if f.old != nil {
 			names[i] = p.name(*f.old) + " => " + names[i]
 		}
 		width = max(width, min(len(names[i]), maxName))
@@ -28,15 +29,10 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 	var insertions, deletions int
 	for i, f := range files {
 		lines, isText := p.hunks(f)
-		var added, removed int
-		for _, line := range lines {
-			if strings.HasPrefix(line, "+") {
-				added++
-			} else if strings.HasPrefix(line, "-") {
-				removed++
-			}
-		}
-		insertions, deletions = insertions+added, deletions+removed
+		diff := "\n" + strings.Join(lines, "\n")
+		added, removed := strings.Count(diff, "\n+"), strings.Count(diff, "\n-")
+		insertions += added
+		deletions += removed
 		bar := func(mark string, n int) string {
 			return strings.Repeat(mark, (n*maxBar+max(added+removed, maxBar)-1)/max(added+removed, maxBar))
 		}

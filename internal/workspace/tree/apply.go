@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -16,12 +17,14 @@ var (
 	ErrChanged = errors.New("it has just been changed")
 )
 
+// Source opens what a change's file is to hold. Apply closes it.
+type Source func(Change) (Section, error)
+
 // Applier makes changes in a tree. Each file takes its place by a rename, so whatever
 // stops the work, every path is as it was, as it should be, or between two types.
 type Applier struct {
-	Root *Root
-	// Source opens what a change's file is to hold. Apply closes it.
-	Source func(Change) (Section, error)
+	Root   *Root
+	Source Source
 	// Temp is a name that nothing else has.
 	Temp  string
 	Meter *Meter
@@ -30,41 +33,43 @@ type Applier struct {
 // Apply takes what Check returned. It goes on past the paths that it has to skip, and
 // stops at any other error. Directories get their modes when the Root is closed.
 func (a Applier) Apply(todo []Change) (skipped []error, err error) {
-	step := func(c Change, do func(dir int, name string, c Change) error) {
-		parent, name := Split(c.Path)
-		dir, stepErr := a.Root.openDir(parent, unix.S_IRWXU)
-		if stepErr == nil {
-			stepErr = retry(func() error { return do(dir, name, c) })
-			unix.Close(dir)
-		}
-		if gone(stepErr) || errors.Is(stepErr, unix.ENOTEMPTY) || errors.Is(stepErr, unix.EEXIST) || errors.Is(stepErr, unix.EISDIR) {
-			stepErr = ErrChanged
-		}
-		if errors.Is(stepErr, ErrDamaged) || errors.Is(stepErr, ErrChanged) || errors.Is(stepErr, os.ErrPermission) {
-			skipped = append(skipped, a.Root.explain("skipped", c.Path, stepErr))
-		} else {
-			err = a.Root.explain("change", c.Path, stepErr)
-		}
-	}
+	var paths []string
 	for _, c := range slices.Backward(todo) {
-		if err == nil && c.From.Exists() && (!c.To.Exists() || c.From.IsDir() != c.To.IsDir()) {
-			step(c, a.remove)
+		paths = append(paths, c.Path)
+		if c.From.Exists() && (!c.To.Exists() || c.From.IsDir() != c.To.IsDir()) {
+			if err := a.step(c, a.remove, &skipped); err != nil {
+				return skipped, err
+			}
 		}
 	}
 	for _, c := range todo {
-		if err == nil && c.To.Exists() {
-			step(c, a.put)
+		if c.To.Exists() {
+			if err := a.step(c, a.put, &skipped); err != nil {
+				return skipped, err
+			}
 		}
 	}
+	// The caller is about to drop the only other copy.
+	return skipped, a.Root.Sync(paths)
+}
+
+// step returns only the errors that stop the work.
+func (a Applier) step(c Change, do func(dir int, name string, c Change) error, skipped *[]error) error {
+	a.Meter.add(1, 0)
+	parent, name := Split(c.Path)
+	dir, err := a.Root.openDir(parent, unix.S_IRWXU)
 	if err == nil {
-		// The caller is about to drop the only other copy.
-		paths := make([]string, len(todo))
-		for i, c := range todo {
-			paths[i] = c.Path
-		}
-		err = a.Root.Sync(paths)
+		defer unix.Close(dir)
+		err = retry(func() error { return do(dir, name, c) })
 	}
-	return skipped, err
+	if gone(err) || errors.Is(err, os.ErrExist) || errors.Is(err, unix.EISDIR) {
+		err = ErrChanged
+	}
+	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrChanged) || errors.Is(err, os.ErrPermission) {
+		*skipped = append(*skipped, a.Root.explain("skipped", c.Path, err))
+		return nil
+	}
+	return a.Root.explain("change", c.Path, err)
 }
 
 // Tidy removes what a kill may have left of the work on these changes.
@@ -95,7 +100,6 @@ func stillThere(dir int, name string, was Entry) error {
 }
 
 func (a Applier) remove(dir int, name string, c Change) error {
-	a.Meter.add(1, 0)
 	if c.From.IsDir() {
 		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	}
@@ -106,7 +110,7 @@ func (a Applier) remove(dir int, name string, c Change) error {
 }
 
 func (a Applier) put(dir int, name string, c Change) (err error) {
-	if a.Meter.add(1, 0); c.To.IsDir() {
+	if c.To.IsDir() {
 		if !c.From.IsDir() {
 			err = unix.Mkdirat(dir, name, 0o700)
 		}
@@ -115,20 +119,27 @@ func (a Applier) put(dir int, name string, c Change) (err error) {
 		}
 		return err
 	}
-	if err = a.prepare(dir, c); err == nil && c.From.Exists() && !c.From.IsDir() {
-		if err = stillThere(dir, name, c.From); err == nil {
-			err = unix.Renameat(dir, a.Temp, dir, name)
-		}
-	} else if err == nil {
-		// Some file systems lack the flag.
-		if err = unix.Renameat2(dir, a.Temp, dir, name, unix.RENAME_NOREPLACE); errors.Is(err, unix.EINVAL) && gone(stillThere(dir, name, Entry{})) {
-			err = unix.Renameat(dir, a.Temp, dir, name)
-		}
+	if err = a.prepare(dir, c); err == nil {
+		err = a.rename(dir, name, c.From)
 	}
 	if err != nil {
 		_ = retry(func() error { return unix.Unlinkat(dir, a.Temp, 0) })
 	}
 	return err
+}
+
+// rename replaces nothing but the file that was expected.
+func (a Applier) rename(dir int, name string, was Entry) error {
+	if !was.Exists() || was.IsDir() {
+		err := unix.Renameat2(dir, a.Temp, dir, name, unix.RENAME_NOREPLACE)
+		// Some file systems lack the flag.
+		if !errors.Is(err, unix.EINVAL) || !gone(stillThere(dir, name, Entry{})) {
+			return err
+		}
+	} else if err := stillThere(dir, name, was); err != nil {
+		return err
+	}
+	return unix.Renameat(dir, a.Temp, dir, name)
 }
 
 // prepare makes the new file under the temporary name. An Mtime of 0 leaves it the present.
@@ -144,7 +155,8 @@ func (a Applier) prepare(dir int, c Change) (err error) {
 	if err != nil || c.To.Mtime == 0 {
 		return err
 	}
-	return unix.UtimesNanoAt(dir, a.Temp, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(c.To.Mtime)}, unix.AT_SYMLINK_NOFOLLOW)
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(c.To.Mtime)}
+	return unix.UtimesNanoAt(dir, a.Temp, times, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func makeFIFO(dir int, name string, mode uint32) error {
@@ -184,10 +196,8 @@ func (a Applier) write(dir int, c Change) error {
 	if err == nil {
 		err = unix.Fchmod(fd, c.To.Permissions())
 	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	return linux.Cause(err)
+	closeErr := file.Close()
+	return linux.Cause(cmp.Or(err, closeErr))
 }
 
 // keepACL is needed since, with an ACL, a mode's group bits are its mask. Without the ACL

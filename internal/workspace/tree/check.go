@@ -34,7 +34,8 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 			continue
 		}
 		var parents []Change
-		if expected = expected && !now.Opaque; expected && c.To.Exists() {
+		expected = expected && !now.Opaque
+		if expected && c.To.Exists() {
 			parents, expected = r.missingParents(c, isDir)
 		}
 		if !expected || len(parents) > 0 && caution != Forcing {
@@ -43,7 +44,8 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 		}
 		c.From = now
 		for _, next := range append(parents, c) {
-			todo, isDir[next.Path] = append(todo, next), next.To.IsDir()
+			todo = append(todo, next)
+			isDir[next.Path] = next.To.IsDir()
 		}
 	}
 	slices.SortFunc(todo, Compare)
@@ -65,6 +67,7 @@ func (r *Root) missingParents(c Change, isDir map[string]bool) (parents []Change
 	return parents, true
 }
 
+// keepFullDirs makes a conflict of removing a directory that would not be empty.
 func (r *Root) keepFullDirs(todo, conflicts []Change) (kept, more []Change, err error) {
 	removed := map[string]bool{}
 	for _, c := range slices.Backward(todo) {
@@ -78,7 +81,8 @@ func (r *Root) keepFullDirs(todo, conflicts []Change) (kept, more []Change, err 
 				continue
 			}
 		}
-		kept, removed[c.Path] = append(kept, c), !c.To.Exists()
+		kept = append(kept, c)
+		removed[c.Path] = !c.To.Exists()
 	}
 	slices.Reverse(kept)
 	slices.SortFunc(conflicts, Compare)

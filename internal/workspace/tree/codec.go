@@ -7,11 +7,12 @@ import (
 	"cordon/internal/wire"
 )
 
-// These are stored, so a change to them needs a new version of the files that hold them.
+// The fields below are stored, so a change to them needs a new version of the files that hold them.
 
 // Fields implements wire.Message.
 func (e *Entry) Fields(c *wire.Codec) {
-	if wire.Int(c, &e.Mode); e.Mode == 0 {
+	wire.Int(c, &e.Mode)
+	if e.Mode == 0 {
 		return
 	}
 	wire.Int(c, &e.Size)
@@ -45,7 +46,8 @@ func (cs *Changes) Fields(c *wire.Codec) {
 // Fields implements wire.Message.
 func (l *Listing) Fields(c *wire.Codec) {
 	dirs := slices.Collect(maps.Keys(*l))
-	if wire.List(c, &dirs, wire.Text); c.Decoding() {
+	wire.List(c, &dirs, wire.Text)
+	if c.Decoding() {
 		*l = make(Listing, len(dirs))
 	}
 	for _, dir := range dirs {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -59,7 +58,8 @@ func (s Section) Copy(to *os.File, at int64, meter *Meter) (sum Sum, err error) 
 	}
 	block := blocks.Get().(*[blockSize]byte)
 	defer blocks.Put(block)
-	hash, written := sha256.New(), int64(0)
+	var written int64
+	hash := sha256.New()
 	hash.Write(binary.LittleEndian.AppendUint64(nil, uint64(s.Size)))
 	for offset := int64(0); offset < s.Size; offset += blockSize {
 		data := block[:min(blockSize, s.Size-offset)]
@@ -68,12 +68,14 @@ func (s Section) Copy(to *os.File, at int64, meter *Meter) (sum Sum, err error) 
 			return sum, err
 		}
 		clear(data[n:])
-		if meter.add(0, n); bytes.Equal(data, zeros[:len(data)]) {
+		meter.add(0, n)
+		if bytes.Equal(data, zeros[:len(data)]) {
 			offset = max(offset, s.nextData(offset)/blockSize*blockSize-blockSize)
 			continue
 		}
 		hash.Write(binary.LittleEndian.AppendUint64(nil, uint64(offset)))
-		if hash.Write(data); to != nil {
+		hash.Write(data)
+		if to != nil {
 			if _, err := to.WriteAt(data, at+offset); err != nil {
 				return sum, err
 			}
@@ -97,13 +99,14 @@ func (s Section) nextData(offset int64) int64 {
 }
 
 // Measure fills in what a regular file holds, unless that is known. One that is gone, or
-// is somebody else's secret, becomes opaque. keep, if given, takes the place of reading.
+// that only another user may read, becomes opaque. keep, if given, takes the place of reading.
 func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (Sum, error)) error {
 	if !e.IsRegular() || e.Opaque || keep == nil && e.Sum != (Sum{}) {
 		return nil
 	}
 	file, err := r.Read(path)
-	if e.Opaque = gone(err) || errors.Is(err, fs.ErrPermission); e.Opaque {
+	if gone(err) || errors.Is(err, fs.ErrPermission) {
+		e.Opaque = true
 		e.Ctime = 0
 		return nil
 	} else if err != nil {
@@ -116,7 +119,7 @@ func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (
 	} else {
 		e.Sum, err = content.Copy(nil, 0, meter)
 	}
-	if e.Staged = 0; path == "index" || strings.HasSuffix(path, "/index") {
+	if _, name := Split(path); name == "index" {
 		e.Staged = git.StagedSum(content.Reader())
 	}
 	var stat unix.Stat_t

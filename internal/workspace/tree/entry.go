@@ -3,7 +3,10 @@
 package tree
 
 import (
+	"cmp"
 	"strings"
+
+	"cordon/internal/linux"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,18 +90,18 @@ type Change struct {
 func (c Change) Reversed() Change { return Change{c.Tree, c.Path, c.To, c.From} }
 
 // Compare puts a directory before what it holds.
-func Compare(a, b Change) int {
+func Compare(a, b Change) int { return cmp.Or(a.Tree-b.Tree, comparePaths(a.Path, b.Path)) }
+
+func comparePaths(a, b string) int {
 	switch {
-	case a.Tree != b.Tree:
-		return a.Tree - b.Tree
-	case a.Path == b.Path:
+	case a == b:
 		return 0
-	case a.Path == Top:
+	case a == Top:
 		return -1
-	case b.Path == Top:
+	case b == Top:
 		return 1
 	}
-	return strings.Compare(a.Path, b.Path)
+	return strings.Compare(a, b)
 }
 
 // Join adds a name to a path.
@@ -118,6 +121,4 @@ func Split(path string) (dir, name string) {
 }
 
 // Within reports whether path is dir, or lies under it.
-func Within(path, dir string) bool {
-	return dir == Top || path == dir || len(path) > len(dir) && path[len(dir)] == '/' && path[:len(dir)] == dir
-}
+func Within(path, dir string) bool { return dir == Top || linux.Within(path, dir) }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,23 +28,17 @@ type Root struct {
 
 // Open takes a path with no links in it.
 func Open(path string) (*Root, error) {
-	fd, err := retryInt(func() (int, error) { return linux.Open(path, unix.O_PATH|unix.O_DIRECTORY) })
+	fd, err := retryOpen(func() (int, error) { return linux.Open(path, unix.O_PATH|unix.O_DIRECTORY) })
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	return &Root{Path: path, fd: fd, modes: map[string]uint32{}}, nil
 }
 
-// Close sets the modes of directories, the deepest first.
+// Close sets the modes of directories, each before its parent.
 func (r *Root) Close() (err error) {
 	defer unix.Close(r.fd)
-	depth := func(path string) int {
-		if path == Top {
-			return 0
-		}
-		return len(path)
-	}
-	for _, path := range slices.SortedFunc(maps.Keys(r.modes), func(a, b string) int { return depth(b) - depth(a) }) {
+	for _, path := range slices.Backward(slices.SortedFunc(maps.Keys(r.modes), comparePaths)) {
 		if fd, openErr := r.resolve(path, unix.O_PATH|unix.O_DIRECTORY); openErr == nil {
 			err = errors.Join(err, r.explain("chmod", path, unix.Chmod(linux.FDPath(fd), r.modes[path])))
 			unix.Close(fd)
@@ -53,12 +48,7 @@ func (r *Root) Close() (err error) {
 }
 
 // Abs returns a path for people.
-func (r *Root) Abs(path string) string {
-	if path == Top {
-		return r.Path
-	}
-	return r.Path + "/" + path
-}
+func (r *Root) Abs(path string) string { return filepath.Join(r.Path, path) }
 
 func (r *Root) explain(op, path string, err error) error {
 	if err == nil {
@@ -79,34 +69,34 @@ func retry(call func() error) error {
 	}
 }
 
-func retryInt(call func() (int, error)) (n int, err error) {
-	err = retry(func() error {
-		n, err = call()
-		return err
-	})
-	return n, err
-}
-
-// resolve takes a path of any length.
-func (r *Root) resolve(path string, flags int) (int, error) {
-	const step = unix.PathMax - 1
-	if path == Top {
-		return unix.Open(linux.FDPath(r.fd), flags|unix.O_CLOEXEC, 0)
-	}
-	for from := r.fd; ; {
-		part, how := path, unix.OpenHow{Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
-		if path = ""; len(part) > step {
-			cut := max(0, strings.LastIndexByte(part[:step], '/'))
-			part, path, how.Flags = part[:cut], part[cut+1:], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC
-		}
-		fd, err := retryInt(func() (int, error) { return unix.Openat2(from, part, &how) })
-		if from != r.fd {
-			unix.Close(from)
-		}
-		if from = fd; err != nil || path == "" {
+func retryOpen(open func() (int, error)) (int, error) {
+	for {
+		if fd, err := open(); !errors.Is(err, unix.EINTR) {
 			return fd, err
 		}
 	}
+}
+
+func (r *Root) resolve(path string, flags int) (int, error) {
+	if path == Top {
+		return unix.Open(linux.FDPath(r.fd), flags|unix.O_CLOEXEC, 0)
+	}
+	return openBeneath(r.fd, path, flags|unix.O_NOFOLLOW)
+}
+
+// openBeneath goes in steps where a path is too long for the kernel.
+func openBeneath(dir int, path string, flags int) (int, error) {
+	if len(path) < unix.PathMax {
+		how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
+		return retryOpen(func() (int, error) { return unix.Openat2(dir, path, &how) })
+	}
+	cut := max(0, strings.LastIndexByte(path[:unix.PathMax-1], '/'))
+	step, err := openBeneath(dir, path[:cut], unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(step)
+	return openBeneath(step, path[cut+1:], flags)
 }
 
 // open unlocks the directories on the way, if it has to.
@@ -131,7 +121,8 @@ func (r *Root) openDir(path string, need uint32) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// If it is somebody else's, what is done with it will tell.
-	if _, noted := r.modes[path]; unix.Chmod(linux.FDPath(fd), stat.Mode&^unix.S_IFMT|unix.S_IRWXU) == nil && !noted {
+	err = unix.Chmod(linux.FDPath(fd), stat.Mode&^unix.S_IFMT|unix.S_IRWXU)
+	if _, noted := r.modes[path]; err == nil && !noted {
 		r.modes[path] = stat.Mode &^ unix.S_IFMT
 	}
 	return fd, nil
@@ -139,7 +130,8 @@ func (r *Root) openDir(path string, need uint32) (int, error) {
 
 // describe adds to a file's status what else an Entry holds before it is read.
 func (r *Root) describe(dir int, name, path string, stat *unix.Stat_t) (e Entry, err error) {
-	switch e = entryOf(stat); {
+	e = entryOf(stat)
+	switch {
 	case e.IsLink():
 		target := make([]byte, unix.PathMax)
 		var n int
@@ -183,21 +175,16 @@ func (r *Root) Names(path string) ([]string, error) {
 	return names, r.explain("read", path, err)
 }
 
-func readNames(dir int) (names []string, err error) {
+func readNames(dir int) ([]string, error) {
 	fd, err := unix.Openat(dir, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	var buffer [16 << 10]byte
-	for {
-		n, err := retryInt(func() (int, error) { return unix.Getdents(fd, buffer[:]) })
-		if n <= 0 {
-			slices.Sort(names)
-			return names, err
-		}
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
-	}
+	file := os.NewFile(uintptr(fd), ".")
+	defer file.Close()
+	names, err := file.Readdirnames(0)
+	slices.Sort(names)
+	return names, linux.Cause(err)
 }
 
 // Attribute returns a short extended attribute of a directory, or nothing if it has none.

@@ -62,6 +62,7 @@ func (r *Root) Scan(old Listing, skips func(dir string) bool, meter *Meter) (Lis
 }
 
 // Clock returns the earliest time, in nanoseconds, that a file changed from now on can get.
+// Any margin beyond that would take the user's last save for the jail's work.
 func Clock() int64 {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
@@ -76,6 +77,7 @@ func (e Entry) ChangedSince(when int64) bool {
 	return e.Ctime == 0 || e.Ctime >= when
 }
 
+// clearRacyCtime is for a file that could change again within the same tick of the clock.
 func (s *scanner) clearRacyCtime(e Entry) Entry {
 	if e.ChangedSince(s.began) {
 		e.Ctime = 0
@@ -88,7 +90,8 @@ func (s *scanner) read(path string, untouched bool) {
 	old, known := s.old[path]
 	items, subdirs, err := s.list(path, old, untouched && known)
 	s.mu.Lock()
-	if s.new[path] = items; err != nil && !gone(err) && s.err == nil {
+	s.new[path] = items
+	if err != nil && !gone(err) && s.err == nil {
 		s.err = s.root.explain("read", path, err)
 	}
 	s.mu.Unlock()
@@ -126,10 +129,7 @@ func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, s
 		}
 		items = make([]Item, len(names))
 		for i, name := range names {
-			items[i].Name = name
-			if j, found := Find(old, name); found {
-				items[i] = old[j]
-			}
+			items[i] = Item{name, entryIn(old, name)}
 		}
 	}
 	for i := range items {
@@ -139,7 +139,8 @@ func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, s
 		}
 		if !untouched {
 			if shared {
-				items, shared = slices.Clone(items), false
+				items = slices.Clone(items)
+				shared = false
 			}
 			items[i].Entry = now
 		}
@@ -161,11 +162,13 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 	} else if err != nil {
 		return Entry{}, false, err
 	}
-	if now = entryOf(&stat); !now.IsDir() && it.Untouched(now) {
+	now = entryOf(&stat)
+	if !now.IsDir() && it.Untouched(now) {
 		return now, true, nil
 	}
 	path = Join(path, it.Name)
-	if now, err = s.root.describe(dir, it.Name, path, &stat); gone(err) || errors.Is(err, unix.EINVAL) {
+	now, err = s.root.describe(dir, it.Name, path, &stat)
+	if gone(err) || errors.Is(err, unix.EINVAL) {
 		return Entry{}, false, nil // The link has just been replaced.
 	} else if err != nil {
 		return Entry{}, false, err
@@ -185,8 +188,12 @@ func Find(items []Item, name string) (int, bool) {
 // Get returns the entry at a path.
 func (l Listing) Get(path string) Entry {
 	dir, name := Split(path)
-	if i, found := Find(l[dir], name); found {
-		return l[dir][i].Entry
+	return entryIn(l[dir], name)
+}
+
+func entryIn(items []Item, name string) Entry {
+	if i, found := Find(items, name); found {
+		return items[i].Entry
 	}
 	return Entry{}
 }
@@ -204,11 +211,7 @@ func (l Listing) Touched(old Listing) (changes []Change) {
 			continue
 		}
 		for _, it := range items {
-			var was Entry
-			if i, found := Find(old[dir], it.Name); found {
-				was = old[dir][i].Entry
-			}
-			if !was.Untouched(it.Entry) {
+			if was := entryIn(old[dir], it.Name); !was.Untouched(it.Entry) {
 				changes = append(changes, Change{Path: Join(dir, it.Name), From: was, To: it.Entry})
 			}
 		}
@@ -218,7 +221,7 @@ func (l Listing) Touched(old Listing) (changes []Change) {
 			continue
 		}
 		for _, it := range items {
-			if _, found := Find(l[dir], it.Name); !found {
+			if !entryIn(l[dir], it.Name).Exists() {
 				changes = append(changes, Change{Path: Join(dir, it.Name), From: it.Entry})
 			}
 		}
