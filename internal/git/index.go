@@ -106,9 +106,9 @@ func HasContent(path, id string) bool {
 // readIndex copies the cached trees to trees. For a split index it returns the id of the shared half.
 func readIndex(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntry)) (shared []byte, err error) {
 	const (
-		statSize, modeOffset  = 40, 24
-		extended, lengthMask  = 0x4000, 0xfff
-		typeMask, gitlinkType = 0o170000, 0o160000
+		statSize, modeOffset = 40, 24
+		extended, lengthMask = 0x4000, 0xfff
+		gitlink              = 0o160000
 	)
 	r := bufio.NewReaderSize(from, 64<<10)
 	var header [12]byte
@@ -151,7 +151,7 @@ func readIndex(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntr
 		if version < 4 {
 			_, _ = r.Discard((8 - (size+len(tail))%8) % 8)
 		}
-		visit(IndexEntry{name, fixed[statSize : statSize+idSize], mode&typeMask == gitlinkType, uint64(mode)<<32 | marks})
+		visit(IndexEntry{name, fixed[statSize : statSize+idSize], mode&unix.S_IFMT == gitlink, uint64(mode)<<32 | marks})
 	}
 	return readExtensions(r, idSize, trees)
 }

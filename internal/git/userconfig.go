@@ -52,8 +52,7 @@ func CopyUserConfig(u linux.User, locate Locate, prefix string) UserConfig {
 		files = []string{only}
 	}
 	for _, path := range files {
-		entries := c.read(path)
-		c.Main = append(c.Main, entries...)
+		c.Main = append(c.Main, c.read(path)...)
 	}
 	return c.UserConfig
 }
@@ -194,8 +193,7 @@ func hasLogin(text string) bool {
 		if !found {
 			return false
 		}
-		authority, _, _ := strings.Cut(rest, "/")
-		authority, _, _ = strings.Cut(authority, " ")
+		authority := rest[:strings.IndexAny(rest+"/", "/ ")]
 		login, _, hasUser := strings.Cut(authority, "@")
 		if hasUser && (strings.Contains(login, ":") || !strings.HasSuffix(scheme, "ssh")) {
 			return true

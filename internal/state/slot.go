@@ -33,7 +33,7 @@ func TakeSlot(project string) (*Slot, error) {
 	}
 }
 
-// Layer readies the directories for a cache at path. It returns their parent, which
+// Layer makes the directories for a cache at path. It returns their parent, which
 // holds "upper", and for an overlay "work".
 func (s *Slot) Layer(path string, overlay bool) (string, error) {
 	dir := s.dir + "/" + Name(path)

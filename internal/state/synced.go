@@ -24,7 +24,7 @@ type Synced struct {
 	Kept string
 	// ReadOnly keeps the jail's changes out of the store.
 	ReadOnly bool
-	// Login is set for an agent's, and is the only part that crosses. A new one is kept even
+	// Login, if set, picks the only part of the file that is carried. A new login is kept even
 	// if ReadOnly is set, since the old one's refresh token is spent.
 	Login Login
 
@@ -32,7 +32,7 @@ type Synced struct {
 	agreed *version
 }
 
-// Login finds one in a file. Both methods return nil for nothing.
+// Login finds an agent's login in a file. Both methods return nil for nothing.
 type Login interface {
 	Extract(file []byte) ([]byte, error)
 	Replace(file, login []byte) []byte

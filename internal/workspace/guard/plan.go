@@ -44,11 +44,8 @@ type Protection struct {
 	Reason string
 }
 
-// Reasons for a protection that callers tell apart.
-const (
-	ReasonProtect = byProfile
-	ReasonEnv     = "it is an untracked .env file"
-)
+// ReasonEnv is the one Reason that callers tell from the others.
+const ReasonEnv = "it is an untracked .env file"
 
 // Plan is what the guard found before a run. Making one changes nothing.
 type Plan struct {
@@ -190,7 +187,7 @@ func (p *Plan) protectItems() {
 			delete(p.scan.items, path)
 			continue
 		}
-		reason := ReasonProtect
+		reason := byProfile
 		if it.by != byProfile {
 			reason = "it is run by " + it.by + " on the host"
 		}
@@ -199,7 +196,7 @@ func (p *Plan) protectItems() {
 	p.Pins = p.scan.gitDirs
 }
 
-// Unplanted says who would run a file that does not exist yet, if a jail made it.
+// Unplanted says who on the host would run a file that does not exist yet, if a jail made it.
 func (p *Plan) Unplanted(path string) (by string, ok bool) {
 	if p.scope.protect.Covers(path, true) {
 		return byProfile, true

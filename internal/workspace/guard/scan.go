@@ -27,7 +27,7 @@ type item struct {
 	kind kind
 	by   string
 	mode fs.FileMode
-	// late is true in a repository that an index came to link to during the run.
+	// late is true in a nested repository that was added to an index during the run.
 	late bool
 }
 

@@ -28,7 +28,7 @@ type sweeper struct {
 	lister  *linux.Lister
 	indexes indexCache
 
-	// quarantined is by this sweeper, and adopted is what the user restored meanwhile.
+	// quarantined is what this sweeper renamed, and adopted is what the user restored meanwhile.
 	quarantined []Quarantined
 	adopted     []string
 }
@@ -58,7 +58,7 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 	return nil, errors.New("guarded files keep appearing")
 }
 
-// quarantineNew is sure that an item in certain was not there at the start.
+// quarantineNew takes the items in certain for new, since the plan looked there too. The others must prove to be.
 func (w *sweeper) quarantineNew(s *scan, certain map[string]item) (changed bool, err error) {
 	var restored map[string]string
 	for _, path := range sortedKeys(s.items) {

@@ -42,7 +42,7 @@ func Open(s state.Store, root string) *History {
 // Exists reports whether anything was ever kept.
 func (h *History) Exists() bool { return unix.Access(h.dir, unix.F_OK) == nil }
 
-// locked does one step of work.
+// locked does one step of work under the history's lock, and gives its error a hint.
 func (h *History) locked(doing string, work func(*tree.Meter) error) error {
 	meter := new(tree.Meter)
 	defer h.showProgress(doing, meter)()

@@ -89,7 +89,7 @@ func (h *History) PlanApply(r *Run, paths []string) (*Plan, error) {
 	})
 }
 
-// SkipConflicts readies a plan to be done in spite of them. Git's files only make sense together.
+// SkipConflicts makes a plan safe to do in spite of its conflicts. Git's files only make sense together.
 func (p *Plan) SkipConflicts() {
 	if slices.ContainsFunc(p.Conflicts, p.Run.InGit) {
 		p.Todo = slices.DeleteFunc(p.Todo, p.Run.InGit)

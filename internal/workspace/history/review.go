@@ -23,7 +23,7 @@ const guardKind = "guard"
 // Upper is the directory that takes the jail's writes to a tree. Beside it is "work".
 func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upper" }
 
-// Review readies an overlay's layers for each tree, and reads none of the workspace. guard
+// Review makes an overlay's layers for each tree, and reads none of the workspace. guard
 // says what will be quarantined when the changes are applied.
 func (h *History) Review(id string, w workspace.Workspace, command []string, guard []state.Row) (*Session, error) {
 	s := h.newSession(id, Review, w, command)

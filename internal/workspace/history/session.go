@@ -14,8 +14,8 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
-// heartbeat is how often a run shows that it lives. After a kill, what has changed since
-// is the user's.
+// heartbeat is how often a run records that it is alive. After a kill, what changed after
+// the last heartbeat is the user's.
 const heartbeat = time.Second
 
 // Session is a checkpoint or a review whose command is running.
@@ -24,7 +24,7 @@ type Session struct {
 	history *History
 	runLock *os.File
 	stop    chan struct{}
-	// before is a checkpoint's, and index is git's as a review found it.
+	// before is the workspace when a checkpoint began. index is git's index when a review began.
 	before *snapshot
 	index  *os.File
 }

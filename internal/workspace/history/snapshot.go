@@ -94,8 +94,8 @@ func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, change
 	return s, changed, nil
 }
 
-// reusable leaves out the packs that are damaged, and those that are mostly of no more
-// use, so that they can go in time. Their files are copied again.
+// reusable leaves out the packs that are damaged or mostly unused, so that pruning can
+// remove them later. Their files are copied again.
 func (h *History) reusable(old, s *snapshot) map[uint64]bool {
 	const maxSmallPacks = 64
 	live := map[uint64]int64{}
@@ -136,7 +136,7 @@ func (s *snapshot) copyFiles(old *snapshot, reusable map[uint64]bool, rs roots, 
 	return used, nil
 }
 
-// keepOnce reads a file that may only have been touched, before it copies it.
+// keepOnce reuses the old copy of a file that was only touched.
 func keepOnce(p *packer, root *tree.Root, path string, e *tree.Entry, was tree.Entry, reusable map[uint64]bool) error {
 	if reusable[was.Pack] && was.Size == e.Size {
 		if err := root.Measure(path, e, p.meter, nil); err != nil {

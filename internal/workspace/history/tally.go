@@ -57,7 +57,7 @@ func (t Tally) String() string {
 // Changed reports whether the run has changed anything.
 func (r *Run) Changed() bool { return r.Tally != Tally{} }
 
-// isMass takes emptying a file for deleting it, and moving one for neither.
+// isMass reports a mass deletion. A file that was emptied counts as deleted, and one that was moved does not.
 func (r *Run) isMass(changes []tree.Change, before tree.Listing) bool {
 	const many, share, few = 500, 3, 3
 	arrived := map[tree.Sum]bool{}

@@ -24,11 +24,11 @@ type Entry struct {
 	// The times are in nanoseconds. Ctime is 0 if the file could change again unnoticed.
 	Mtime, Ctime int64
 	Inode        uint64
-	// Target is a link's.
+	// Target is where a link leads.
 	Target string
 	// Sum is a regular file's content, and is zero until that has been read.
 	Sum Sum
-	// Staged is what a git index lists. Git rewrites that file without changing this.
+	// Staged sums the entries of a git index. It stays the same when git only refreshes the file.
 	Staged uint64
 	// Pack and Offset say where a copy of the content is kept, if Pack is not 0.
 	Pack   uint64
