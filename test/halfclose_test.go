@@ -118,7 +118,7 @@ func TestHalfCloseToASecretsHost(t *testing.T) {
 	// Clients that have gone, more than the limit of 256, must not keep their requests.
 	for range cap(cancelled) {
 		conn, _ := request()
-		conn.Close()
+		_ = conn.Close()
 	}
 	for range cap(cancelled) {
 		receive(t, cancelled)
@@ -169,7 +169,7 @@ func TestHalfCloseOfAWebSocketToASecretsHost(t *testing.T) {
 		return conn
 	}
 	for range 300 {
-		open().Close()
+		_ = open().Close()
 	}
 	conn := open()
 	fmt.Fprint(conn, "last words")

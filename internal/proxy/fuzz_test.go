@@ -66,7 +66,7 @@ func FuzzPreamble(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		// What a server would take the name for.
 		var name string
-		_ = tls.Server(readOnly{reader: bytes.NewReader(stream)}, &tls.Config{GetConfigForClient: func(h *tls.ClientHelloInfo) (*tls.Config, error) {
+		_ = tls.Server(readOnly{rewound{reader: bytes.NewReader(stream)}}, &tls.Config{GetConfigForClient: func(h *tls.ClientHelloInfo) (*tls.Config, error) {
 			name = h.ServerName
 			return nil, io.EOF
 		}}).Handshake()

@@ -40,7 +40,7 @@ func readPreamble(client io.Reader) (pre preamble, err error) {
 	read := bytes.NewBuffer(pre.data)
 	stream := io.MultiReader(bytes.NewReader(pre.data), io.TeeReader(io.LimitReader(client, maxHello), read))
 	err = errBadHello
-	_ = tls.Server(readOnly{reader: stream}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	_ = tls.Server(readOnly{rewound{reader: stream}}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		pre.serverName, err = hello.ServerName, nil
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
@@ -72,12 +72,8 @@ func beginsTLS(data []byte) (isTLS, known bool) {
 }
 
 // readOnly lets the library read, and drops the alert that it answers with.
-type readOnly struct {
-	net.Conn
-	reader io.Reader
-}
+type readOnly struct{ rewound }
 
-func (c readOnly) Read(p []byte) (int, error)  { return c.reader.Read(p) }
 func (c readOnly) Write(p []byte) (int, error) { return len(p), nil }
 
 // rewound is a connection with its opening put back.

@@ -201,7 +201,8 @@ func (t *syntheticAddresses) add(name endpoint.Name, isRule func(netip.Addr) boo
 		t.byName, t.byAddr = map[endpoint.Name]*syntheticAddress{}, map[netip.Addr]*syntheticAddress{}
 	}
 	for {
-		if t.last++; t.last < policy.FirstNumber || t.last > policy.LastNumber {
+		t.last++
+		if t.last < policy.FirstNumber || t.last > policy.LastNumber {
 			t.last = policy.FirstNumber
 		}
 		if v4, v6 := policy.IPv4.Address(t.last), policy.IPv6.Address(t.last); t.byAddr[v4] == nil && !isRule(v4) && !isRule(v6) {

@@ -140,7 +140,7 @@ func FuzzConnectReply(f *testing.F) {
 	upstream := policy.ReadUpstreams(map[string]string{"ALL_PROXY": "proxy.test"}).Choose(target)
 	f.Fuzz(func(t *testing.T, reply string) {
 		rest := strings.NewReader(reply)
-		if askUpstream(readOnly{reader: rest}, upstream, target) != nil {
+		if askUpstream(readOnly{rewound{reader: rest}}, upstream, target) != nil {
 			return
 		}
 		header := strings.ReplaceAll(reply[:len(reply)-rest.Len()], "\r\n", "\n")

@@ -75,6 +75,7 @@ func (rs *Rules) Decide(e endpoint.Endpoint) (v Verdict) {
 	return v
 }
 
+// DenyRule returns the first entry that denies the endpoint, or nil.
 func (rs *Rules) DenyRule(e endpoint.Endpoint) *Rule {
 	if i := slices.IndexFunc(rs.Deny, func(r Rule) bool { return r.Denies(e) }); i >= 0 {
 		return &rs.Deny[i]

@@ -101,10 +101,12 @@ func TestSocketRequests(t *testing.T) {
 			if r.Optional != (r.Addr.Addr().Is6() || r.Kind == spec.ResetWatcher) {
 				t.Errorf("%v: optional is %v", r, r.Optional)
 			}
-			if r.Kind == spec.Listener {
+			switch r.Kind {
+			case spec.Listener:
 				words = append(words, r.Addr.String())
-			} else if r.Kind == spec.Routes {
+			case spec.Routes:
 				words = append(words, "routes")
+			default:
 			}
 		}
 		return strings.Join(words, " ")

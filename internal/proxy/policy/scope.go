@@ -12,6 +12,7 @@ import (
 // Scope is how far inward an address lies.
 type Scope int
 
+// The scopes, from the outermost.
 const (
 	ScopePublic Scope = iota
 	// ScopePrivate is a company's or a home's network.

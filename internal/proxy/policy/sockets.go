@@ -80,20 +80,23 @@ func (rs *Rules) FixedAddresses(rule endpoint.Rule) (addresses []netip.AddrPort)
 func (rs *Rules) ListensEverywhere(port endpoint.Port) bool { return rs.Public && port.IsWeb() }
 
 // The jail's addresses are in 198.18.0.0/15, which is set aside for benchmarks, and in
-// fd63:6f72:646f::/64. Number 1 is the jail itself, and the rest stand in for names.
+// fd63:6f72:646f::/64. Number 1 is the jail itself, and the rest are synthetic addresses for names.
 const (
 	OwnNumber   = 1
 	FirstNumber = 2
 	LastNumber  = 1<<17 - 2
 )
 
+// Family is a version of IP.
 type Family int
 
+// The families, which also index arrays.
 const (
 	IPv4 Family = iota
 	IPv6
 )
 
+// FamilyOf takes an address that is not IPv4 in IPv6.
 func FamilyOf(addr netip.Addr) Family {
 	if addr.Is4() {
 		return IPv4
@@ -101,6 +104,7 @@ func FamilyOf(addr netip.Addr) Family {
 	return IPv6
 }
 
+// Address returns the jail's address with that number.
 func (f Family) Address(number uint32) netip.Addr {
 	if f == IPv4 {
 		return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, 198<<24|18<<16+number)))
@@ -110,8 +114,10 @@ func (f Family) Address(number uint32) netip.Addr {
 	return netip.AddrFrom16(b)
 }
 
+// Loopback returns the address of localhost.
 func (f Family) Loopback() netip.Addr { return Loopbacks()[f] }
 
+// Loopbacks returns that address in each family.
 func Loopbacks() []netip.Addr {
 	return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 }

@@ -33,6 +33,7 @@ func (p Upstreams) NeedTrust() bool {
 	return slices.ContainsFunc([]*Upstream{p.plain, p.other}, func(p *Upstream) bool { return p != nil && p.URL.Scheme == "https" })
 }
 
+// Upstream is a proxy that the host uses.
 type Upstream struct {
 	URL *url.URL
 	// Variable names it in messages, since the URL may hold a password.
