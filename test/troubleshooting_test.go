@@ -44,10 +44,19 @@ func (c trouble) reproduce(w *world, names *strings.Replacer) {
 	flags := names.Replace(strings.ReplaceAll(c.fix, "PATH", c.path))
 	if !strings.HasPrefix(c.fix, "-") {
 		flags = ""
-		w.write(w.project+"/profiles.toml", "[profile.default]\n"+c.fix+"\n")
-		w.bare("cordon trust").succeeds()
+		w.addToProjectProfile(c.fix)
 	}
 	w.bare("cordon run -q " + flags + command).succeeds()
+}
+
+// addToProjectProfile adds "TABLE.KEY = VALUE" to the file that cordon init writes, as the page says to.
+func (w *world) addToProjectProfile(setting string) {
+	w.t.Helper()
+	table, line, _ := strings.Cut(setting, ".")
+	header := "[profile.default." + table + "]\n"
+	before, after, _ := strings.Cut(w.bare("cordon init >&2 && cat profiles.toml").succeeds().stdout, header)
+	w.write(w.project+"/profiles.toml", before+header+line+"\n"+after)
+	w.bare("cordon trust").succeeds()
 }
 
 // withWebServer returns a host on which api.test is a server with the handler.

@@ -10,7 +10,7 @@ func TestAgentFollowsTheTutorial(t *testing.T) {
 	a, _ := realAgents["claude"].setUp(t, tutorialFix)
 	a.bare(`echo 'echo "Helo, world"' >greet.sh && git add greet.sh && git commit -qm greeting`).succeeds()
 
-	a.bare("cordon run " + tutorialAgent).succeeds().says("profiles: base, claude", "with a checkpoint").omits("warning")
+	a.bare("cordon run "+tutorialAgent).succeeds().says("profiles: base, claude", "with a checkpoint").omits("warning")
 	a.bare("sh greet.sh").prints("Hello, world")
 	a.bare("cordon undo --yes").succeeds().shows("  restore  greet.sh\n")
 	a.bare("sh greet.sh").prints("Helo, world")
