@@ -175,3 +175,11 @@ func TestWorkspaceIsNeverRootOrHome(t *testing.T) {
 	w.holds(w.project+"/made", "")
 	w.in(w.home).withFlags("--workspace", "project").run("pwd").prints(w.project)
 }
+
+func TestToolchainSettingsThatDoNotParseAreNamed(t *testing.T) {
+	w := newWorld(t).withFlags("-p", "node")
+	w.write(w.home+"/.yarnrc.yml", "{enableScripts: false, npmAuthToken: "+secret+"}")
+	w.sh("cat ~/.yarnrc.yml").prints("enableScripts: false").omits("warning")
+	w.write(w.home+"/.yarnrc.yml", "{enableScripts: false, npmAuthToken: "+secret)
+	w.sh("cat ~/.yarnrc.yml").fails().says("warning: some node settings were left out: .yarnrc.yml cannot be parsed").omits(secret)
+}

@@ -111,7 +111,10 @@ func (g *grants) addToolchains() {
 	inside := func(name string) string { return g.env[name] }
 	for _, t := range g.toolchains() {
 		for _, s := range t.Settings {
-			text := s.Filter(g.readSettings(s.From))
+			text, err := s.Clean(g.readSettings(s.From))
+			if err != nil {
+				g.warn("some %s settings were left out: %v", t.Name, err)
+			}
 			if s.From == toolchain.GoEnvFile {
 				g.goSettings = toolchain.GoSettings(text)
 			}

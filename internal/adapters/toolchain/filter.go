@@ -28,12 +28,6 @@ func (s Settings) Clean(text string) (string, error) {
 	return kept, nil
 }
 
-// Filter is Clean for a caller that cannot report an error.
-func (s Settings) Filter(text string) string {
-	kept, _ := s.Clean(text)
-	return kept
-}
-
 // MatchesAny reports whether a key fits one of the patterns, in which * stands for any text.
 func MatchesAny(key string, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool { return pattern.MatchName(p, key) })

@@ -115,7 +115,7 @@ func FuzzLineFormats(f *testing.F) {
 			return
 		}
 		for _, file := range []string{"go/env", ".npmrc", "pip.conf"} {
-			if got := settingsFor(t, file).Filter(text + "\npassword=canary\n"); strings.Contains(got, "canary") {
+			if got, _ := settingsFor(t, file).Clean(text + "\npassword=canary\n"); strings.Contains(got, "canary") {
 				t.Errorf("%s: %q gives %q", file, text, got)
 			}
 		}
