@@ -301,22 +301,56 @@ func TestCheckpointLeavesOutOnlyWhatGitIgnores(t *testing.T) {
 	}
 }
 
-// FuzzIgnored may find fewer directories ignored than git does, and never more.
+// newIgnoreCheck returns a check that may find fewer directories ignored than git does, and never more.
+func newIgnoreCheck(t testing.TB) func(t *testing.T, top, below string) (ignored bool) {
+	p := newProject(t, "git init -q --template=; mkdir -p a/target; touch a/target/f")
+	root, err := tree.Open(p.root)
+	fixture.Must(t, err)
+	return func(t *testing.T, top, below string) bool {
+		fixture.Write(t, p.root+"/.gitignore", top)
+		fixture.Write(t, p.root+"/a/.gitignore", below)
+		ignored := newIgnored(&Run{}, root).has("a/target")
+		if ignored && fixture.Git(t, p.root, "ls-files", "--others", "--exclude-standard", "a/target") != "" {
+			t.Errorf("git does not ignore a/target with %q and %q", top, below)
+		}
+		return ignored
+	}
+}
+
+func TestPropertyWhatIsLeftOutIsIgnoredByGit(t *testing.T) {
+	parts := strings.Split(`a|a/|target|target|t|arget|/|/|*|*|**|**/|/**|?|[|]|[a-z]|[!x]|[^/]|[]t]|[t-]|[z-a]|!|#| |\|{|}|,|.`+"|\r|\t", "|")
+	check := newIgnoreCheck(t)
+	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		ignored := 0
+		for range 40 {
+			line := ""
+			for range 1 + random.IntN(4) {
+				line += parts[random.IntN(len(parts))]
+			}
+			for _, files := range [][2]string{{line, ""}, {"", line}, {"target\n!" + line, ""}} {
+				if check(t, files[0], files[1]) {
+					ignored++
+				}
+			}
+		}
+		if ignored == 0 {
+			t.Error("nothing was ignored, so git was never asked")
+		}
+	})
+}
+
 func FuzzIgnored(f *testing.F) {
 	for _, rules := range []string{"target", "a/*\n!target/", "**/a/target\r\n", "# target\n\\!x\nt[a-c]rge? ", "{target,x}", "a/**\n!**/t*"} {
 		f.Add(rules, "")
 		f.Add("target", rules)
 	}
-	p := newProject(f, "git init -q --template=; mkdir -p a/target; touch a/target/f")
-	root, err := tree.Open(p.root)
-	fixture.Must(f, err)
-	f.Fuzz(func(t *testing.T, top, below string) {
-		fixture.Write(t, p.root+"/.gitignore", top)
-		fixture.Write(t, p.root+"/a/.gitignore", below)
-		if newIgnored(&Run{}, root).has("a/target") && fixture.Git(t, p.root, "ls-files", "--others", "--exclude-standard", "a/target") != "" {
-			t.Errorf("git does not ignore a/target with %q and %q", top, below)
-		}
-	})
+	for _, line := range strings.Fields("/a[!x]target /a[/]target /a[+-9]target /a** /** a/target** a/target/**/ a/target// **target " +
+		"a/t**/ /a**/ a**/**/target []t]arget [a-c-u]arget [t-a]arget target/**/**/") {
+		f.Add(line, "")
+		f.Add("target\n!"+line, "")
+	}
+	check := newIgnoreCheck(f)
+	f.Fuzz(func(t *testing.T, top, below string) { check(t, top, below) })
 }
 
 func FuzzPackedRefs(f *testing.F) {

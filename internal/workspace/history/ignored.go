@@ -71,7 +71,7 @@ func (g ignored) has(dir string) bool {
 			if negated && (match || !certain) {
 				return false
 			}
-			found = found || match && line[0] != '#'
+			found = found || match && certain && line[0] != '#'
 		}
 	}
 	return found && g.tracked() != nil && !g.tracked()[dir]
@@ -85,11 +85,13 @@ func matchIgnore(line, dir string) (match, certain bool) {
 	} else if strings.HasSuffix(glob, "/**") {
 		glob += "/*" // To git, that is not the directory itself.
 	}
-	if strings.ContainsAny(glob, "\\{\r\x00") || strings.Contains(glob, "[:") || strings.Contains(glob, "***") {
+	starsInName := strings.Count(glob, "**") != strings.Count("/"+strings.ReplaceAll(glob, "/", "//")+"/", "/**/")
+	if strings.ContainsAny(glob, "\\{\r\x00") || strings.Contains(glob, "[:") || starsInName {
 		return false, false
 	}
 	match, err := doublestar.Match(strings.TrimPrefix(glob, "/"), dir)
-	return match, err == nil
+	// A class can match a slash here, and never does in git.
+	return match, err == nil && (!match || !strings.Contains(glob, "[") || !strings.Contains(dir, "/"))
 }
 
 // leaveOutLarge goes by what would have to be copied now. Of a directory that no tool
