@@ -92,15 +92,12 @@ func (cs *clients) sweepAgain() {
 // have been passed on. It reports whether any slot is about to come free.
 func (cs *clients) closeAbandoned() (found bool) {
 	cs.mu.Lock()
-	ended := map[string]map[*client]bool{}
-	for c, halfClosed := range cs.open {
+	ended := map[string][]*client{}
+	for c := range cs.open {
 		if c.ctx.Err() != nil {
 			found = true
 		} else if ready(c.conn, unix.POLLRDHUP) {
-			if ended[c.procDir] == nil {
-				ended[c.procDir] = map[*client]bool{}
-			}
-			ended[c.procDir][c] = halfClosed
+			ended[c.procDir] = append(ended[c.procDir], c)
 		}
 	}
 	cs.mu.Unlock()
@@ -110,15 +107,15 @@ func (cs *clients) closeAbandoned() (found bool) {
 		if err != nil {
 			continue
 		}
-		for c, halfClosed := range group {
-			if held[portPair{portOf(c.conn.RemoteAddr()), portOf(c.conn.LocalAddr())}] {
-				continue
-			}
-			found = true
-			if halfClosed {
+		cs.mu.Lock()
+		for _, c := range group {
+			gone := !held[portPair{portOf(c.conn.RemoteAddr()), portOf(c.conn.LocalAddr())}]
+			found = found || gone
+			if gone && cs.open[c] {
 				c.cancel()
 			}
 		}
+		cs.mu.Unlock()
 	}
 	return found
 }

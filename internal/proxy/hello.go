@@ -40,7 +40,8 @@ func readPreamble(client io.Reader) (pre preamble, err error) {
 	read := bytes.NewBuffer(pre.data)
 	stream := io.MultiReader(bytes.NewReader(pre.data), io.TeeReader(io.LimitReader(client, maxHello), read))
 	err = errBadHello
-	_ = tls.Server(readOnly{rewound{reader: stream}}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	conn := readOnly{rewound{reader: stream}}
+	_ = tls.Server(conn, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		pre.serverName, err = hello.ServerName, nil
 		return nil, errors.ErrUnsupported
 	}}).Handshake()
