@@ -122,7 +122,7 @@ func (g *grants) addEndpoint(name string, e agent.Endpoint, setup *agent.Setup) 
 		return
 	}
 	entry := profiles.Entry{Value: address.Host, Origin: profiles.AgentOrigin(name)}
-	g.policy.Network.Allow = append(slices.Clip(g.policy.Network.Allow), entry)
+	g.policy.Network.Allow = append(g.policy.Network.Allow, entry)
 
 	for _, variable := range e.Secrets {
 		s := g.policy.Secrets[variable]
@@ -132,7 +132,7 @@ func (g *grants) addEndpoint(name string, e agent.Endpoint, setup *agent.Setup) 
 		case address.Scheme == "http" && hasValue:
 			g.warn("%s is plain HTTP, so it gets only a placeholder for %s; to send the real key, add --env %[2]s", address.Host, variable)
 		case address.Scheme == "https" && (hasValue || len(s.Hosts) > 0):
-			s.Hosts = append(slices.Clip(s.Hosts), entry)
+			s.Hosts = append(s.Hosts, entry)
 			s.Optional = cmp.Or(s.Optional, new(true))
 			g.policy.Secrets[variable] = s
 		}

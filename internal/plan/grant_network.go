@@ -25,14 +25,7 @@ type Network struct {
 }
 
 // Network returns a copy.
-func (p *Plan) Network() Network {
-	n := p.network
-	n.Rules.Allow = slices.Clone(n.Rules.Allow)
-	n.Rules.Deny = slices.Clone(n.Rules.Deny)
-	n.Rules.Publish = slices.Clone(n.Rules.Publish)
-	n.Secrets = slices.Clone(n.Secrets)
-	return n
-}
+func (p *Plan) Network() Network { return clone(p.network) }
 
 // Proxied is false in the modes that have no proxy.
 func (n Network) Proxied() bool {

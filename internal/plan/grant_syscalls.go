@@ -17,12 +17,7 @@ type syscalls struct {
 }
 
 // Syscalls returns what the seccomp filter is made from.
-func (p *Plan) Syscalls() seccomp.Options {
-	o := p.syscalls.options
-	o.Allow = slices.Clone(o.Allow)
-	o.Deny = slices.Clone(o.Deny)
-	return o
-}
+func (p *Plan) Syscalls() seccomp.Options { return clone(p.syscalls.options) }
 
 func (g *grants) addSyscalls() (err error) {
 	s, abi := &g.syscalls, g.host.ABI

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -97,11 +98,10 @@ type inputs struct {
 }
 
 func newInputs(policy *profiles.Policy, host Host, options Options) *inputs {
-	in := &inputs{policy: *policy, host: host, options: options, homes: host.User.Homes(host.Files)}
-	in.policy.Env.Set = maps.Clone(policy.Env.Set)
-	in.policy.Secrets = map[string]profiles.Secret{}
-	maps.Copy(in.policy.Secrets, policy.Secrets)
-	in.options.Args = slices.Clone(options.Args)
+	in := &inputs{policy: clone(*policy), host: host, options: clone(options), homes: host.User.Homes(host.Files)}
+	if in.policy.Secrets == nil {
+		in.policy.Secrets = map[string]profiles.Secret{}
+	}
 	if options.LandlockOnly {
 		in.scratch = filepath.Join(in.tempDir(), "cordon-"+host.Nonce)
 	}
@@ -161,3 +161,40 @@ func (in *inputs) holdsHome(dir string) bool {
 }
 
 func (in *inputs) secretNames() []string { return slices.Sorted(maps.Keys(in.policy.Secrets)) }
+
+// clone copies all that exported fields, slices, maps and pointers lead to. A Plan takes its
+// inputs and hands out its parts this way, so that no caller can change it.
+func clone[T any](value T) T {
+	detach(reflect.ValueOf(&value).Elem())
+	return value
+}
+
+func detach(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case !v.CanSet() || v.IsZero():
+	case kind == reflect.Struct:
+		for i := range v.NumField() {
+			detach(v.Field(i))
+		}
+	case kind == reflect.Slice:
+		v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
+		for i := range v.Len() {
+			detach(v.Index(i))
+		}
+	case kind == reflect.Pointer:
+		v.Set(detached(v.Elem()).Addr())
+	case kind == reflect.Map:
+		own := reflect.MakeMap(v.Type())
+		for key, value := range v.Seq2() {
+			own.SetMapIndex(key, detached(value))
+		}
+		v.Set(own)
+	}
+}
+
+func detached(v reflect.Value) reflect.Value {
+	own := reflect.New(v.Type()).Elem()
+	own.Set(v)
+	detach(own)
+	return own
+}

@@ -89,14 +89,10 @@ func (p *Plan) Label() string {
 func (p *Plan) Warnings() []string { return slices.Clone(p.warnings) }
 
 // Options are those that the plan was made with.
-func (p *Plan) Options() Options {
-	o := p.options
-	o.Args = slices.Clone(o.Args)
-	return o
-}
+func (p *Plan) Options() Options { return clone(p.options) }
 
 // Workspace is the tree that the jail works on.
-func (p *Plan) Workspace() workspace.Workspace { return p.host.Workspace }
+func (p *Plan) Workspace() workspace.Workspace { return clone(p.host.Workspace) }
 
 // Store is where the run keeps what it leaves for the next.
 func (p *Plan) Store() state.Store { return p.host.Store }
