@@ -167,3 +167,27 @@ func TestNoNamespacesKeepsStateAndCheckpoints(t *testing.T) {
 	w.bare("cordon undo").succeeds()
 	w.holds(w.project+"/README", "hello\n")
 }
+
+// The watcher holds init's socket open, so the supervisor would wait for it for ever.
+func TestNoNamespacesSignalWatcherDiesWithInit(t *testing.T) {
+	w := newWorld(t).withoutNamespaces()
+	// A script around cordon is what the watcher is for.
+	script := `"$0" run -q --no-namespaces sh -c 'echo "init=$PPID."; exec sleep 600'; echo "status=$?."`
+	term := w.onTerminal(w.command("sh", "-c", script, cordon))
+	term.expect("init=")
+	init := term.expect(".")
+	children := processesWith("status", "\nPPid:\t"+init+"\n")
+	if len(children) != 2 {
+		t.Fatalf("init has the children %q, and should have the command and the watcher", children)
+	}
+	pid, err := strconv.Atoi(init)
+	must(t, err)
+	must(t, unix.Kill(pid, unix.SIGKILL))
+	term.expect("status=")
+	for _, child := range children {
+		eventually(t, "the end of "+child, func() bool {
+			cmdline, _ := os.ReadFile(child + "/cmdline")
+			return len(cmdline) == 0
+		})
+	}
+}

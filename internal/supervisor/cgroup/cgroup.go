@@ -42,7 +42,7 @@ const period = 100_000
 type Group struct {
 	// Notice tells of a change to the host that outlasts the run, if there was one.
 	Notice string
-	dir string
+	dir    string
 	// made is false for systemd's, which it removes by itself.
 	made bool
 }
