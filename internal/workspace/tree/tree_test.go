@@ -206,7 +206,7 @@ func TestApplySyncsWhatItWrote(t *testing.T) {
 	few := func() pair { return newPair(t, "mkdir d e; echo old >e/gone", "mkdir d e; echo new >d/f") }
 	p := few()
 	trace := fixture.Strace(t, p.dir, "-e", "trace=fsync,/^renameat")
-	afterWriting := trace[strings.LastIndex(trace, "renameat"):]
+	afterWriting := trace[strings.LastIndex(trace, `".temp"`):]
 	for _, path := range []string{"d/f", "d", "e"} {
 		if !strings.Contains(afterWriting, "/work/"+path+">)") {
 			t.Errorf("%s is not synced:\n%s", path, trace)
