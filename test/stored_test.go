@@ -23,3 +23,29 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		cordon log && cordon why --host api.example.com && cordon undo && cordon apply && cat link new`).
 		succeeds().shows("rm file link").shows("allowed api.example.com").shows("kept text\nreviewed\n")
 }
+
+// The release that wrote v1.tar.gz ran testdata/stored/write.sh.
+func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) {
+	const home = "/tmp/fmt/home"
+	w := newWorld(t)
+	archive, err := filepath.Abs("../testdata/stored/v1.tar.gz")
+	must(t, err)
+	w.bare("cp " + cordon + " " + archive + " " + w.root).succeeds()
+	old := w.in("/").withHost("bind="+w.root+"=/tmp").withEnv("HOME="+home, "PATH=/tmp:/usr/bin:/bin")
+	old.bare("tar -xzf /tmp/v1.tar.gz --xattrs --xattrs-include='user.*' -C /tmp").succeeds()
+	do := func(script string) result { t.Helper(); return old.bare("set -e; cd ~/project; " + script) }
+
+	do("cordon log --json").succeeds().shows(`"exit_status":0`).shows("disarmed " + home + "/project/.envrc").shows("rm deleted")
+	do("cordon why --host api.example.com").shows("allowed api.example.com")
+	// Without the approval, this run would be refused.
+	do("cordon run -q sh -c 'cd; cat data/file .cache/tool/file .tool/file .tool.json .login.json'").
+		prints("granted\ncache\nstate\nsingle\nshared")
+	do("cordon run -q --no-namespaces --net none sh -c 'cat ~/.cache/tool/file'").prints("landlock-only")
+	do("cordon run -q -p claude --checkpoint=false sh -c 'cat ~/.claude/settings.json'").prints(`{"mine": true}`)
+
+	do("cordon undo --yes >&2; cat edited deleted; test ! -e added").prints("original\noriginal")
+	do("cordon diff").shows("+reviewed").shows("-original")
+	do("cordon apply >&2; cat proposed dir/*").prints("reviewed\nreplaced")
+	do("cordon restore .envrc >&2; cat .envrc").prints("quarantined")
+	do("cd ../killed; cordon run -q true; test ! -e .envrc; cat .envrc.cordon-disarmed").prints("planted").says("quarantined")
+}
