@@ -47,8 +47,9 @@ func (o Options) Rules() ([]Rule, error) {
 	for _, group := range tables.Groups {
 		for _, call := range group.Calls() {
 			byDefault := group.Class == tables.Required || group.Class == tables.Allowed
+			refusedByDefault := group.Class == tables.Refused || group.Class == tables.Forbidden
 			switch {
-			case slices.Contains(denied, call), !byDefault && group.Class != tables.Checked && group.Class != tables.Absent && !slices.Contains(allowed, call):
+			case slices.Contains(denied, call), refusedByDefault && !slices.Contains(allowed, call):
 				rules[1].Calls = append(rules[1].Calls, call)
 			case refusals[call] != nil:
 				// Only ioctl has refusals, and they are by its second argument.
@@ -72,6 +73,7 @@ func allBut(values []uint64, prefix Condition, nextBit uint64) []Condition {
 	case nextBit == 0:
 		return nil
 	}
-	zero, one := Condition{prefix.Arg, prefix.Mask | nextBit, prefix.Value}, Condition{prefix.Arg, prefix.Mask | nextBit, prefix.Value | nextBit}
+	zero := Condition{prefix.Arg, prefix.Mask | nextBit, prefix.Value}
+	one := Condition{prefix.Arg, prefix.Mask | nextBit, prefix.Value | nextBit}
 	return append(allBut(values, zero, nextBit>>1), allBut(values, one, nextBit>>1)...)
 }

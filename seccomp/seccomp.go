@@ -26,7 +26,7 @@ type Options struct {
 	// to signal processes outside the jail.
 	NoAsync bool
 
-	// The rest stand in for namespaces.
+	// The rest are for a jail without namespaces.
 
 	// NoInternet refuses IPv4 and IPv6 sockets, and NoUnixSockets all Unix sockets but
 	// connected pairs.
@@ -55,7 +55,8 @@ func New(o Options) (Filter, error) {
 		// Its flags are behind a pointer. Callers fall back on ENOSYS.
 		absent = []string{"openat2"}
 	}
-	changes := prelude.Build(auditArch, slices.Concat(entries(denied, prelude.Refuse), entries(allowed, prelude.Allow), entries(absent, prelude.Absent)))
+	list := slices.Concat(entries(denied, prelude.Refuse), entries(allowed, prelude.Allow), entries(absent, prelude.Absent))
+	changes := prelude.Build(auditArch, list)
 	for _, fragment := range []struct {
 		wanted  bool
 		program []byte

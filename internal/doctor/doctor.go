@@ -96,7 +96,7 @@ func newFixture() (f fixture, err error) {
 		return f, err
 	}
 	user := linux.CurrentUser(nil)
-	for _, parent := range []string{filepath.Dir(state.StateDir(user)), user.Home, os.TempDir()} {
+	for _, parent := range []string{filepath.Dir(state.Dir(user)), user.Home, os.TempDir()} {
 		if parent, err = filepath.EvalSymlinks(parent); err == nil && filepath.IsAbs(parent) {
 			if f.home, err = os.MkdirTemp(parent, "cordon-doctor-"); err == nil {
 				break

@@ -56,7 +56,8 @@ func (b *bwrap) addStart() {
 		start += fmt.Sprintf(` ${%[1]s+"%[1]s=$%[1]s"}`, name)
 	}
 	b.lines = []string{start + " bwrap"}
-	b.option("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup", "--cap-drop", "ALL", "--new-session", "--die-with-parent")
+	b.option("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup",
+		"--cap-drop", "ALL", "--new-session", "--die-with-parent")
 	if !b.HostNetwork {
 		b.option("--unshare-net")
 	}

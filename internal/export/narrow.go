@@ -15,7 +15,8 @@ func Narrow(p *profiles.Policy) (lost []string) {
 	n := &p.Network
 	if n.Mode != profiles.NetworkHost {
 		listed := len(n.Allow)+len(n.HostPorts)+len(n.Publish) > 0
-		lose(n.Mode == profiles.NetworkPublic || n.Mode != profiles.NetworkNone && listed, "hosts and ports cannot be allowed one by one, so there is no network")
+		hasNetwork := n.Mode == profiles.NetworkPublic || n.Mode != profiles.NetworkNone && listed
+		lose(hasNetwork, "hosts and ports cannot be allowed one by one, so there is no network")
 		*n = profiles.Network{Mode: profiles.NetworkNone}
 	}
 	for name, s := range p.Secrets {

@@ -125,11 +125,13 @@ func (b *bundle) describeProcess(terminal bool) {
 	b.spec = specs.Spec{
 		Version: "1.0.2",
 		Root:    &specs.Root{Path: "rootfs", Readonly: true},
-		Process: &specs.Process{Terminal: terminal, Args: b.Args, Env: b.Env, Cwd: b.Dir, NoNewPrivileges: true, Capabilities: &specs.LinuxCapabilities{}},
+		Process: &specs.Process{
+			Terminal: terminal, Args: b.Args, Env: b.Env, Cwd: b.Dir, NoNewPrivileges: true, Capabilities: &specs.LinuxCapabilities{},
+		},
 		Mounts: []specs.Mount{
-			{Destination: "/proc", Type: "proc", Source: "proc", Options: []string{"nosuid", "nodev", "noexec"}},
-			{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=755", "size=64k"}},
-			{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666"}},
+			newMount("proc", "/proc", "nosuid", "nodev", "noexec"),
+			newMount("tmpfs", "/dev", "nosuid", "mode=755", "size=64k"),
+			newMount("devpts", "/dev/pts", "nosuid", "noexec", "newinstance", "ptmxmode=0666"),
 		},
 		Linux: &specs.Linux{
 			MaskedPaths: b.ProcHidden, ReadonlyPaths: b.ProcSealed,
@@ -160,6 +162,10 @@ func (b *bundle) describeProcess(terminal bool) {
 	}
 }
 
+func newMount(kind, path string, options ...string) specs.Mount {
+	return specs.Mount{Destination: path, Type: kind, Source: kind, Options: options}
+}
+
 // add makes an entry in the root, or mounts it. own is a free path for what it needs.
 func (b *bundle) add(e Entry, own string) error {
 	around := b.around(e.Path)
@@ -177,7 +183,7 @@ func (b *bundle) add(e Entry, own string) error {
 		if b.Limits.Tmp > 0 {
 			options = append(options, fmt.Sprint("size=", b.Limits.Tmp))
 		}
-		b.spec.Mounts = append(b.spec.Mounts, specs.Mount{Destination: e.Path, Type: "tmpfs", Source: "tmpfs", Options: options})
+		b.spec.Mounts = append(b.spec.Mounts, newMount("tmpfs", e.Path, options...))
 	case Link:
 		b.lose("the link %s is left out, since a bundle cannot put one in a private directory", e.Path)
 	case File:
@@ -195,7 +201,8 @@ func (b *bundle) add(e Entry, own string) error {
 	case Write:
 		b.bind(e.Path, e.Path, "rw")
 	case Device:
-		b.spec.Mounts = append(b.spec.Mounts, specs.Mount{Destination: e.Path, Type: "bind", Source: e.Path, Options: []string{"rbind", "nosuid"}})
+		device := specs.Mount{Destination: e.Path, Type: "bind", Source: e.Path, Options: []string{"rbind", "nosuid"}}
+		b.spec.Mounts = append(b.spec.Mounts, device)
 	default:
 		b.bind(e.Path, e.Path, "ro")
 	}

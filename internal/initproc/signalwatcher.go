@@ -83,7 +83,8 @@ func forkSignalWatcher(w *watch) (uintptr, syscall.Errno) {
 			continue
 		}
 		if len(report) > 0 && w.info.Code == fromKernel {
-			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, spec.ControlFD, uintptr(unsafe.Pointer(&report[0])), uintptr(len(report)), 0, 0, 0)
+			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, spec.ControlFD,
+				uintptr(unsafe.Pointer(&report[0])), uintptr(len(report)), 0, 0, 0)
 		}
 	}
 }

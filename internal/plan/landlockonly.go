@@ -88,7 +88,8 @@ func (p *Plan) enforceableView() (v view, dropped []string, err error) {
 		origin, _ := n.why.(profiles.Origin)
 		switch {
 		case n.Kind == State && inHosts:
-			return nil, nil, needsNamespaces("keeping "+n.Path+" apart inside a granted directory", "remove it from files.state, or narrow the grant")
+			return nil, nil, needsNamespaces("keeping "+n.Path+" apart inside a granted directory",
+				"remove it from files.state, or narrow the grant")
 		case n.Kind == Cache && inHosts:
 			if inWritable && !origin.Builtin() {
 				return nil, nil, needsNamespaces("keeping "+n.Path+" apart inside a writable directory", "remove it from files.cache")

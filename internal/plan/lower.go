@@ -59,7 +59,8 @@ func (p *Plan) Lower(b Bindings) *spec.Jail {
 	}
 	// The jail may have changed such a file, and keeps its version.
 	for _, s := range b.Seeded {
-		j.Mounts = slices.DeleteFunc(j.Mounts, func(m spec.Mount) bool { return m.Kind == spec.MakeFile && (m.Path == s.Path || m.Path == s.Kept) })
+		writesIt := func(m spec.Mount) bool { return m.Kind == spec.MakeFile && (m.Path == s.Path || m.Path == s.Kept) }
+		j.Mounts = slices.DeleteFunc(j.Mounts, writesIt)
 	}
 	return j
 }

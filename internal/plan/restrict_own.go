@@ -57,7 +57,7 @@ func (r *restrictions) protectConfig(u linux.User) error {
 }
 
 func (r *restrictions) hideState(u linux.User) error {
-	dir, err := r.ownDirectory(state.StateDir(u), func(path string) bool {
+	dir, err := r.ownDirectory(state.Dir(u), func(path string) bool {
 		// This run is about to write its own, which must not come into view then.
 		willShow := path == r.host.Store.Dir() && r.view.shows(path) && r.view.at(path).Dir
 		return willShow || r.view.writes(path)
@@ -81,7 +81,8 @@ func (r *restrictions) ownDirectory(path string, needsMount func(path string) bo
 	dir, err := r.resolve(path)
 	for _, granted := range r.writable {
 		if linux.Within(granted, dir.Path) {
-			return dir, fault.New("work somewhere else, or remove that grant", "%s belongs to cordon, and is never writable in a jail", granted)
+			return dir, fault.New("work somewhere else, or remove that grant",
+				"%s belongs to cordon, and is never writable in a jail", granted)
 		}
 	}
 	if err != nil && needsMount(dir.Path) {

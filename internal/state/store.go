@@ -19,15 +19,15 @@ func ConfigDir(u linux.User) string { return under(u.Dir("XDG_CONFIG_HOME", ".co
 // ConfigFile is the user's own profile file.
 func ConfigFile(u linux.User) string { return under(ConfigDir(u), "profiles.toml") }
 
-// StateDir holds what one run leaves for the next.
-func StateDir(u linux.User) string { return under(u.Dir("XDG_STATE_HOME", ".local/state"), "cordon") }
+// Dir holds what one run leaves for the next.
+func Dir(u linux.User) string { return under(u.Dir("XDG_STATE_HOME", ".local/state"), "cordon") }
 
 // Store is the state directory, by its real path.
 type Store struct{ dir string }
 
 // Open returns the user's store, which need not exist yet.
 func Open(r *linux.Resolver, u linux.User) Store {
-	dir := StateDir(u)
+	dir := Dir(u)
 	// Root could create a missing home such as /nonexistent, and must not.
 	if home, err := r.Resolve(u.Home); dir == "" || linux.Within(dir, u.Home) && (err != nil || !home.Mode.IsDir()) {
 		return Store{"/dev/null/no home directory"}

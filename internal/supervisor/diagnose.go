@@ -87,7 +87,9 @@ func (r *Run) diagnoseCommand(e spec.Event) error {
 	}
 	switch {
 	case e.Step == spec.StepFind && e.Errno == unix.ENOENT:
-		err = &fault.Error{Cause: fmt.Errorf("%s: command not found", name), Next: "check the name, and that it is on PATH", Status: fault.NotFound}
+		err.Cause = fmt.Errorf("%s: command not found", name)
+		err.Next = "check the name, and that it is on PATH"
+		err.Status = fault.NotFound
 		if path, missing := r.plan.FindOnHost(); missing == nil {
 			err.Next = "it is on the host, outside the jail's view; add --read " + text.ShellWord(path)
 		}

@@ -99,8 +99,7 @@ type guardedJail struct{ run *Run }
 
 func (g guardedJail) Protect(path string, masked bool) {
 	if r := g.run; !r.config.LandlockOnly {
-		// Programs read this text in "cordon log --json".
-		r.record.Note(runlog.Guard, "covered "+path+" after a change on the host, or a new match")
+		r.record.Note(runlog.Guard, "protected "+path+" after a change on the host, or a new match")
 		_ = r.init.send(r.plan.Restore(path, masked))
 	}
 }

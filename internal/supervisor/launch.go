@@ -19,13 +19,14 @@ import (
 // init is gone, and the next read tells more.
 func (r *Run) launch() error {
 	r.announce()
-	r.bindings.Terminal = spec.Terminal{Stream: r.tty.Stream, Foreground: r.config.JobControl && r.tty.LendNow(), WatchSignals: r.tty.Shared}
+	foreground := r.config.JobControl && r.tty.LendNow()
+	r.bindings.Terminal = spec.Terminal{Stream: r.tty.Stream, Foreground: foreground, WatchSignals: r.tty.Shared}
 	jail := r.plan.Lower(r.bindings)
 	_ = wire.Write(r.init.control, jail)
 
 	// This overlaps the mounts. Init starts nothing until it is told to proceed.
 	if r.config.JobControl {
-		r.job = terminal.NewJob(r.tty, jobControl{r.init}, jail.Terminal.Foreground)
+		r.job = terminal.NewJob(r.tty, jobControl{r.init}, foreground)
 		started := r.allowInterrupt()
 		defer started()
 	}
@@ -81,7 +82,8 @@ func (r *Run) allowInterrupt() (started func()) {
 		select {
 		case <-done:
 		case <-ctx.Done():
-			r.abort(fault.New("if it hangs again, check for a stalled mount among the grants", "interrupted while the jail was being built"))
+			const hint = "if it hangs again, check for a stalled mount among the grants"
+			r.abort(fault.New(hint, "interrupted while the jail was being built"))
 			r.init.stop()
 		}
 	})

@@ -37,7 +37,8 @@ func addRoutes(self netip.Addr) error {
 	}
 	defer unix.Close(fd)
 	af, bits := byte(family(self)), byte(self.BitLen())
-	address := slices.Concat([]byte{af, bits, unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE}, number(loopbackIndex), attribute(unix.IFA_LOCAL, self.AsSlice()))
+	address := slices.Concat([]byte{af, bits, unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE}, number(loopbackIndex),
+		attribute(unix.IFA_LOCAL, self.AsSlice()))
 	if err := exchange(fd, unix.RTM_NEWADDR, address); err != nil {
 		return err
 	}

@@ -65,7 +65,8 @@ func watcher(like netip.Addr) (int, error) {
 		{Code: unix.BPF_RET, K: enough},
 		{Code: unix.BPF_RET},
 	}
-	return fd, unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	return fd, unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &filter)
 }
 
 // openDenials goes through a writable copy of the mount, which is attached nowhere.

@@ -62,7 +62,8 @@ func (t Table) AddDenials(refused []string, report func(spec.Denial)) {
 				}
 				if start, path := c.Path(p.dir, p.path); path != "" {
 					path = absolute(start, path)
-					if tell(spec.Denial{Use: use, Subject: path}); strings.HasPrefix(name, "execve") {
+					tell(spec.Denial{Use: use, Subject: path})
+					if strings.HasPrefix(name, "execve") {
 						tell(spec.Denial{Use: spec.UseRead, Subject: interpreter(path)})
 					}
 				}
@@ -71,7 +72,8 @@ func (t Table) AddDenials(refused []string, report func(spec.Denial)) {
 		}
 	}
 	t.Add("connect", func(c Call) unix.Errno {
-		if address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix); len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
+		address := c.Memory(c.Argument[1], unix.SizeofSockaddrUnix)
+		if len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX && address[2] == '/' {
 			path, _, _ := bytes.Cut(address[2:max(2, min(uint64(len(address)), c.Argument[2]))], []byte{0})
 			tell(spec.Denial{Use: spec.UseConnect, Subject: string(path)})
 		}

@@ -5,7 +5,6 @@ package notify
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"strconv"
 	"sync"
@@ -40,12 +39,15 @@ func (t Table) Install() (listener int, err error) {
 		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EBUSY)}, {Code: load},
 	}
 	for number := range t {
-		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: 1}, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF})
+		program = append(program,
+			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF})
 	}
 	program = append(program, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
 	// Once init has a call, only a fatal signal interrupts it.
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
-		uintptr(unsafe.Pointer(&unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})))
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&filter)))
 	if errno != 0 {
 		return 0, errno
 	}
@@ -69,10 +71,10 @@ type Call struct {
 func (t Table) Serve(listener int, handling sync.Locker) {
 	for {
 		var call Call
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call))); errno != 0 {
-			if errors.Is(errno, unix.EINTR) || errors.Is(errno, unix.ENOENT) {
-				continue
-			}
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
+		if errno == unix.EINTR || errno == unix.ENOENT {
+			continue
+		} else if errno != 0 {
 			// The kernel then fails every call that was to come here.
 			unix.Close(listener)
 			return
@@ -86,7 +88,8 @@ func (t Table) Serve(listener int, handling sync.Locker) {
 		handling.Lock()
 		for _, handle := range t[call.Number] {
 			if errno := handle(call); errno != 0 {
-				answer.errno, answer.flags = -int32(errno), 0
+				answer.errno = -int32(errno)
+				answer.flags = 0
 				break
 			}
 		}
