@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 export CGO_ENABLED = 0
 
-.PHONY: build run install dist test test-dist test-programs test-agents test-peers test-load test-race test-kernels lint generate check-generated bench bench-details clean
+.PHONY: build run install dist test test-dist test-programs test-agents test-peers test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
 
 build:
 	$(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/cordon ./cmd/cordon
@@ -41,7 +41,7 @@ test-programs:
 test-load:
 	$(GO) test -count=1 ./test -run ^TestLoad -at-once 200 -in-a-row 5000
 
-# Needs dpkg, fish, man, rpm and zsh. It tests the last commit.
+# Needs bash-completion, dpkg, fish, man, rpm and zsh. It tests the last commit.
 test-dist: bin/nfpm
 	$(GO) test -count=1 -timeout 20m -tags dist -run '^TestDist' ./test
 
@@ -75,6 +75,15 @@ bin/linux-%:
 # Needs a C compiler. The binary under test is built with the detector too. RUN picks tests.
 test-race:
 	CGO_ENABLED=1 $(GO) test -count=1 -race -run '$(RUN)' ./...
+
+# Go fuzzes one target at a time. FUZZTIME is a duration, or a number of inputs such as 1000x.
+FUZZTIME ?= 10s
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\)(.*/\1/p' "$$file"); do \
+			echo "$$target"; $(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; \
+		done; \
+	done
 
 # The next three need libseccomp's headers and a C compiler.
 lint:
