@@ -96,8 +96,7 @@ generate:
 check-generated:
 	@set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; \
 	CGO_ENABLED=1 $(GO) run -tags libseccomp ./seccomp/internal/generate "$$dir"; \
-	diff -r "$$dir/filters" seccomp/filters; \
-	for file in "$$dir"/*.go; do diff "$$file" seccomp/; done; \
+	diff -r "$$dir" seccomp/filters; \
 	echo 'the embedded filters match their tables'
 
 # Needs bubblewrap, firejail, npm, ripgrep, runc and socat. As root, add BENCH='-user NAME'.

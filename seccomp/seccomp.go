@@ -5,12 +5,16 @@
 // ABI. A call that they do not name gets ENOSYS.
 package seccomp
 
-//go:generate go run -tags libseccomp ./internal/generate .
+//go:generate go run -tags libseccomp ./internal/generate filters
 
 import (
+	"embed"
 	"errors"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -56,19 +60,36 @@ func New(o Options) (Filter, error) {
 		absent = []string{"openat2"}
 	}
 	list := slices.Concat(entries(denied, prelude.Refuse), entries(allowed, prelude.Allow), entries(absent, prelude.Absent))
-	changes := prelude.Build(auditArch, list)
-	for _, fragment := range []struct {
-		wanted  bool
-		program []byte
+	filter := prelude.Build(auditArch(), list)
+	for _, part := range []struct {
+		name   string
+		wanted bool
 	}{
-		{o.NoAsync, noAsyncFilter}, {o.NoInternet, noInternetFilter}, {o.NoUnixSockets, noUnixSocketsFilter},
-		{o.NoTruncate, noTruncateFilter}, {o.SharedProcesses, sharedProcessesFilter},
+		{"noasync", o.NoAsync}, {"nointernet", o.NoInternet}, {"nounixsockets", o.NoUnixSockets},
+		{"notruncate", o.NoTruncate}, {"sharedprocesses", o.SharedProcesses}, {"default", true},
 	} {
-		if fragment.wanted {
-			changes = append(changes, fragment.program...)
+		if !part.wanted {
+			continue
 		}
+		program, err := compiled.ReadFile("filters/" + part.name + "_" + runtime.GOARCH + ".bpf")
+		if err != nil {
+			return nil, err
+		}
+		filter = append(filter, program...)
 	}
-	return append(changes, defaultFilter...), nil
+	return filter, nil
+}
+
+// compiled holds what "make generate" writes: the filters, and the number of each call in the tables.
+//
+//go:embed filters
+var compiled embed.FS
+
+func auditArch() uint32 {
+	if runtime.GOARCH == "arm64" {
+		return unix.AUDIT_ARCH_AARCH64
+	}
+	return unix.AUDIT_ARCH_X86_64
 }
 
 // Load applies the filter to the calling thread and all that it starts. The
@@ -88,11 +109,6 @@ func (f Filter) Load() error {
 	return nil
 }
 
-type numbered struct {
-	name   string
-	number uint32
-}
-
 // entries skips the calls that this architecture lacks, so that one profile
 // serves both.
 func entries(calls []string, verdict uint32) []prelude.Entry {
@@ -107,11 +123,17 @@ func entries(calls []string, verdict uint32) []prelude.Entry {
 
 // Number returns a syscall's number, if this architecture has it.
 func Number(call string) (number uint32, found bool) {
-	i, found := slices.BinarySearchFunc(numbers, call, func(n numbered, call string) int {
-		return strings.Compare(n.name, call)
-	})
-	if !found {
-		return 0, false
-	}
-	return numbers[i].number, true
+	number, found = numbers()[call]
+	return number, found
 }
+
+var numbers = sync.OnceValue(func() map[string]uint32 {
+	table, _ := compiled.ReadFile("filters/numbers_" + runtime.GOARCH + ".txt")
+	byName := map[string]uint32{}
+	for line := range strings.Lines(string(table)) {
+		call, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
+		number, _ := strconv.Atoi(digits)
+		byName[call] = uint32(number)
+	}
+	return byName
+})

@@ -64,7 +64,7 @@ func eachArchitecture(t *testing.T, test func(t *testing.T, m machine, numbers m
 	for name, arch := range map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64} {
 		t.Run(name, func(t *testing.T) {
 			numbers := map[string]uint32{}
-			for _, m := range regexp.MustCompile(`\{"(\w+)", (\d+)\}`).FindAllStringSubmatch(string(read(t, "generated_"+name+".go")), -1) {
+			for _, m := range regexp.MustCompile(`(\w+) (\d+)`).FindAllStringSubmatch(string(read(t, "filters/numbers_"+name+".txt")), -1) {
 				n, _ := strconv.Atoi(m[2])
 				numbers[m[1]] = uint32(n)
 			}
@@ -143,7 +143,7 @@ func TestOptions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := newMachine(t, auditArch, filter)
+	m := newMachine(t, auditArch(), filter)
 	for _, c := range []struct {
 		number, want uint32
 		args         []uint64
@@ -179,10 +179,10 @@ func TestRulesAllowWhatTheFilterDoes(t *testing.T) {
 	if err != nil || filterErr != nil {
 		t.Fatal(err, filterErr)
 	}
-	m := newMachine(t, auditArch, filter)
+	m := newMachine(t, auditArch(), filter)
 	values := []uint64{0, 1, 2, 6, 16, 0x5400, unix.TIOCSTI, unix.TIOCSTI + 1, unix.TIOCSTI | 1<<32, unix.TIOCLINUX, unix.TIOCSETD, unix.CLONE_NEWUSER, 0xffffffff}
-	for _, call := range numbers {
-		own := slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !slices.Contains(r.Calls, call.name) })
+	for call, number := range numbers() {
+		own := slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !slices.Contains(r.Calls, call) })
 		for i := range len(values) * len(values) * 2 {
 			args := []uint64{values[i%len(values)], values[i/len(values)%len(values)], uint64(i / len(values) / len(values) * 6)}
 			verdicts := map[bool]bool{}
@@ -191,8 +191,8 @@ func TestRulesAllowWhatTheFilterDoes(t *testing.T) {
 					verdicts[r.Allow] = true
 				}
 			}
-			if len(verdicts) > 1 || verdicts[true] != (m.verdict(call.number, args...) == prelude.Allow) {
-				t.Fatalf("%s%#x: the rules say %v", call.name, args, verdicts)
+			if len(verdicts) > 1 || verdicts[true] != (m.verdict(number, args...) == prelude.Allow) {
+				t.Fatalf("%s%#x: the rules say %v", call, args, verdicts)
 			}
 		}
 	}
