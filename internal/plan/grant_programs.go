@@ -26,9 +26,13 @@ func (g *grants) addPrograms() {
 	if !ok {
 		return
 	}
-	if tools, err := programs.MiseTools(config.Path); err == nil {
-		g.view.putNew(textFile(g.home+"/.config/"+programs.MiseConfig, string(tools)))
+	tools, err := programs.MiseTools(config.Path)
+	if err != nil {
+		// The parser's own message could quote a token.
+		g.warn("mise's tool versions were left out: %s cannot be parsed", config.Path)
+		return
 	}
+	g.view.putNew(textFile(g.home+"/.config/"+programs.MiseConfig, string(tools)))
 }
 
 // Peek, Offer and Conceal serve the grants that nobody asked for by name. They

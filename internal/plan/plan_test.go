@@ -177,3 +177,15 @@ func TestRefusals(t *testing.T) {
 		t.Error("an invalid policy was planned")
 	}
 }
+
+func TestSettingsThatCannotBeParsedAreNamed(t *testing.T) {
+	s := newScene(t)
+	for text, warnings := range map[string]int{"[tools]\nnode = '22'\n": 0, "[env]\nTOKEN = " + apiKey: 1} {
+		fixture.Write(t, s.home+"/.config/mise/config.toml", text)
+		p, err := s.plan(s.policy(""), Options{})
+		fixture.Must(t, err)
+		if got := p.Warnings(); len(got) != warnings || strings.Contains(fmt.Sprint(got), "sk-") {
+			t.Errorf("with %q: %q", text, got)
+		}
+	}
+}
