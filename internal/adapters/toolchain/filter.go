@@ -56,11 +56,12 @@ func filterGoEnv(text string) (kept string, _ error) {
 
 func endsLine(r rune) bool { return r == '\n' || r == '\r' }
 
-// filterNpmrc copies whole lines, each of which is one setting to npm. Go's INI parser differs on escapes and quotes.
+// filterNpmrc copies lines, each of which is one setting to npm. Go's INI parser differs on escapes and quotes.
 func filterNpmrc(text string) (string, error) {
 	var b strings.Builder
 	for line := range strings.FieldsFuncSeq(text, endsLine) {
-		line = strings.TrimSpace(line)
+		// The login goes first, or a "#" in a password would leave its start behind.
+		line = strings.TrimSpace(cutNpmComment(StripLogins(line)))
 		if strings.HasPrefix(line, "[") {
 			break // npm ignores the keys of a section.
 		}
@@ -68,10 +69,33 @@ func filterNpmrc(text string) (string, error) {
 		if MatchesAny(strings.Trim(key, " \t\"'"), "registry", "@*:registry", "strict-ssl", "cafile", "fund", "audit", "update-notifier",
 			"ignore-scripts", "save-exact", "save-prefix", "legacy-peer-deps", "engine-strict", "min-release-age",
 			"minimum-release-age", "omit-lockfile-registry-resolved", "prefer-offline", "nodedir") {
-			b.WriteString(StripLogins(line) + "\n")
+			b.WriteString(line + "\n")
 		}
 	}
 	return b.String(), nil
+}
+
+// cutNpmComment ends a line at the first "#" or ";" that is neither escaped nor in a quoted value.
+func cutNpmComment(line string) string {
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '#' || c == ';':
+			return line[:i]
+		case c == '\\':
+			i++
+		case (c == '"' || c == '\'') && i > 0 && strings.TrimSpace(line[strings.IndexByte(line[:i], '=')+1:i]) == "":
+			i += 1 + strings.IndexByte(line[i+1:], c)
+		}
+	}
+	return line
+}
+
+// cutPipComment ends a line at a "#" or ";" after a space. pip would take it for part of the value, but its author did not.
+func cutPipComment(line string) string {
+	for _, start := range []string{" #", " ;", "\t#", "\t;"} {
+		line, _, _ = strings.Cut(line, start)
+	}
+	return strings.TrimRight(line, " \t")
 }
 
 // filterPipConf follows Python's configparser, where a line continues a value if it is indented more than the value's key.
@@ -88,7 +112,7 @@ func filterPipConf(text string) (string, error) {
 		case indent > keyIndent:
 			content = "  " + content
 		case content[0] == '[':
-			content = content[:strings.LastIndexByte(content, ']')+1]
+			content = content[:strings.IndexByte(content, ']')+1]
 			keep = true
 			keyIndent = math.MaxInt
 		default:
@@ -98,7 +122,7 @@ func filterPipConf(text string) (string, error) {
 			keyIndent = indent
 		}
 		if keep {
-			b.WriteString(StripLogins(content) + "\n")
+			b.WriteString(cutPipComment(StripLogins(content)) + "\n")
 		}
 	}
 	return b.String(), nil

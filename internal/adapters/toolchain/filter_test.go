@@ -35,6 +35,14 @@ func samples() []sample {
 		{".npmrc", "registry=https://a.example/x\n", []string{
 			"registry=URL\n//a.example/:_authToken=hunter2\n", "; hunter2\n  registry=URL\n", "registry=URL\r_auth=hunter2\r",
 			"registry=URL\n[section]\nregistry=hunter2\n",
+			"registry=URL # hunter2\n", "registry=URL;hunter2\n", "registry=https://me:hunter2#;@a.example/x#hunter2\n",
+			"registry=URL\n@a # hunter2:registry=URL\n",
+		}},
+		{".npmrc", "cafile = \"/a#b\"\nnodedir=/it's\\;c\n", []string{
+			"cafile = \"/a#b\"\nnodedir=/it's\\;c\n", "cafile = \"/a#b\" ; \"hunter2\"\nnodedir=/it's\\;c # 'hunter2'\n",
+		}},
+		{"pip.conf", "[global]\ncert = /a#b;c\n  /d\n", []string{
+			"[global] # [hunter2]\ncert = /a#b;c # hunter2\n  /d\t; hunter2\n",
 		}},
 		{"pip.conf", "[global]\nindex-url = https://a.example/x\n", []string{
 			"[global]\nindex-url = URL\npassword = hunter2\n", "[global] # hunter2\n  index-url = URL\n  password = hunter2\n",
