@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 
 	"cordon/internal/control"
@@ -71,27 +70,5 @@ func (p *Proxy) route(next *policy.Rules) error {
 			return fmt.Errorf("%s: %w", req, err)
 		}
 	}
-	return nil
-}
-
-// Publish publishes a port while the jail runs.
-func (p *Proxy) Publish(port endpoint.Port) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case p.closed:
-		return net.ErrClosed
-	case p.published[port] != nil:
-		return nil
-	case port == endpoint.DNS:
-		return errors.New("the jail's resolver has that port; start the jail with --publish 53")
-	case p.rules.Load().Forwards(port):
-		return errors.New("that port leads from the jail to the host already")
-	}
-	if err := p.publish(port); err != nil {
-		return err
-	}
-	p.acceptPublished(p.published[port])
-	p.denials.allowed("the host to connect to port " + port.String())
 	return nil
 }

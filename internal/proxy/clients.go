@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -149,13 +148,6 @@ func heldSockets(procDirs ...string) (map[portPair]bool, error) {
 	}
 	return held, nil
 }
-
-func addrPort(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	return tcp.AddrPort()
-}
-
-func portOf(addr net.Addr) endpoint.Port { return endpoint.Port(addrPort(addr).Port()) }
 
 // admit serves a connection if there is room for it.
 func (p *Proxy) admit(conn net.Conn, procDir string, serve func(*client)) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 
@@ -13,15 +12,6 @@ import (
 	"cordon/internal/proxy/policy"
 	"cordon/internal/state/runlog"
 )
-
-// closeWith closes a connection when ctx is done, or when the result is called.
-func closeWith(ctx context.Context, conn io.Closer) func() {
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	return func() {
-		stop()
-		conn.Close()
-	}
-}
 
 // serveOutbound serves a connection from the jail.
 func (p *Proxy) serveOutbound(c *client) {

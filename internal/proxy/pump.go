@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -93,28 +92,4 @@ func (p *pumps) move(dst, src *side) (readErr, writeErr error) {
 	defer p.buffers.Put(buffer)
 	n, readErr := src.Read(buffer[:])
 	return readErr, dst.write(bytes.NewReader(buffer[:n]))
-}
-
-// raw returns nil for what is not a plain socket, such as a TLS connection.
-func raw(socket io.Closer) (conn syscall.RawConn) {
-	if plain, ok := socket.(syscall.Conn); ok {
-		conn, _ = plain.SyscallConn()
-	}
-	return conn
-}
-
-// reset ends a connection so that its peer cannot take the end for a complete stream.
-func reset(conn net.Conn) {
-	if tcp, ok := underlying(conn).(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0)
-	}
-	underlying(conn).Close()
-}
-
-// underlying looks through TLS, whose own close says that the stream is whole.
-func underlying(conn net.Conn) net.Conn {
-	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		return secure.NetConn()
-	}
-	return conn
 }
