@@ -71,6 +71,15 @@ func Missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
 }
 
+// Retry makes a call again for as long as a signal interrupts it.
+func Retry[T any](call func() (T, error)) (T, error) {
+	for {
+		if result, err := call(); !errors.Is(err, unix.EINTR) {
+			return result, err
+		}
+	}
+}
+
 // Sysctl returns the value of a kernel setting such as "user/max_user_namespaces".
 func Sysctl(name string) string {
 	data, _ := os.ReadFile("/proc/sys/" + name)

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/linux"
 	"cordon/internal/proxy/endpoint"
 )
 
@@ -30,12 +30,8 @@ func ready(socket io.Closer, events int16) (yes bool) {
 }
 
 func polls(fd uintptr, events int16) bool {
-	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0)
-		if !errors.Is(err, unix.EINTR) {
-			return n > 0
-		}
-	}
+	n, _ := linux.Retry(func() (int, error) { return unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, 0) })
+	return n > 0
 }
 
 // reset ends a connection so that its peer cannot take the end for a complete stream.

@@ -28,7 +28,7 @@ type Root struct {
 
 // Open takes a path with no links in it.
 func Open(path string) (*Root, error) {
-	fd, err := retryOpen(func() (int, error) { return linux.Open(path, unix.O_PATH|unix.O_DIRECTORY) })
+	fd, err := linux.Retry(func() (int, error) { return linux.Open(path, unix.O_PATH|unix.O_DIRECTORY) })
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -62,19 +62,8 @@ func gone(err error) bool { return linux.Missing(err) || errors.Is(err, unix.ELO
 
 // retry is needed since FUSE and CIFS can be interrupted, whatever SA_RESTART says.
 func retry(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
-func retryOpen(open func() (int, error)) (int, error) {
-	for {
-		if fd, err := open(); !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
-	}
+	_, err := linux.Retry(func() (any, error) { return nil, call() })
+	return err
 }
 
 func (r *Root) resolve(path string, flags int) (int, error) {
@@ -88,7 +77,7 @@ func (r *Root) resolve(path string, flags int) (int, error) {
 func openBeneath(dir int, path string, flags int) (int, error) {
 	if len(path) < unix.PathMax {
 		how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
-		return retryOpen(func() (int, error) { return unix.Openat2(dir, path, &how) })
+		return linux.Retry(func() (int, error) { return unix.Openat2(dir, path, &how) })
 	}
 	cut := max(0, strings.LastIndexByte(path[:unix.PathMax-1], '/'))
 	step, err := openBeneath(dir, path[:cut], unix.O_PATH|unix.O_DIRECTORY)
