@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -60,10 +61,8 @@ func (c *Channel) Receive() (file *os.File, err error) {
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	switch {
-	case waitErr != nil:
-		return nil, waitErr
-	case err != nil:
-		return nil, err
+	case waitErr != nil, err != nil:
+		return nil, cmp.Or(waitErr, err)
 	case n == 0:
 		return nil, io.EOF
 	case errno[0] != 0:

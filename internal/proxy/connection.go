@@ -56,7 +56,7 @@ func (p *Proxy) connect(c *client, to endpoint.Endpoint) {
 	near, far := &side{Conn: c.conn}, &side{Conn: server}
 	var back sync.WaitGroup
 	defer back.Wait()
-	back.Go(func() { p.pumps.pump(near, far) })
+	back.Go(func() { p.pump(near, far) })
 	pre, err := readOnce()
 	if err != nil {
 		reset(c.conn)
@@ -65,7 +65,7 @@ func (p *Proxy) connect(c *client, to endpoint.Endpoint) {
 	}
 	p.send(to.String(), server, c.sent, func() {
 		if _, err := server.Write(pre.data); err == nil {
-			p.pumps.pump(far, near)
+			p.pump(far, near)
 		}
 	})
 	p.clients.halfClosed(c)

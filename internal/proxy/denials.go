@@ -70,12 +70,11 @@ func cause(err error) string {
 
 // denials tells of each denial once: as it happens in the jail, and at the end outside.
 type denials struct {
-	// open is called for the first line, which most runs never have.
-	open   func() io.Writer
+	// file is opened for the first line, which most runs never have.
+	file   func() io.Writer
 	record func(kind runlog.Kind, subject string, detail ...string)
 
-	mu   sync.Mutex
-	file io.Writer
+	mu sync.Mutex
 	// standing has every line so far, and whether it still stands.
 	standing map[string]bool
 	list     []*denial
@@ -131,10 +130,7 @@ func portHint(d *denial) string {
 }
 
 func (ds *denials) write(line string) {
-	if ds.file == nil {
-		ds.file = ds.open()
-	}
-	_, _ = io.WriteString(ds.file, text.Escape(line)+"\n")
+	_, _ = io.WriteString(ds.file(), text.Escape(line)+"\n")
 }
 
 // retract leaves out of the summary what has worked since, or been allowed.

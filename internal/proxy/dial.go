@@ -27,9 +27,9 @@ type dialer struct {
 	spare     slots
 }
 
-func newDialer(run context.Context, upstreams policy.Upstreams) *dialer {
+func newDialer(run context.Context, upstreams policy.Upstreams, rootCAs func() *x509.CertPool) *dialer {
 	return &dialer{
-		run: run, connect: connect, upstreams: upstreams, spare: make(slots, maxSpareDials),
+		run: run, connect: connect, upstreams: upstreams, rootCAs: rootCAs, spare: make(slots, maxSpareDials),
 		answers: answers{lookUp: lookUp, asking: make(slots, maxLookUps)},
 	}
 }

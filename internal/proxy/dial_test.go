@@ -53,7 +53,7 @@ type fakeHost struct {
 }
 
 func newFakeHost(t *testing.T, addresses string) *fakeHost {
-	h := &fakeHost{dialer: newDialer(t.Context(), policy.Upstreams{}), addresses: addresses}
+	h := &fakeHost{dialer: newDialer(t.Context(), policy.Upstreams{}, nil), addresses: addresses}
 	h.answers.lookUp = func(context.Context, question) (a answer) {
 		h.lookUps++
 		for text := range strings.FieldsSeq(h.addresses) {

@@ -31,9 +31,9 @@ func FuzzResolver(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var log bytes.Buffer
-		p := &Proxy{denials: denials{file: &log, record: ignore, standing: map[string]bool{}}}
+		p := &Proxy{denials: denials{file: func() io.Writer { return &log }, record: ignore, standing: map[string]bool{}}}
 		p.rules.Store(rulesOf(t, "a.example.com"))
-		reply := respond(query, p.resolve)
+		reply := p.respond(query)
 		if i := bytes.IndexFunc(log.Bytes(), func(c rune) bool { return c < ' ' }); i != log.Len()-1 {
 			t.Fatalf("the log is not one plain line: %q", &log)
 		}
@@ -111,7 +111,7 @@ func FuzzResolverOverTCP(f *testing.F) {
 	f.Add([]byte(query), []byte(query+strings.Repeat("x", 2*maxQuery)))
 	f.Add([]byte{}, []byte(query))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		p := &Proxy{denials: denials{file: io.Discard, record: ignore, standing: map[string]bool{}}}
+		p := &Proxy{denials: denials{file: func() io.Writer { return io.Discard }, record: ignore, standing: map[string]bool{}}}
 		p.rules.Store(rulesOf(t, ""))
 		framed := func(message []byte) []byte {
 			return append(binary.BigEndian.AppendUint16(nil, uint16(len(message))), message...)
@@ -121,7 +121,7 @@ func FuzzResolverOverTCP(f *testing.F) {
 		for _, query := range [][]byte{first, second} {
 			query = query[:min(len(query), 1<<16-1)]
 			sent = append(sent, framed(query)...)
-			reply := respond(query[:min(len(query), maxQuery)], p.resolve)
+			reply := p.respond(query[:min(len(query), maxQuery)])
 			if answering = answering && reply != nil; answering {
 				want = append(want, framed(reply)...)
 			}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +12,7 @@ const (
 	maxNames       = 4096
 	maxListeners   = 8192
 	maxLookUps     = 32
+	maxPipes       = 8
 	// maxSpareDials bounds the attempts that race a slow first one.
 	maxSpareDials = 32
 	maxDenials    = 1000
@@ -49,15 +49,6 @@ func (s slots) take() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-func (s slots) wait(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -117,8 +117,10 @@ func (as *answers) fill(run context.Context, q question, c *cachedAnswer) {
 	defer close(c.ready)
 	ctx, cancel := context.WithTimeout(run, dialTimeout)
 	defer cancel()
-	c.err = as.asking.wait(ctx)
-	if c.err == nil {
+	select {
+	case <-ctx.Done():
+		c.err = ctx.Err()
+	case as.asking <- struct{}{}:
 		// With its full time, or a flood could make a name that is known pass for unknown.
 		ctx, cancel := context.WithTimeout(run, dialTimeout)
 		defer cancel()

@@ -33,7 +33,7 @@ type Config struct {
 	// Interceptor is nil if there are no secrets.
 	Interceptor *mitm.Interceptor
 	Channel     *Channel
-	// Record is told of hosts and secrets, from any goroutine. It may be nil.
+	// Record is told of hosts and secrets, from any goroutine.
 	Record func(kind runlog.Kind, subject string, detail ...string)
 }
 
@@ -43,7 +43,6 @@ type Proxy struct {
 	channel     *Channel
 	interceptor *mitm.Interceptor
 	dialer      *dialer
-	pumps       pumps
 	denials     denials
 	clients     clients
 
@@ -55,7 +54,9 @@ type Proxy struct {
 	accepting, sending, serving sync.WaitGroup
 	// intercepted are also among the connections.
 	connections, intercepted slots
-	maxListeners             int
+	// pipes has a slot for each splice under way.
+	pipes        slots
+	maxListeners int
 
 	mu        sync.Mutex
 	closed    bool
@@ -77,25 +78,19 @@ func New(c Config) (*Proxy, error) {
 		channel: c.Channel, interceptor: c.Interceptor, clients: clients{open: map[*client]bool{}},
 		connections: make(slots, connections), intercepted: make(slots, mitm.MaxBusy), maxListeners: listeners,
 		listeners: map[netip.AddrPort]*net.TCPListener{}, published: map[endpoint.Port][]*net.TCPListener{},
-		refusedPorts: map[endpoint.Port]bool{},
+		refusedPorts: map[endpoint.Port]bool{}, pipes: make(slots, maxPipes),
+		denials: denials{record: c.Record, standing: map[string]bool{}},
 	}
 	p.run, p.stop = context.WithCancel(context.Background())
 	p.rules.Store(&c.Rules)
-	p.dialer = newDialer(p.run, c.Upstreams)
-	p.pumps.pipes = make(slots, maxPipes)
-	p.dialer.rootCAs = c.RootCAs
-	p.denials.record = c.Record
-	if c.Record == nil {
-		p.denials.record = func(runlog.Kind, string, ...string) {}
-	}
-	p.denials.standing = map[string]bool{}
-	p.denials.open = func() io.Writer {
+	p.dialer = newDialer(p.run, c.Upstreams, c.RootCAs)
+	p.denials.file = sync.OnceValue(func() io.Writer {
 		if file, err := p.channel.Request(spec.SocketRequest{Kind: spec.DenialsFile}); err == nil {
 			context.AfterFunc(p.run, func() { file.Close() })
 			return file
 		}
 		return io.Discard
-	}
+	})
 	for _, port := range c.Rules.Publish {
 		if err := p.publish(port); err != nil {
 			p.Close()
@@ -125,8 +120,8 @@ func (p *Proxy) Start(fail func(error)) {
 				fail(errs[i])
 			}
 		}
-		for _, listeners := range p.published {
-			p.acceptPublished(listeners)
+		for port := range p.published {
+			p.acceptPublished(port)
 		}
 		go p.control.Serve(p)
 	})

@@ -34,7 +34,7 @@ func (p *Proxy) Publish(port endpoint.Port) error {
 	if err := p.publish(port); err != nil {
 		return err
 	}
-	p.acceptPublished(p.published[port])
+	p.acceptPublished(port)
 	p.denials.allowed("the host to connect to port " + port.String())
 	return nil
 }
@@ -68,8 +68,8 @@ func (p *Proxy) publish(port endpoint.Port) error {
 	return nil
 }
 
-func (p *Proxy) acceptPublished(listeners []*net.TCPListener) {
-	for _, l := range listeners {
+func (p *Proxy) acceptPublished(port endpoint.Port) {
+	for _, l := range p.published[port] {
 		p.accepting.Go(func() { p.accept(l, ownProcDir, p.serveInbound) })
 	}
 }
@@ -86,10 +86,10 @@ func (p *Proxy) serveInbound(c *client) {
 		near, far := &side{Conn: server}, &side{Conn: c.conn}
 		var inward sync.WaitGroup
 		inward.Go(func() {
-			p.pumps.pump(near, far)
+			p.pump(near, far)
 			p.clients.halfClosed(c)
 		})
-		p.send("the host's client of port "+port.String(), c.conn, c.sent, func() { p.pumps.pump(far, near) })
+		p.send("the host's client of port "+port.String(), c.conn, c.sent, func() { p.pump(far, near) })
 		inward.Wait()
 		return
 	}

@@ -11,20 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	maxPipes   = 8
-	bufferSize = 16 << 10
-)
+const bufferSize = 16 << 10
 
-// pumps move bytes between connections. A plain io.Copy would hold a pipe for each
-// direction of each idle connection, which uses up descriptors, and then the user's allowance
-// of pipe memory for every other program. Here only bytes in transit hold anything.
-type pumps struct {
-	// pipes has a slot for each splice under way.
-	pipes slots
-	// buffers are for small amounts, and for when every pipe waits on a slow reader.
-	buffers sync.Pool
-}
+// buffers are for small amounts, and for when every pipe waits on a slow reader.
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // side is one of the two connections of a stream.
 type side struct {
@@ -52,8 +42,10 @@ func (s *side) endedByReset() bool {
 	return s.wasReset
 }
 
-// pump carries one direction to its end, and passes on how it ended.
-func (p *pumps) pump(dst, src *side) {
+// pump carries one direction to its end, and passes on how it ended. A plain io.Copy would hold
+// a pipe for each direction of each idle connection, which uses up descriptors, and then the user's
+// allowance of pipe memory for every other program. Here only bytes in transit hold anything.
+func (p *Proxy) pump(dst, src *side) {
 	// What the other direction still holds gets this long to be read.
 	const grace = 10 * time.Second
 	var readErr, writeErr error
@@ -70,7 +62,7 @@ func (p *pumps) pump(dst, src *side) {
 }
 
 // move waits for bytes, and passes on those that have arrived.
-func (p *pumps) move(dst, src *side) (readErr, writeErr error) {
+func (p *Proxy) move(dst, src *side) (readErr, writeErr error) {
 	var arrived int
 	if conn := raw(src.Conn); conn != nil {
 		// If this fails, so does the read below. The count stops short of an urgent byte,
@@ -85,11 +77,8 @@ func (p *pumps) move(dst, src *side) (readErr, writeErr error) {
 		// Between two TCP connections, the library splices.
 		return nil, dst.write(io.LimitReader(src.Conn, int64(arrived)))
 	}
-	buffer, ok := p.buffers.Get().(*[bufferSize]byte)
-	if !ok {
-		buffer = new([bufferSize]byte)
-	}
-	defer p.buffers.Put(buffer)
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
 	n, readErr := src.Read(buffer[:])
 	return readErr, dst.write(bytes.NewReader(buffer[:n]))
 }

@@ -24,7 +24,7 @@ func (p *Proxy) serveNames(conn *net.UDPConn) {
 		} else if err != nil {
 			continue
 		}
-		if reply := respond(query[:n], p.resolve); reply != nil {
+		if reply := p.respond(query[:n]); reply != nil {
 			_, _ = conn.WriteToUDPAddrPort(reply, from)
 		}
 	}
@@ -44,7 +44,7 @@ func (p *Proxy) serveNamesTCP(conn io.ReadWriter) {
 		if _, err := io.CopyN(io.Discard, conn, int64(size)-int64(len(query))); err != nil {
 			return
 		}
-		reply := respond(query, p.resolve)
+		reply := p.respond(query)
 		if reply == nil {
 			return
 		}
@@ -52,11 +52,8 @@ func (p *Proxy) serveNamesTCP(conn io.ReadWriter) {
 	}
 }
 
-// resolveFunc says whether a name exists, and gives its address if the type asks for one.
-type resolveFunc func(name string, kind dnsmessage.Type) (addr netip.Addr, exists bool)
-
 // respond returns nil for what is no query.
-func respond(query []byte, resolve resolveFunc) []byte {
+func (p *Proxy) respond(query []byte) []byte {
 	const seconds = 60
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
@@ -75,7 +72,7 @@ func respond(query []byte, resolve resolveFunc) []byte {
 	default:
 		reply.Questions = []dnsmessage.Question{q}
 		record := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: seconds}
-		switch addr, exists := resolve(q.Name.String(), q.Type); {
+		switch addr, exists := p.resolve(q.Name.String(), q.Type); {
 		case !exists:
 			reply.RCode = dnsmessage.RCodeNameError
 		case addr.Is4():
@@ -88,6 +85,7 @@ func respond(query []byte, resolve resolveFunc) []byte {
 	return packed
 }
 
+// resolve says whether a name exists, and gives its address if the type asks for one.
 func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, exists bool) {
 	name, valid := endpoint.ParseName(asked)
 	f, forAddress := policy.IPv4, kind == dnsmessage.TypeA || kind == dnsmessage.TypeAAAA
@@ -103,7 +101,7 @@ func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 	case !forAddress:
 		return netip.Addr{}, valid && (own || len(ports) > 0)
 	case !valid:
-		p.denials.add(&denial{subject: asked, why: "it is not a host's name"})
+		p.report(asked, "it is not a host's name")
 		return netip.Addr{}, false
 	case own:
 		return f.Loopback(), true

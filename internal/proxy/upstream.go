@@ -14,11 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"cordon/internal/proxy/mitm"
-
 	socks "golang.org/x/net/proxy"
 
 	"cordon/internal/proxy/endpoint"
+	"cordon/internal/proxy/mitm"
 	"cordon/internal/proxy/policy"
 )
 

@@ -38,8 +38,7 @@ func startUpstream(t *testing.T, secure bool, handler http.HandlerFunc) (*dialer
 	} else {
 		s.Start()
 	}
-	d := newDialer(t.Context(), policy.ReadUpstreams(map[string]string{"ALL_PROXY": s.URL}))
-	d.rootCAs = func() *x509.CertPool { return roots }
+	d := newDialer(t.Context(), policy.ReadUpstreams(map[string]string{"ALL_PROXY": s.URL}), func() *x509.CertPool { return roots })
 	return d, d.upstreams.Choose(target)
 }
 

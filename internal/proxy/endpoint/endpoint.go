@@ -3,6 +3,7 @@
 package endpoint
 
 import (
+	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -94,13 +95,10 @@ type Endpoint struct {
 }
 
 func (e Endpoint) String() string {
-	switch {
-	case e.Port == 0:
+	if e.Port == 0 {
 		return e.Host.String()
-	case e.Host.Addr.Is6():
-		return "[" + e.Host.String() + "]:" + e.Port.String()
 	}
-	return e.Host.String() + ":" + e.Port.String()
+	return net.JoinHostPort(e.Host.String(), e.Port.String())
 }
 
 // Rule returns the usual way to allow the endpoint.
