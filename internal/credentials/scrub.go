@@ -57,13 +57,8 @@ func (s *Secret) swaps() (swaps []swap) {
 
 func scrub(data []byte, swaps []swap) {
 	for _, w := range swaps {
-		for rest := data; ; rest = rest[len(w.from):] {
-			i := bytes.Index(rest, w.from)
-			if i < 0 {
-				break
-			}
-			rest = rest[i:]
-			copy(rest, w.to)
+		if bytes.Contains(data, w.from) {
+			copy(data, bytes.ReplaceAll(data, w.from, w.to))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -15,10 +16,7 @@ func LookPath(name, dir, searchPath string) (string, error) {
 	if !strings.Contains(name, "/") {
 		candidates = nil
 		for entry := range strings.SplitSeq(searchPath, ":") {
-			if entry == "" {
-				entry = "."
-			}
-			candidates = append(candidates, Join(entry, name))
+			candidates = append(candidates, Join(cmp.Or(entry, "."), name))
 		}
 	}
 	reason := unix.ENOENT

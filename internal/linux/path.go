@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,12 +20,7 @@ func Within(path, dir string) bool {
 
 // WithinAny reports whether path is within one of dirs.
 func WithinAny(path string, dirs ...string) bool {
-	for _, dir := range dirs {
-		if Within(path, dir) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
 }
 
 // Join places a relative path under dir. It does not clean the result, because

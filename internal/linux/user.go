@@ -72,8 +72,7 @@ func (u User) Dir(variable, underHome string) string {
 
 // Homes returns the real paths of the user's home directories: $HOME can be
 // changed, and the account's own home is no less private for that.
-func (u User) Homes(r *Resolver) []string {
-	var homes []string
+func (u User) Homes(r *Resolver) (homes []string) {
 	for _, home := range []string{u.Home, u.AccountHome} {
 		if filepath.IsAbs(home) {
 			file, _ := r.Resolve(home)

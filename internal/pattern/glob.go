@@ -46,17 +46,10 @@ func CheckGlob(glob string) error {
 	return CheckPath(glob)
 }
 
+var escaper = strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`, `\`, `\\`)
+
 // Escape returns the glob that matches only path.
-func Escape(path string) string {
-	var b strings.Builder
-	for i := range len(path) {
-		if strings.IndexByte(wildcards+"]}", path[i]) >= 0 {
-			b.WriteByte('\\')
-		}
-		b.WriteByte(path[i])
-	}
-	return b.String()
-}
+func Escape(path string) string { return escaper.Replace(path) }
 
 // Compile gives a pattern its meaning in gitignore, under the first of trees. One
 // that matches at any depth applies under the other trees too. One that starts with

@@ -7,7 +7,6 @@ package terminal
 
 import (
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -87,7 +86,7 @@ func isControlling(fd int) bool {
 func devicePath(fd int) string {
 	const multiplexers = 5 // The major number of /dev/tty and /dev/ptmx.
 	var open, named unix.Stat_t
-	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	path, err := os.Readlink(linux.FDPath(fd))
 	if err != nil || unix.Fstat(fd, &open) != nil || unix.Stat(path, &named) != nil ||
 		open.Dev != named.Dev || open.Ino != named.Ino || unix.Major(open.Rdev) == multiplexers {
 		return ""

@@ -91,12 +91,9 @@ func (k *pack) close() error {
 // disk that they have filled is as it was.
 func (p *packer) finish(err error) error {
 	err = errors.Join(err, p.small.close())
-	for _, id := range p.made {
-		if err != nil {
-			break
-		}
+	for i := 0; i < len(p.made) && err == nil; i++ {
 		var file *os.File
-		if file, err = os.Open(p.history.packPath(id)); err == nil {
+		if file, err = os.Open(p.history.packPath(p.made[i])); err == nil {
 			err = file.Sync()
 			file.Close()
 		}

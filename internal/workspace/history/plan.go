@@ -178,7 +178,7 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 			return nil, nil, err
 		}
 		for i, c := range changes {
-			changes[i] = c.Reversed()
+			changes[i].From, changes[i].To = c.To, c.From
 		}
 		if wanted := r.selected(changes, paths); len(wanted) > 0 || id != "" {
 			return r, wanted, r.unmatched(changes, paths)

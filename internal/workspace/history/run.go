@@ -100,12 +100,12 @@ func (h *History) read(id string) *Run {
 	}
 	_, lockErr := os.Lstat(h.dir + "/open/" + id)
 	switch {
-	case err == nil && rows == nil && lockErr == nil && !r.hasWork():
-		r.Err = r.explain(os.ErrNotExist)
-	case err == nil && (len(r.Trees) == 0 || r.Ended == 0 && lockErr != nil):
-		r.Err = r.explain(state.ErrDamaged)
 	case err != nil:
 		r.Err = r.explain(err)
+	case rows == nil && lockErr == nil && !r.hasWork():
+		r.Err = r.explain(os.ErrNotExist)
+	case len(r.Trees) == 0 || r.Ended == 0 && lockErr != nil:
+		r.Err = r.explain(state.ErrDamaged)
 	}
 	return r
 }

@@ -171,10 +171,9 @@ func makeFIFO(dir int, name string, mode uint32) error {
 	return unix.Fchmod(fd, mode)
 }
 
-func (a Applier) write(dir int, c Change) error {
+func (a Applier) write(dir int, c Change) (err error) {
 	var source Section
 	if c.To.Size > 0 {
-		var err error
 		if source, err = a.Source(c); err != nil {
 			return ErrDamaged
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/linux"
 	"cordon/internal/wire"
-
-	"golang.org/x/sys/unix"
 )
 
 // Top is the path of a tree's own directory. Every other path is relative to it.
@@ -88,9 +88,6 @@ type Change struct {
 	Path     string
 	From, To Entry
 }
-
-// Reversed returns the change that takes this one back.
-func (c Change) Reversed() Change { return Change{c.Tree, c.Path, c.To, c.From} }
 
 // Compare puts a directory before what it holds.
 func Compare(a, b Change) int { return cmp.Or(a.Tree-b.Tree, comparePaths(a.Path, b.Path)) }
