@@ -120,9 +120,7 @@ func printAudit(r *auditreport.Report, format string) error {
 func auditOutcome(r *auditreport.Report, baseline *auditreport.Baseline) error {
 	if baseline != nil {
 		lines := baseline.Regressions(r)
-		for _, line := range lines {
-			say(line)
-		}
+		sayAll(lines...)
 		if len(lines) > 0 {
 			worse := fmt.Errorf("%d verdicts are worse than the baseline's", len(lines))
 			return &fault.Error{Cause: worse, Next: "if that is meant, save a new baseline", Status: 1}

@@ -88,10 +88,7 @@ func (f *policyFlags) layout(command []string) (export.Layout, error) {
 		return export.Layout{}, err
 	}
 	lost := export.Narrow(policy)
-	cmd := f.command()
-	cmd.Policy = policy
-	cmd.Args = command
-	plan, err := cmd.Plan()
+	plan, err := f.command(policy, command).Plan()
 	if err != nil {
 		return export.Layout{}, err
 	}

@@ -84,13 +84,6 @@ func addRunFlags(set *pflag.FlagSet) (id, dir *string) {
 	return id, set.String("workspace", "", workspaceUsage)
 }
 
-func shortPath(r *history.Run, c tree.Change) string {
-	if c.Tree > 0 {
-		return r.Abs(c)
-	}
-	return c.Path
-}
-
 // listChanges names at most so many, and sums up git's own files.
 func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree.Change) string) (lines []string) {
 	var inGit, more int
@@ -98,15 +91,19 @@ func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree
 		_, name, _ := history.SplitGit(c)
 		isDir := cmp.Or(c.To, c.From).IsDir()
 		isBranch := !isDir && (strings.HasPrefix(name, "refs/heads/") || name == "HEAD")
+		path := c.Path
+		if c.Tree > 0 {
+			path = r.Abs(c)
+		}
 		switch {
 		case r.InGit(c) && len(changes) > 3 && !isBranch:
 			inGit++
 		case len(lines) == most:
 			more++
 		case isDir:
-			lines = append(lines, fmt.Sprintf("  %-8s %s/", verb(c), shortPath(r, c)))
+			lines = append(lines, fmt.Sprintf("  %-8s %s/", verb(c), path))
 		default:
-			lines = append(lines, fmt.Sprintf("  %-8s %s", verb(c), shortPath(r, c)))
+			lines = append(lines, fmt.Sprintf("  %-8s %s", verb(c), path))
 		}
 	}
 	if more > 0 {
@@ -131,9 +128,7 @@ func describeRun(r *history.Run) string {
 func reportOutcome(o history.Outcome, lines ...string) error {
 	const most = 20
 	warn(o.Notices...)
-	for _, err := range o.Skipped[:min(len(o.Skipped), most)] {
-		warn(err.Error())
-	}
+	warn(mapped(o.Skipped[:min(len(o.Skipped), most)], error.Error)...)
 	if len(o.Skipped) > 0 {
 		return fault.New("those are as they were, and the rest is done; to take that back: cordon undo --run "+o.ID,
 			"%d paths were skipped", len(o.Skipped))
@@ -200,9 +195,7 @@ func describeUndo(plan *history.Plan, most int) []string {
 	}
 	if len(r.LeftOut) > 0 {
 		lines = append(lines, "The checkpoint left these out, so whatever the run did to them stays:")
-		for _, path := range r.LeftOut {
-			lines = append(lines, "  "+path)
-		}
+		lines = append(lines, indented(r.LeftOut)...)
 	}
 	return lines
 }

@@ -71,18 +71,16 @@ func (v *logView) update(projects []string) error {
 	}
 	v.stamp = stamp
 	var runs []*runlog.Run
-	var problems []string
 	for _, project := range projects {
 		more, unreadable := runlog.In(project).Read()
 		runs = append(runs, more...)
-		problems = append(problems, unreadable...)
+		if first {
+			sayAll(unreadable...)
+		}
 	}
 	runs = slices.DeleteFunc(runs, func(r *runlog.Run) bool { return !strings.Contains(r.ID, v.id) })
 	slices.SortFunc(runs, func(a, b *runlog.Run) int { return strings.Compare(a.ID, b.ID) })
 	if first {
-		for _, problem := range problems {
-			say(problem)
-		}
 		v.shown = map[string][]string{}
 		for _, r := range runs[:max(0, len(runs)-cmp.Or(v.most, len(runs)))] {
 			v.shown[r.ID] = recordLines(r)
@@ -104,11 +102,8 @@ func (v *logView) show(runs []*runlog.Run, first bool) error {
 		changed = append(changed, r)
 		if v.lastID != r.ID {
 			v.lastID = r.ID
-			title := "run " + r.ID + ":"
-			for _, word := range r.Command {
-				title += " " + text.ShellWord(word)
-			}
-			lines = append(lines, title)
+			words := append([]string{"run", r.ID + ":"}, mapped(r.Command, text.ShellWord)...)
+			lines = append(lines, strings.Join(words, " "))
 			if v.withWorkspace {
 				lines = append(lines, "  in       "+r.Workspace)
 			}

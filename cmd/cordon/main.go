@@ -81,12 +81,10 @@ func dispatch(args []string) error {
 	if len(args) == 0 {
 		return fault.New("try: cordon run COMMAND, or cordon --help", "no command given")
 	}
-	var names []string
 	for _, c := range commands() {
 		if c.name == args[0] {
 			return execute(newTree(c), args)
 		}
-		names = append(names, c.name)
 	}
 	switch args[0] {
 	case "help", "--help", "-h":
@@ -106,6 +104,7 @@ func dispatch(args []string) error {
 	if args[0] == "write-manual" && writeManual != nil {
 		return writeManual(args[1:])
 	}
+	names := mapped(commands(), func(c command) string { return c.name })
 	hint := "to run it in a jail: cordon run " + text.ShellWord(args[0])
 	if _, ok := text.Nearest(args[0], names); ok {
 		hint = text.Suggest(args[0], names)

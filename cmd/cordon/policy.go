@@ -57,9 +57,9 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	return f
 }
 
-// command returns a command that still lacks its policy and its arguments.
-func (f *policyFlags) command() *jail.Cmd {
-	return &jail.Cmd{Workspace: f.options.Workspace, Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces}
+// command adds what the flags say that no policy holds.
+func (f *policyFlags) command(policy *profiles.Policy, args []string) *jail.Cmd {
+	return &jail.Cmd{Policy: policy, Args: args, Workspace: f.options.Workspace, Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces}
 }
 
 // plan returns what a run would enforce, and what it would first need approval for.
@@ -68,9 +68,7 @@ func (f *policyFlags) plan() (*jail.Plan, profiles.Widening, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	cmd := f.command()
-	cmd.Policy = policy
-	plan, err := cmd.Plan()
+	plan, err := f.command(policy, nil).Plan()
 	return plan, stack.Pending(false), err
 }
 
@@ -105,12 +103,8 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, path := range f.read {
-		policy.Files.Read.Add(flagPath(path))
-	}
-	for _, path := range f.write {
-		policy.Files.Write.Add(flagPath(path))
-	}
+	policy.Files.Read.Add(mapped(f.read, flagPath)...)
+	policy.Files.Write.Add(mapped(f.write, flagPath)...)
 	for _, glob := range f.hide {
 		policy.Files.Hide.Add(pattern.Literal(glob))
 		// In a subdirectory, a path may be meant from there.

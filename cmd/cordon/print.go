@@ -22,11 +22,15 @@ func say(line string) {
 	fmt.Fprintln(os.Stderr, "cordon: "+text.Escape(line))
 }
 
+func sayAll(lines ...string) {
+	for _, line := range lines {
+		say(line)
+	}
+}
+
 func sayList(title string, items []string) {
 	say(title)
-	for _, item := range items {
-		say("  " + item)
-	}
+	sayAll(indented(items)...)
 }
 
 // warn is for what the user should act on.
@@ -50,11 +54,7 @@ func report(err error) int {
 func outputRows(rows ...[]string) error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = text.Escape(cell)
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
+		fmt.Fprintln(w, strings.Join(mapped(row, text.Escape), "\t"))
 	}
 	return w.Flush()
 }
@@ -62,22 +62,27 @@ func outputRows(rows ...[]string) error {
 func outputLines(lines ...string) error { return outputRows(column(lines...)...) }
 
 // section is empty if it has no lines.
-func section(title string, lines ...string) (rows [][]string) {
-	for _, line := range lines {
-		rows = append(rows, []string{"  " + line})
-	}
-	if rows == nil {
+func section(title string, lines ...string) [][]string {
+	if len(lines) == 0 {
 		return nil
 	}
-	return append(column("", title), rows...)
+	return append(column("", title), column(indented(lines)...)...)
 }
 
 // column makes each line a row of its own.
-func column(lines ...string) (rows [][]string) {
-	for _, line := range lines {
-		rows = append(rows, []string{line})
+func column(lines ...string) [][]string {
+	return mapped(lines, func(line string) []string { return []string{line} })
+}
+
+func indented(lines []string) []string {
+	return mapped(lines, func(line string) string { return "  " + line })
+}
+
+func mapped[From, To any](list []From, change func(From) To) (changed []To) {
+	for _, item := range list {
+		changed = append(changed, change(item))
 	}
-	return rows
+	return changed
 }
 
 // output writes what the user asked to see.

@@ -49,9 +49,7 @@ func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
 	if err != nil {
 		return err
 	}
-	for _, line := range listChanges(r, plan.Conflicts, 40, func(tree.Change) string { return "conflict" }) {
-		say(line)
-	}
+	sayAll(listChanges(r, plan.Conflicts, 40, func(tree.Change) string { return "conflict" })...)
 	if len(plan.Conflicts) > 0 && !skipConflicts {
 		const hint = "apply the others with --skip-conflicts or by path, and merge these by hand; the jail's versions are in "
 		return fault.New(hint+r.Upper(0),

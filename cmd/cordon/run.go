@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
@@ -18,18 +19,22 @@ func run(c *cobra.Command) action {
 	set := describe(c, "[--] [COMMAND [ARG...]]",
 		"Run COMMAND, or else $SHELL, in a jail. Flags end at the command, and may be repeated.",
 		"cordon run claude", "cordon run --allow api.example.com --read ~/datasets npm test")
-	set.SetInterspersed(false)
-	quiet := set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
-	flags := addPolicyFlags(set)
+	flags, quiet := addJailFlags(set)
 	return func(args []string) error {
-		cmd := flags.command()
-		cmd.Args = args
 		if len(args) == 0 {
-			cmd.Args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+			args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
 		}
+		cmd := flags.command(nil, args)
 		cmd.Stdout = os.Stdout
 		return runJailed(cmd, flags, *quiet)
 	}
+}
+
+// addJailFlags is for the commands that run one. Their flags end where it starts.
+func addJailFlags(set *pflag.FlagSet) (flags *policyFlags, quiet *bool) {
+	set.SetInterspersed(false)
+	quiet = set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
+	return addPolicyFlags(set), quiet
 }
 
 // runJailed takes a command that has its arguments and its output.
@@ -49,9 +54,7 @@ func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 		if !quiet {
 			say(plan.Label())
 		}
-		for _, line := range plan.Warnings() {
-			warn(line)
-		}
+		warn(plan.Warnings()...)
 	}
 	atTerminal := canAsk() && terminal.Is(unix.Stdout)
 	// Not during the run, when they would land on a full-screen program.
@@ -90,15 +93,12 @@ func learn(c *cobra.Command) action {
 	set := describe(c, "[--] COMMAND [ARG...]",
 		"Run COMMAND in a jail, granting nothing more, and print a profile for what it was denied.\nIts own output goes to stderr.",
 		"cordon learn make test")
-	set.SetInterspersed(false)
-	quiet := set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
-	flags := addPolicyFlags(set)
+	flags, quiet := addJailFlags(set)
 	return func(args []string) error {
 		if len(args) == 0 {
 			return fault.New("try: cordon learn -- make", "no command given")
 		}
-		cmd := flags.command()
-		cmd.Args = args
+		cmd := flags.command(nil, args)
 		cmd.Stdout = os.Stderr
 		cmd.Learn = true
 		err := runJailed(cmd, flags, *quiet)

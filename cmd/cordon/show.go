@@ -102,11 +102,8 @@ func whyHost(plan *jail.Plan, address string) error {
 	if g.Allowed {
 		word = "allowed"
 	}
-	lines := []string{word + " " + g.Host, "  rule: " + g.Origin}
-	for _, note := range append(g.Notes, g.Change) {
-		lines = append(lines, "  "+note)
-	}
-	return outputLines(lines...)
+	details := slices.Concat([]string{"rule: " + g.Origin}, g.Notes, []string{g.Change})
+	return outputLines(append([]string{word + " " + g.Host}, indented(details)...)...)
 }
 
 func listProfiles(c *cobra.Command) action {
