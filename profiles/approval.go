@@ -229,22 +229,18 @@ type layer struct {
 
 // newLayer lays next over below. trusted is what the name would mean without the file.
 func (s site) newLayer(f *file, name string, below, next, trusted *Policy) layer {
-	var without, with Policy
-	without.merge(below)
-	without.merge(trusted)
-	with.merge(below)
-	with.merge(next)
+	without, with := merged(below, trusted), merged(below, next)
 	if len(next.Profiles) == 0 {
 		with.merge(trusted)
 	}
 	permissions := s.permissions(next)
 	// Reading in the workspace is a given, and base's variables are not this file's.
-	held := append(s.permissions(&without), permission{key: keyRead, value: "."})
+	held := append(s.permissions(without), permission{key: keyRead, value: "."})
 	permissions = slices.DeleteFunc(permissions, func(c permission) bool {
 		isOwn := func(e Entry) bool { return e.Value == c.value && !e.Origin.Builtin() }
 		return c.key == keyPass && !slices.ContainsFunc(next.Env.Pass, isOwn)
 	})
-	l := layer{name: name, file: f, permissions: beyond(permissions, held), displaced: s.permissions(trusted), result: s.permissions(&with)}
+	l := layer{name: name, file: f, permissions: beyond(permissions, held), displaced: s.permissions(trusted), result: s.permissions(with)}
 	// A mode that grants nothing over the one below still holds back a wider one.
 	if mode := next.Network.Mode; mode == NetworkAllowlist || mode == NetworkPublic {
 		l.permissions = append(l.permissions, permission{key: keyCeiling, value: string(mode)})

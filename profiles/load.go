@@ -67,10 +67,10 @@ type Stack struct {
 	files    []*file
 	builtins map[string]*profile
 	used     map[*file]bool
-	policy   Policy
+	policy   *Policy
 	// automatic is the policy before the first -p, with the toolchains whatever the
 	// options say, so that a flag never changes what needs approval.
-	automatic Policy
+	automatic *Policy
 	inUse     []layer
 	approvals approvals
 	// shadowed is a project file with profiles that is passed over for another.
@@ -125,7 +125,7 @@ func (s *Stack) addSavedHosts() error {
 }
 
 func locate(o Options) (*Stack, error) {
-	s := &Stack{options: o, builtins: map[string]*profile{}, used: map[*file]bool{}}
+	s := &Stack{options: o, builtins: map[string]*profile{}, used: map[*file]bool{}, policy: merged(), automatic: merged()}
 	s.site = site{paths: new(linux.Resolver), user: linux.CurrentUser(nil)}
 	s.store = state.Open(s.paths, s.user)
 	w, err := workspace.Find(s.paths, s.user, o.Dir, o.Workspace)

@@ -49,19 +49,18 @@ func (s *Stack) merge(toolchains []string) error {
 			return err
 		}
 		if f.untrusted {
-			s.inUse = append(s.inUse, s.newLayer(f, defaultProfile, &s.automatic, next, &Policy{}))
+			s.inUse = append(s.inUse, s.newLayer(f, defaultProfile, s.automatic, next, &Policy{}))
 		}
 		s.automatic.merge(next)
 		s.policy.merge(next)
 	}
-	var below Policy
-	below.merge(&s.automatic)
+	below := merged(s.automatic)
 	for _, name := range s.options.Profiles {
 		next, err := s.flattenNamed(name, s.files)
 		if err != nil {
 			return err
 		}
-		s.inUse = append(s.inUse, s.namedLayers(name, &below)...)
+		s.inUse = append(s.inUse, s.namedLayers(name, below)...)
 		below.merge(next)
 		s.policy.merge(next)
 	}
@@ -107,7 +106,7 @@ func (s *Stack) layers(all bool) []layer {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names[:min(len(names), maxUnused)]) {
 		if name != defaultProfile && !slices.Contains(s.options.Profiles, name) {
-			layers = append(layers, s.namedLayers(name, &s.automatic)...)
+			layers = append(layers, s.namedLayers(name, s.automatic)...)
 		}
 	}
 	return layers
@@ -123,9 +122,7 @@ func (s *Stack) Policy() (*Policy, error) {
 				"%s has no default profile, so it would have no effect", f.source.name)
 		}
 	}
-	var policy Policy
-	policy.merge(&s.policy)
-	return &policy, nil
+	return merged(s.policy), nil
 }
 
 func (s *Stack) flattenNamed(name string, files []*file) (*Policy, error) {
@@ -138,11 +135,11 @@ func (s *Stack) flattenNamed(name string, files []*file) (*Policy, error) {
 
 // flatten merges a profile over all that it extends. A nil profile says nothing.
 func (s *Stack) flatten(p *profile) (*Policy, error) {
-	var policy Policy
+	policy := merged()
 	if p == nil {
-		return &policy, nil
+		return policy, nil
 	}
-	return &policy, s.apply(&policy, p, nil, map[*profile]bool{})
+	return policy, s.apply(policy, p, nil, map[*profile]bool{})
 }
 
 // apply merges what p extends, each profile once, and then p.
@@ -172,7 +169,7 @@ func (s *Stack) apply(into *Policy, p *profile, chain []string, entered map[*pro
 	}
 	entered[p] = false
 	s.used[p.file] = true
-	into.merge(&p.policy)
+	into.merge(p.policy)
 	return nil
 }
 

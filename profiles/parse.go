@@ -27,7 +27,7 @@ type profile struct {
 	name        string
 	description string
 	extends     List
-	policy      Policy
+	policy      *Policy
 	file        *file
 	// table is the profile as it was written.
 	table value
@@ -64,8 +64,9 @@ func isOurs(top value) bool {
 		return true
 	}
 	profiles, _ := top.child("profile").raw.(map[string]any)
+	known := (&profile{policy: merged()}).fields()
 	for _, raw := range profiles {
-		if slices.ContainsFunc(new(profile).fields(), func(f field) bool { return value{raw: raw}.child(f.key).raw != nil }) {
+		if slices.ContainsFunc(known, func(f field) bool { return value{raw: raw}.child(f.key).raw != nil }) {
 			return true
 		}
 	}
@@ -86,7 +87,8 @@ func (f *file) add(name string, v value) error {
 	if err := checkProfileName(name); err != nil {
 		return v.explain(err)
 	}
-	p := &profile{name: name, file: f, table: v, policy: Policy{Profiles: []string{name}}}
+	p := &profile{name: name, file: f, table: v, policy: merged()}
+	p.policy.Profiles = []string{name}
 	if f.source.builtin {
 		p.policy.Builtins = []string{name}
 	}
@@ -96,7 +98,7 @@ func (f *file) add(name string, v value) error {
 
 // fields are the profile format.
 func (p *profile) fields() []field {
-	policy := &p.policy
+	policy := p.policy
 	return []field{
 		{"description", str(&p.description, nil)},
 		{"extends", list(&p.extends, nil)},
@@ -134,9 +136,6 @@ func (e *Env) set(name string, v value) error {
 	entry := Entry{Origin: v.at}
 	if err := str(&entry.Value, nil)(v); err != nil {
 		return err
-	}
-	if e.Set == nil {
-		e.Set = map[string]Entry{}
 	}
 	e.Set[name] = entry
 	return nil

@@ -167,7 +167,16 @@ func union(a, b []string) []string {
 	return a
 }
 
-// merge lays next over p: lists add up, and the last scalar wins.
+// merged returns a new policy, in which each of the layers lies over those before it.
+func merged(layers ...*Policy) *Policy {
+	p := &Policy{Env: Env{Set: map[string]Entry{}}, Secrets: map[string]Secret{}}
+	for _, next := range layers {
+		p.merge(next)
+	}
+	return p
+}
+
+// merge lays next over p, which must come from merged: lists add up, and the last scalar wins.
 func (p *Policy) merge(next *Policy) {
 	p.Profiles = union(p.Profiles, next.Profiles)
 	p.Builtins = union(p.Builtins, next.Builtins)
@@ -180,13 +189,7 @@ func (p *Policy) merge(next *Policy) {
 	for i, l := range p.lists() {
 		*l.entries = append(*l.entries, *more[i].entries...)
 	}
-	if p.Env.Set == nil {
-		p.Env.Set = map[string]Entry{}
-	}
 	maps.Copy(p.Env.Set, next.Env.Set)
-	if p.Secrets == nil {
-		p.Secrets = map[string]Secret{}
-	}
 	for name, s := range next.Secrets {
 		p.Secrets[name] = p.Secrets[name].merged(s)
 	}

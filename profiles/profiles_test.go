@@ -243,12 +243,11 @@ func fill(t *testing.T, v reflect.Value) {
 }
 
 func TestEveryPolicyFieldMerges(t *testing.T) {
-	var full, merged Policy
+	var full Policy
 	fill(t, reflect.ValueOf(&full).Elem())
-	merged.merge(&full)
-	merged.merge(&Policy{})
-	if !reflect.DeepEqual(full, merged) {
-		t.Errorf("got  %+v\nwant %+v", merged, full)
+	got := *merged(&full, &Policy{})
+	if !reflect.DeepEqual(full, got) {
+		t.Errorf("got  %+v\nwant %+v", got, full)
 	}
 }
 

@@ -71,9 +71,6 @@ func (p *Policy) readSecret(name string, v value) error {
 	if err := table(fields...)(v); err != nil {
 		return err
 	}
-	if p.Secrets == nil {
-		p.Secrets = map[string]Secret{}
-	}
 	p.Secrets[name] = s
 	return v.explain(s.checkSource())
 }

@@ -22,9 +22,7 @@ func decodeText(data []byte) string {
 			continue
 		}
 		units := make([]uint16, len(data)/2-1)
-		for i := range units {
-			units[i] = order.Uint16(data[2+2*i:])
-		}
+		_, _ = binary.Decode(data[2:], order, units) // The length fits.
 		data = []byte(string(utf16.Decode(units)))
 		break
 	}
