@@ -5,8 +5,6 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
-
-	"cordon/seccomp"
 )
 
 // Seccomp returns the filter as an OCI profile, and how that differs.
@@ -20,7 +18,7 @@ func Seccomp(l Layout) (*specs.LinuxSeccomp, []string, error) {
 			call.Action, call.ErrnoRet = specs.ActErrno, new(uint(unix.EPERM))
 		}
 		for _, c := range r.When {
-			call.Args = append(call.Args, condition(c))
+			call.Args = append(call.Args, specs.LinuxSeccompArg{Index: c.Arg, Op: specs.OpMaskedEqual, Value: c.Mask, ValueTwo: c.Value})
 		}
 		profile.Syscalls = append(profile.Syscalls, call)
 	}
@@ -28,8 +26,4 @@ func Seccomp(l Layout) (*specs.LinuxSeccomp, []string, error) {
 		"socket, clone and others that are refused for their arguments get ENOSYS, not EPERM",
 		"a call through a foreign ABI kills the thread, and calls newer than the runtime's libseccomp get ENOSYS",
 	}, err
-}
-
-func condition(c seccomp.Condition) specs.LinuxSeccompArg {
-	return specs.LinuxSeccompArg{Index: c.Arg, Op: specs.OpMaskedEqual, Value: c.Mask, ValueTwo: c.Value}
 }

@@ -162,11 +162,6 @@ func (p *Proposal) fold(paths map[string]bool, write bool) {
 	}
 }
 
-// Empty reports whether there is nothing to say.
-func (p *Proposal) Empty() bool {
-	return len(p.read)+len(p.write)+len(p.calls)+len(p.hosts)+len(p.hostPorts)+len(p.comments) == 0
-}
-
 const (
 	// credentials are under home.
 	credentials = `.azure .boto .bundle/config .cargo/credentials .cargo/credentials.toml .claude .claude.json .codex .config/gcloud

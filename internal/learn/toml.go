@@ -17,7 +17,7 @@ import (
 func (p *Proposal) TOML() string {
 	var b strings.Builder
 	b.WriteString("version = 1\n\n[profile.default]\n")
-	if p.Empty() {
+	if len(p.read)+len(p.write)+len(p.calls)+len(p.hosts)+len(p.hostPorts)+len(p.comments) == 0 {
 		return b.String() + "# Nothing was denied that a profile could allow.\n"
 	}
 	section := func(name string, lines ...string) {

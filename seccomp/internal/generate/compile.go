@@ -80,7 +80,7 @@ func compileExceptions(arch architecture, exceptions []tables.Exception) ([]byte
 			action = libseccomp.ActAllow
 		}
 		if err := addRule(filter, e.Call, action, e.When); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", e.Call, err)
 		}
 	}
 	compiled, err := export(filter)
@@ -116,19 +116,16 @@ func newFilter(arch architecture, otherwise libseccomp.ScmpAction) (*libseccomp.
 func addRule(filter *libseccomp.ScmpFilter, call string, action libseccomp.ScmpAction, when []tables.Match) error {
 	id, err := libseccomp.GetSyscallFromName(call)
 	if err != nil {
-		return fmt.Errorf("%s: %w", call, err)
+		return err
 	}
 	conditions := make([]libseccomp.ScmpCondition, len(when))
 	for i, m := range when {
 		conditions[i], err = libseccomp.MakeCondition(m.Arg, libseccomp.CompareMaskedEqual, m.Mask, m.Value)
 		if err != nil {
-			return fmt.Errorf("%s: %w", call, err)
+			return err
 		}
 	}
-	if err := filter.AddRuleConditional(id, action, conditions); err != nil {
-		return fmt.Errorf("%s: %w", call, err)
-	}
-	return nil
+	return filter.AddRuleConditional(id, action, conditions)
 }
 
 func export(filter *libseccomp.ScmpFilter) ([]byte, error) {
@@ -141,8 +138,5 @@ func export(filter *libseccomp.ScmpFilter) ([]byte, error) {
 	if err := filter.ExportBPF(file); err != nil {
 		return nil, err
 	}
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return nil, err
-	}
-	return io.ReadAll(file)
+	return io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
 }

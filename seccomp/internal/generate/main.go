@@ -50,8 +50,9 @@ func generate(dir string, arch architecture) error {
 	for _, call := range slices.Sorted(maps.Keys(numbers)) {
 		table = fmt.Appendln(table, call, numbers[call])
 	}
-	files := map[string][]byte{filterFile("default", arch): filter, "numbers_" + arch.name + ".txt": table}
+	files := map[string][]byte{"default_" + arch.name + ".bpf": filter, "numbers_" + arch.name + ".txt": table}
 	for _, f := range tables.Fragments() {
+		name := strings.ToLower(f.Name) + "_" + arch.name + ".bpf"
 		for _, stage := range f.Stages {
 			program, err := compileExceptions(arch, slices.DeleteFunc(stage, func(e tables.Exception) bool {
 				_, exists := numbers[e.Call]
@@ -60,7 +61,7 @@ func generate(dir string, arch architecture) error {
 			if err != nil {
 				return err
 			}
-			files[filterFile(f.Name, arch)] = append(files[filterFile(f.Name, arch)], program...)
+			files[name] = append(files[name], program...)
 		}
 	}
 	for name, data := range files {
@@ -71,20 +72,18 @@ func generate(dir string, arch architecture) error {
 	return nil
 }
 
-func filterFile(name string, arch architecture) string {
-	return strings.ToLower(name) + "_" + arch.name + ".bpf"
-}
-
 // number maps each call in the tables that arch has to its number there.
 func number(arch architecture) (map[string]uint32, error) {
 	numbers := map[string]uint32{}
+	recent := map[string]bool{}
 	for _, r := range tables.Recent {
+		recent[r.Name] = true
 		if !r.AMD64Only || arch.name == "amd64" {
 			numbers[r.Name] = r.Number
 		}
 	}
 	for _, group := range tables.Groups {
-		for _, call := range slices.DeleteFunc(group.Calls(), isRecent) {
+		for _, call := range slices.DeleteFunc(group.Calls(), func(call string) bool { return recent[call] }) {
 			n, err := libseccomp.GetSyscallFromNameByArch(call, arch.token)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", call, err)
@@ -96,13 +95,4 @@ func number(arch architecture) (map[string]uint32, error) {
 		}
 	}
 	return numbers, nil
-}
-
-func isRecent(call string) bool {
-	for _, r := range tables.Recent {
-		if r.Name == call {
-			return true
-		}
-	}
-	return false
 }
