@@ -125,7 +125,7 @@ func (r *Run) startProxy() {
 	r.proxy.Start(func(err error) {
 		// If init is gone, it has said why.
 		if !errors.Is(err, io.EOF) {
-			r.abort(fault.New("check the limit on open files", "%s: %w", spec.StepNetwork, err))
+			r.abort(r.diagnose(spec.Failure(spec.StepNetwork.Failed(err))))
 		}
 	})
 }
