@@ -109,6 +109,8 @@ func filterPipConf(text string) (string, error) {
 		switch indent := strings.Index(line, content); {
 		case content == "" || content[0] == '#' || content[0] == ';':
 			continue
+		case indent > keyIndent && strings.ContainsAny(cutPipComment(StripLogins(content)), "= \t"):
+			continue // This is a setting that has been indented by mistake, and may be a password.
 		case indent > keyIndent:
 			content = "  " + content
 		case content[0] == '[':
@@ -170,6 +172,16 @@ func filterTOML[T cargoSettings | uvSettings](text string) (string, error) {
 	return StripLogins(string(data)), err
 }
 
+// stripLogin takes text that is a single URL, so that nothing in its password can end it.
+func stripLogin(url string) string {
+	return StripLogins(strings.Map(func(r rune) rune {
+		if strings.ContainsRune(urlEnd, r) {
+			return -1
+		}
+		return r
+	}, url))
+}
+
 // filterMaven keeps the mirrors. Maven remembers which one each cached file came from, and would fetch all again without them.
 func filterMaven(text string) (string, error) {
 	var settings struct {
@@ -190,7 +202,7 @@ func filterMaven(text string) (string, error) {
 	}
 	settings.XMLName = xml.Name{Local: "settings"}
 	for i, mirror := range settings.Mirrors {
-		settings.Mirrors[i].URL = StripLogins(strings.TrimSpace(mirror.URL))
+		settings.Mirrors[i].URL = stripLogin(mirror.URL)
 	}
 	data, err := xml.MarshalIndent(settings, "", "  ")
 	return string(data) + "\n", err

@@ -46,6 +46,7 @@ func samples() []sample {
 		}},
 		{"pip.conf", "[global]\nindex-url = https://a.example/x\n", []string{
 			"[global]\nindex-url = URL\npassword = hunter2\n", "[global] # hunter2\n  index-url = URL\n  password = hunter2\n",
+			"[global]\nindex-url = URL\n  password = hunter2\n  password: hunter2\n",
 			"[global]\rindex-url = URL\rpassword = hunter2\r", "[global]\nproxy =\n  cert = hunter2\nindex-url = URL\n",
 		}},
 		{"pip.conf", "[global]\nExtra_Index_Url:\n  https://a.example/x\n  https://b.example\n", []string{
@@ -69,6 +70,7 @@ func samples() []sample {
 		{"uv.toml", "index-url = \"https://a.example/x\"\n", []string{"index-url = 'URL'\npublish-token = 'hunter2'\n"}},
 		{"settings.xml", maven, []string{
 			"<settings><servers><server><password>hunter2</password></server></servers><mirrors><mirror><id>m</id><url>URL</url></mirror></mirrors></settings>",
+			"<settings><mirrors><mirror><id>m</id><url>https://me:hunter2&lt;&apos;&quot; x@a.example/x</url></mirror></mirrors></settings>",
 			"<?xml version='1.0' encoding='ISO-8859-1'?>\n<settings xmlns='urn:x'><!-- <mirror><id>hunter2</id></mirror> -->\n" +
 				"<mirrors><mirror ><name>caf\xe9 &oslash;</name><id>m</id><url>\n<![CDATA[URL]]>\n</url></mirror></mirrors></settings>",
 		}},
