@@ -42,6 +42,11 @@ type clients struct {
 	timer *time.Timer
 	// delay is the timer's, and is 0 while that is not running.
 	delay time.Duration
+
+	// searching lets the connections that wait for a slot share one search, which is costly.
+	searching sync.Mutex
+	searched  time.Time
+	found     bool
 }
 
 func (cs *clients) add(c *client) {
@@ -85,6 +90,19 @@ func (cs *clients) sweepAgain() {
 		}
 	}
 	cs.delay = 0
+}
+
+// reclaim is closeAbandoned, unless another caller has begun that since this one asked.
+func (cs *clients) reclaim() (found bool) {
+	asked := time.Now()
+	cs.searching.Lock()
+	defer cs.searching.Unlock()
+	if cs.searched.Before(asked) {
+		began := time.Now()
+		cs.found = cs.closeAbandoned()
+		cs.searched = began
+	}
+	return cs.found
 }
 
 // closeAbandoned ends the clients that have closed their sockets, once their last bytes
@@ -174,7 +192,7 @@ func (p *Proxy) admit(conn net.Conn, procDir string, serve func(*client)) {
 // takeSlot waits only for the slots of clients that have gone.
 func (p *Proxy) takeSlot(s slots) bool {
 	for deadline := time.Now().Add(reclaimTimeout); !s.take(); {
-		if !p.clients.closeAbandoned() || time.Now().After(deadline) {
+		if !p.clients.reclaim() || time.Now().After(deadline) {
 			return s.take()
 		}
 		time.Sleep(10 * time.Millisecond)
