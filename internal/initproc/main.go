@@ -83,7 +83,6 @@ func (p *process) prepare() (err error) {
 	if err := utils.CloseExecFrom(spec.ControlFD); err != nil {
 		return err
 	}
-	// This reads /proc, so it cannot wait until the root is changing.
 	if p.noCapabilities, err = noCapabilities(); err != nil {
 		return err
 	}

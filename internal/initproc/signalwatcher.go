@@ -89,9 +89,6 @@ func forkSignalWatcher(w *watch) (uintptr, syscall.Errno) {
 	}
 }
 
-// PID is also the number of the group, if the watcher began one.
-func (w *signalWatcher) PID() int { return w.pid }
-
 // finish returns once the watcher has reported all that it saw. The kernel hands
 // out pending signals lowest first, so SIGTERM comes after the other two.
 func (w *signalWatcher) finish() {

@@ -297,6 +297,9 @@ func FuzzJournal(f *testing.F) {
 			t.Errorf("%q came back as %q", first, second)
 		}
 		l := ledgerOf(p.store, p.root)
+		// New files each time: ext4 sends a file that was truncated to the disk, and the next truncation waits for that.
+		fixture.Must(t, os.RemoveAll(string(l)))
+		fixture.Must(t, os.RemoveAll(recordPath))
 		fixture.Write(t, string(l), string(state.Encode(ledgerKind, rows)))
 		if quarantined, restored := l.read(0); len(quarantined)+len(restored) > len(rows) {
 			t.Errorf("%q gives %v and %v", rows, quarantined, restored)
