@@ -62,23 +62,44 @@ func ReadConfig(path string) (Config, error) {
 
 // ParseConfig reads the syntax of git-config(1). With an error it also returns the
 // entries that came before it.
-func ParseConfig(data []byte) (Config, error) {
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n") + "\n"
-	p := parser{rest: text}
-	var list Config
-	for p.skip(" \t\r\n"); p.rest != ""; p.skip(" \t\r\n") {
+func ParseConfig(data []byte) (list Config, err error) {
+	err = parse(string(data), func(s statement) {
+		if s.Key != "" {
+			list = append(list, s.Setting)
+		}
+	})
+	return list, err
+}
+
+// statement is a setting, or a header, which has no Key. It is text[start:end], with
+// its indentation and its line end.
+type statement struct {
+	Setting
+	start, end int
+	// spelling is the key in the case that it was written in.
+	spelling string
+}
+
+const byteOrderMark = "\ufeff"
+
+func parse(text string, visit func(statement)) error {
+	p := parser{rest: strings.TrimPrefix(text, byteOrderMark)}
+	for p.rest != "" {
+		start := len(text) - len(p.rest)
+		p.skip(" \t\r")
 		line := p.rest
 		p.current.Key = ""
 		// Git would cut a name short at a NUL, and so read another setting than this does.
 		if !p.statement() || strings.Contains(line[:len(line)-len(p.rest)], "\x00") {
-			return list, fmt.Errorf("bad line %d", 1+strings.Count(text[:len(text)-len(line)], "\n"))
+			return fmt.Errorf("bad line %d", 1+strings.Count(text[:start], "\n"))
 		}
 		// Git has no way to look up a key that comes before the first header.
-		if p.current.Key != "" && (p.current.Section != "" || p.current.hasSubsection()) {
-			list = append(list, p.current)
+		inSection := p.current.Section != "" || p.current.hasSubsection()
+		if inSection && (p.current.Key != "" || strings.HasPrefix(line, "[")) {
+			visit(statement{p.current, start, len(text) - len(p.rest), line[:len(p.current.Key)]})
 		}
 	}
-	return list, nil
+	return nil
 }
 
 type parser struct {
@@ -97,10 +118,13 @@ func (p *parser) skip(set string) string {
 
 func (p *parser) skipLine() { _, p.rest, _ = strings.Cut(p.rest, "\n") }
 
-// next returns a line break at the end of the text.
+// next returns a line break for CR LF, and at the end of the text.
 func (p *parser) next() byte {
 	if p.rest == "" {
 		return '\n'
+	}
+	if strings.HasPrefix(p.rest, "\r\n") {
+		p.rest = p.rest[1:]
 	}
 	c := p.rest[0]
 	p.rest = p.rest[1:]
@@ -109,14 +133,25 @@ func (p *parser) next() byte {
 
 // statement reads a comment, a header or a setting, and reports whether it is well formed.
 func (p *parser) statement() bool {
-	switch p.rest[0] {
-	case '#', ';':
-		p.skipLine()
+	if p.skipEmptyLine() {
 		return true
-	case '[':
-		return p.header()
 	}
-	return p.setting()
+	if p.rest[0] != '[' {
+		return p.setting()
+	}
+	ok := p.header()
+	p.skipEmptyLine()
+	return ok
+}
+
+// skipEmptyLine consumes the rest of the line if it holds no more than a comment.
+func (p *parser) skipEmptyLine() bool {
+	rest := strings.TrimLeft(p.rest, " \t\r")
+	empty := rest == "" || strings.IndexByte("#;\n", rest[0]) >= 0
+	if empty {
+		p.skipLine()
+	}
+	return empty
 }
 
 func (p *parser) header() bool {
@@ -193,27 +228,4 @@ func (p *parser) value() (string, bool) {
 			value = append(value, c)
 		}
 	}
-}
-
-// String returns the entries as a file that git reads back unchanged.
-func (list Config) String() string {
-	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-	var b strings.Builder
-	previous := ""
-	for _, e := range list {
-		header := "[" + e.Section + "]\n"
-		if e.hasSubsection() {
-			header = "[" + e.Section + ` "` + escape(e.Subsection) + "\"]\n"
-		}
-		if header != previous {
-			b.WriteString(header)
-			previous = header
-		}
-		b.WriteString("\t" + e.Key)
-		if !e.NoValue {
-			b.WriteString(` = "` + escape(e.Value) + `"`)
-		}
-		b.WriteString("\n")
-	}
-	return b.String()
 }
