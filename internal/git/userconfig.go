@@ -124,12 +124,13 @@ func (e Setting) IsInclude() bool {
 	return e.Name() == "include.path" || e.Section == "includeif" && e.Subsection != "" && e.Key == "path"
 }
 
-// Path returns the value with a leading "~/" expanded.
+// Path returns the value without the mark ":(optional)", and with a leading "~/" expanded.
 func (e Setting) Path(home string) string {
-	if rest, ok := strings.CutPrefix(e.Value, "~/"); ok && home != "" {
+	path := strings.TrimPrefix(e.Value, ":(optional)")
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && home != "" {
 		return linux.Join(home, rest)
 	}
-	return e.Value
+	return path
 }
 
 func namesFile(e Setting) bool {
