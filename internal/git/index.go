@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"math"
 	"os"
@@ -20,14 +21,28 @@ import (
 
 // IndexEntry is one tracked path. Its slices are valid only during the visit.
 type IndexEntry struct {
-	// Name is relative to the work tree. In a split index it can be empty.
+	// Name is relative to the work tree.
 	Name []byte
 	ID   []byte
 	// Gitlink is true for a submodule, or another nested repository.
 	Gitlink bool
 	// Flags holds the mode, the stage, and marks such as skip-worktree.
 	Flags uint64
+	// stat is what git noted of the file, as the index has it.
+	stat []byte
 }
+
+// The bits of an entry's flags. The extended ones follow the first 16.
+const (
+	lengthMask      = 0xfff
+	stageMask       = 0x3000
+	extended        = 0x4000
+	assumeUnchanged = 0x8000
+	skipWorktree    = 0x4000 << 16
+)
+
+// maxIndexSize bounds what is held in memory. It is enough for two million files.
+const maxIndexSize = 256 << 20
 
 var errMalformedIndex = errors.New("malformed git index")
 
@@ -48,13 +63,9 @@ func openRegular(path string) (*os.File, error) {
 	return file, nil
 }
 
-// WalkIndex visits each entry of an index of version 2 to 4: the one in gitDir, unless
-// index is given. Of a split index it visits both halves, without merging them.
+// WalkIndex visits each entry of an index of version 2 to 4, in order: the one in gitDir,
+// unless index is given.
 func WalkIndex(gitDir string, index *os.File, objectFormat string, visit func(IndexEntry)) error {
-	idSize := sha1.Size
-	if objectFormat == "sha256" {
-		idSize = sha256.Size
-	}
 	if index == nil {
 		var err error
 		if index, err = OpenIndex(gitDir); err != nil {
@@ -62,34 +73,56 @@ func WalkIndex(gitDir string, index *os.File, objectFormat string, visit func(In
 		}
 		defer index.Close()
 	}
-	id, err := readIndex(io.NewSectionReader(index, 0, math.MaxInt64), idSize, io.Discard, visit)
-	if id == nil {
-		return err
+	return walkIndex(gitDir, index, newHash(objectFormat).Size(), nil, visit)
+}
+
+func newHash(objectFormat string) hash.Hash {
+	if objectFormat == "sha256" {
+		return sha256.New()
 	}
-	shared, err := openRegular(gitDir + "/sharedindex." + hex.EncodeToString(id))
-	if err != nil {
-		return err
+	return sha1.New()
+}
+
+func walkIndex(gitDir string, index io.ReaderAt, idSize int, keep extensionSink, visit func(IndexEntry)) error {
+	whole := func() io.Reader { return io.NewSectionReader(index, 0, math.MaxInt64) }
+	// Only its end says that an index is split. Most repositories are spared the extra pass.
+	if hasSharedIndex(gitDir) {
+		link, err := readIndex(whole(), idSize, nil, func(IndexEntry) {})
+		if err != nil {
+			return err
+		}
+		if link != nil {
+			return walkSplitIndex(gitDir, whole(), idSize, keep, visit)
+		}
 	}
-	defer shared.Close()
-	_, err = readIndex(shared, idSize, io.Discard, visit)
+	link, err := readIndex(whole(), idSize, keep, visit)
+	if link != nil {
+		return errMalformedIndex
+	}
 	return err
 }
 
 // StagedSum sums what a commit would take from an index. It is 0 for any other file, for
 // a split index, and with SHA-256 ids.
 func StagedSum(index io.Reader) uint64 {
-	hash := sha256.New()
+	sum := sha256.New()
 	var line []byte
 	// A commit believes the cached trees over the entries, so they count too.
-	shared, err := readIndex(index, sha1.Size, hash, func(e IndexEntry) {
+	trees := func(name string, _ int64) io.Writer {
+		if name == "TREE" {
+			return sum
+		}
+		return io.Discard
+	}
+	link, err := readIndex(index, sha1.Size, trees, func(e IndexEntry) {
 		line = binary.LittleEndian.AppendUint64(append(line[:0], e.ID...), e.Flags)
 		line = append(append(line, e.Name...), 0)
-		hash.Write(line)
+		sum.Write(line)
 	})
-	if err != nil || shared != nil {
+	if err != nil || link != nil {
 		return 0
 	}
-	return binary.LittleEndian.Uint64(hash.Sum(nil))
+	return binary.LittleEndian.Uint64(sum.Sum(nil))
 }
 
 // HasContent reports whether a file's content is the object with the given id.
@@ -103,11 +136,14 @@ func HasContent(path, id string) bool {
 	return err == nil && hex.EncodeToString(h.Sum(nil)) == id
 }
 
-// readIndex copies the cached trees to trees. For a split index it returns the id of the shared half.
-func readIndex(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntry)) (shared []byte, err error) {
+// extensionSink says where to copy an extension, with its header. A nil sink takes none.
+type extensionSink func(name string, size int64) io.Writer
+
+// readIndex reads one file. For a split index it returns the extension that links to the
+// shared half, which starts with that half's id.
+func readIndex(from io.Reader, idSize int, keep extensionSink, visit func(IndexEntry)) (link []byte, err error) {
 	const (
 		statSize, modeOffset = 40, 24
-		extended, lengthMask = 0x4000, 0xfff
 		gitlink              = 0o160000
 	)
 	r := bufio.NewReaderSize(from, 64<<10)
@@ -134,15 +170,15 @@ func readIndex(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntr
 			size += 2
 			marks |= uint64(high)<<24 | uint64(low)<<16
 		}
-		keep := 0
+		common := 0
 		if version == 4 {
-			keep = len(name) - readOffset(r)
+			common = len(name) - readOffset(r)
 		}
 		tail, err := r.ReadSlice(0)
-		if err != nil || keep < 0 || keep > r.Size() {
+		if err != nil || common < 0 || common > r.Size() {
 			return nil, errMalformedIndex
 		}
-		name = append(name[:keep], tail[:len(tail)-1]...)
+		name = append(name[:common], tail[:len(tail)-1]...)
 		// Git goes by the stated length, so the two must not differ.
 		mode := binary.BigEndian.Uint32(fixed[modeOffset:])
 		if int(flags&lengthMask) != min(len(name), lengthMask) || mode == 0 {
@@ -151,9 +187,9 @@ func readIndex(from io.Reader, idSize int, trees io.Writer, visit func(IndexEntr
 		if version < 4 {
 			_, _ = r.Discard((8 - (size+len(tail))%8) % 8)
 		}
-		visit(IndexEntry{name, fixed[statSize : statSize+idSize], mode&unix.S_IFMT == gitlink, uint64(mode)<<32 | marks})
+		visit(IndexEntry{name, fixed[statSize : statSize+idSize], mode&unix.S_IFMT == gitlink, uint64(mode)<<32 | marks, fixed[:statSize]})
 	}
-	return readExtensions(r, idSize, trees)
+	return readExtensions(r, idSize, keep)
 }
 
 // readOffset reads git's variable-length number. On an error it is too large for
@@ -173,25 +209,31 @@ func readOffset(r *bufio.Reader) int {
 	return tooLarge
 }
 
-func readExtensions(r *bufio.Reader, idSize int, trees io.Writer) (shared []byte, err error) {
+func readExtensions(r *bufio.Reader, idSize int, keep extensionSink) (link []byte, err error) {
+	const headerSize, maxLinkSize = 8, 16 << 20
 	for {
 		// The file ends with a checksum, as long as an id.
-		header, err := r.Peek(8 + idSize)
+		header, err := r.Peek(headerSize + idSize)
 		if err != nil {
-			return shared, nil //nolint:nilerr // Only the checksum is left.
+			return link, nil //nolint:nilerr // Only the checksum is left.
 		}
-		if header[0] == 0 {
+		name, size := string(header[:4]), headerSize+int64(binary.BigEndian.Uint32(header[4:]))
+		isLink := name == "link" && len(bytes.Trim(header[headerSize:], "\x00")) > 0
+		if name[0] == 0 || isLink && (link != nil || size < int64(len(header)) || size > maxLinkSize) {
 			return nil, errMalformedIndex
 		}
-		if id := header[8:]; string(header[:4]) == "link" && len(bytes.Trim(id, "\x00")) > 0 {
-			shared = bytes.Clone(id)
-		}
+		var body bytes.Buffer
 		into := io.Discard
-		if string(header[:4]) == "TREE" {
-			into = trees
+		if isLink {
+			into = &body
+		} else if keep != nil {
+			into = keep(name, size)
 		}
-		if _, err := io.CopyN(into, r, 8+int64(binary.BigEndian.Uint32(header[4:]))); err != nil {
+		if _, err := io.CopyN(into, r, size); err != nil {
 			return nil, errMalformedIndex
+		}
+		if isLink {
+			link = body.Bytes()[headerSize:]
 		}
 	}
 }

@@ -3,6 +3,7 @@ package git
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -73,20 +74,108 @@ func TestPropertyIndexAgreesWithGit(t *testing.T) {
 				t.Errorf("%s, version %d:\n got %q\nwant %q", format, version, got, want)
 			}
 
-			// The halves of a split index are not merged: the first can repeat an entry of the second, with no name.
-			fixture.Git(t, dir, "update-index", "--split-index")
-			fixture.Write(t, dir+"/later", "")
-			fixture.Git(t, dir, "-c", "splitIndex.maxPercentChange=100", "add", "later")
-			if fixture.Git(t, dir, "rev-parse", "--shared-index-path") == "" {
-				t.Fatal("the index is not split")
-			}
-			got := slices.DeleteFunc(ourEntries(t, dir, format), func(entry string) bool { return strings.HasSuffix(entry, "\t") })
-			want = gitEntries(t, dir)
-			slices.Sort(got)
-			slices.Sort(want)
-			if !slices.Equal(got, want) {
+			split(t, random, dir)
+			if got, want := ourEntries(t, dir, format), gitEntries(t, dir); !slices.Equal(got, want) {
 				t.Errorf("%s, version %d, split:\n got %q\nwant %q", format, version, got, want)
 			}
+		}
+	})
+}
+
+// split leaves an index that adds, deletes and replaces entries of its shared half, singly and in long runs.
+func split(t *testing.T, random *rand.Rand, dir string) {
+	update := func(lines string) {
+		fixture.Run(t, dir, lines, "git", "-c", "splitIndex.maxPercentChange=100", "update-index", "-z", "--index-info")
+	}
+	id := strings.TrimSpace(fixture.Run(t, dir, "c", "git", "hash-object", "-w", "--stdin"))
+	many := func(mode string, from, to int) (lines string) {
+		for n := from; n < to; n++ {
+			lines += fmt.Sprintf("%s %s\tmany/%03d\x00", mode, id, n)
+		}
+		return lines
+	}
+	update(many("100644", 0, 500))
+	fixture.Git(t, dir, "update-index", "--split-index")
+	lines := many("0", random.IntN(50), 200) + many("100755", 250+random.IntN(50), 510)
+	for _, entry := range gitEntries(t, dir) {
+		if _, name, _ := strings.Cut(entry, "\t"); !strings.HasPrefix(name, "many/") && random.IntN(3) == 0 {
+			lines += fmt.Sprintf("%s %s\t%s%s\x00", []string{"0", "100644"}[random.IntN(2)], id, name, []string{"", "+"}[random.IntN(2)])
+		}
+	}
+	update(lines)
+	if fixture.Git(t, dir, "rev-parse", "--shared-index-path") == "" {
+		t.Fatal("the index is not split")
+	}
+}
+
+func TestPropertyMarkUnchangedAgreesWithGit(t *testing.T) {
+	fixture.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		format := []string{"sha1", "sha256"}[random.IntN(2)]
+		dir := randomRepository(t, random, format, 2+random.IntN(3))
+		if random.IntN(2) == 0 {
+			split(t, random, dir)
+		} else {
+			fixture.Sh(t, dir, "touch more; git -c index.threads=2 add more")
+		}
+		list := func() string { return fixture.Git(t, dir, "-c", "index.threads=2", "ls-files", "--stage", "-v", "-z") }
+		match := func(name string) bool { return len(name)%3 != 0 }
+		before := list()
+		var want string
+		var names []string
+		for entry := range strings.SplitAfterSeq(before, "\x00") {
+			if _, name, _ := strings.Cut(strings.TrimSuffix(entry, "\x00"), "\t"); strings.HasPrefix(entry, "H") && match(name) {
+				entry = "s" + entry[1:]
+				names = append(names, name)
+			}
+			want += entry
+		}
+		for _, on := range []bool{true, false} {
+			changed, err := MarkUnchanged(dir+"/.git", format, match, on)
+			if got := list(); err != nil || got != want || !slices.Equal(changed, names) {
+				t.Fatalf("on is %t: changed %q, %v\n got %q\nwant %q", on, changed, err, got, want)
+			}
+			want = before
+		}
+	})
+}
+
+func TestMarkUnchangedInASparseIndex(t *testing.T) {
+	dir := fixture.Dir(t)
+	fixture.Sh(t, dir, "git init -q; mkdir in out; touch a in/b out/c; git add -A; git commit -qm x; git sparse-checkout set --sparse-index in")
+	const state = "cksum .git/index; stat -c '%y %a' .git/index; ls .git"
+	before := fixture.Sh(t, dir, state)
+	mark := func(on bool, want ...string) {
+		t.Helper()
+		if changed, err := MarkUnchanged(dir+"/.git", "", func(string) bool { return true }, on); err != nil || !slices.Equal(changed, want) {
+			t.Fatalf("changed %q, %v", changed, err)
+		}
+	}
+	mark(true, "a", "in/b")
+	mark(true)
+	// Only fsck verifies the checksum.
+	if got := fixture.Sh(t, dir, "echo x >a; git --no-optional-locks status --porcelain; git fsck; git ls-files --sparse"); got != "a\nin/b\nout/\n" {
+		t.Errorf("git says %q", got)
+	}
+	mark(false, "a", "in/b")
+	if after := fixture.Sh(t, dir, state); after != before {
+		t.Errorf("%s became %s", before, after)
+	}
+	fixture.Write(t, dir+"/.git/index.lock", "")
+	if _, err := MarkUnchanged(dir+"/.git", "", nil, true); !errors.Is(err, ErrLocked) {
+		t.Errorf("with the lock taken: %v", err)
+	}
+}
+
+func FuzzSplitIndex(f *testing.F) {
+	dir := fixture.Dir(f)
+	fixture.Sh(f, dir, "git init -q; touch a b c d; git add a b c; git update-index --split-index; git config splitIndex.maxPercentChange 100")
+	fixture.Sh(f, dir, "git rm -q --cached a; echo x >b; git add b d")
+	f.Add(read(f, dir+"/.git/index"))
+	f.Fuzz(func(t *testing.T, index []byte) {
+		entries := 0
+		_ = walkIndex(dir+"/.git", bytes.NewReader(index), 20, nil, func(IndexEntry) { entries++ })
+		if entries > 3+len(index)/62 {
+			t.Errorf("%d entries are not in the input", entries)
 		}
 	})
 }
@@ -104,7 +193,7 @@ func TestTruncatedIndexNeverPassesForAShorterOne(t *testing.T) {
 		index := sampleIndex(t, version)
 		for size := range len(index) + 1 {
 			entries := 0
-			_, err := readIndex(bytes.NewReader(index[:size]), 20, new(bytes.Buffer), func(IndexEntry) { entries++ })
+			_, err := readIndex(bytes.NewReader(index[:size]), 20, nil, func(IndexEntry) { entries++ })
 			if err == nil && entries != 3 || err != nil && size == len(index) {
 				t.Errorf("version %d, %d of %d bytes: %d entries, %v", version, size, len(index), entries, err)
 			}
@@ -160,7 +249,7 @@ func FuzzIndex(f *testing.F) {
 	f.Add(sampleIndex(f, 4))
 	f.Fuzz(func(t *testing.T, index []byte) {
 		entries := 0
-		_, _ = readIndex(bytes.NewReader(index), 20, new(bytes.Buffer), func(e IndexEntry) {
+		_, _ = readIndex(bytes.NewReader(index), 20, nil, func(e IndexEntry) {
 			entries++
 			if bytes.IndexByte(e.Name, 0) >= 0 || entries*62 > len(index) {
 				t.Fatalf("entry %d, %q, is not in the input", entries, e.Name)
