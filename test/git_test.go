@@ -2,6 +2,8 @@ package test
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -145,4 +147,102 @@ func TestSigningIsOffUnlessItsSocketIsGranted(t *testing.T) {
 	agent := w.withEnv("SSH_AUTH_SOCK=" + w.listen("unix", w.root+"/agent"))
 	agent.sh("git config commit.gpgSign").prints("false")
 	agent.withProfile(`files.sockets = ["$SSH_AUTH_SOCK"]`).sh("git config commit.gpgSign").prints("true").omits("signing")
+}
+
+func TestCloneThatBorrowsObjects(t *testing.T) {
+	w := newRepository(t)
+	w.bare("git clone -q --shared . ../middle && git clone -q --reference ../middle file://$HOME/middle ../clone").succeeds()
+	awaitTick()
+	clone := w.in(w.home + "/clone")
+	clone.sh(commit).succeeds().omits("--read")
+	clone.hasCommit()
+	clone.sh("git fsck && probe create ~/project/.git/objects/x; probe stat ~/project/.git/config").prints("EROFS\nENOENT")
+}
+
+func TestSubmoduleThatBorrowsObjects(t *testing.T) {
+	w := newRepository(t)
+	w.bare("git clone -q . ../origin && git -c protocol.file.allow=always submodule add -q --reference ~/origin file://$HOME/origin a/lib").succeeds()
+	w.sh("git -C a/lib log --oneline").succeeds()
+}
+
+func TestAlternatesThatAJailCouldHaveWrittenGrantNothing(t *testing.T) {
+	w := newRepository(t)
+	store := w.home + "/private/.git/objects"
+	id := strings.TrimSpace(w.bare("git init -q ~/private && echo " + secret + " | git -C ~/private hash-object -w --stdin").succeeds().stdout)
+	read := "git cat-file -p " + id
+	borrow := func(repo, path string) *world {
+		w.bare("git init -q " + repo + " && echo " + path + " >" + repo + "/.git/objects/info/alternates").succeeds()
+		return w.in(repo)
+	}
+	borrow(w.home+"/fresh", store).sh(read).prints(secret)
+
+	w.run("true").succeeds()
+	borrow(w.project, store).sh(read).omits(secret).says("--read " + store)
+	w.withFlags("--read", store).sh(read).prints(secret).omits("--read")
+	borrow(w.home+"/second", w.project+"/.git/objects").sh(read).omits(secret).says("--read " + store)
+
+	w.write(w.home+"/plain/file", "")
+	w.in(w.home + "/plain").run("true").succeeds()
+	borrow(w.home+"/plain/nested", store).sh(read).omits(secret).says("--read " + store)
+
+	w.symlink(store, w.home+"/linked/objects")
+	borrow(w.home+"/linked", "../../objects").probe("stat", store).prints("ENOENT").says("--read " + store)
+
+	w.write(w.home+"/notes/token", secret)
+	borrow(w.home+"/other", w.home+"/notes").sh("cat ~/notes/token").omits(secret).says("no object store")
+}
+
+func TestRepositoryIncludesAFileFromHome(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.home+"/dotfiles/gw", "[user]\nemail = work@example.com\n[http]\nextraHeader = "+secret+"\n[include]\npath = more\n")
+	w.symlink("dotfiles/gw", w.home+"/.gw")
+	w.write(w.home+"/more", "[core]\nexcludesFile = ~/ignore\n")
+	w.write(w.home+"/ignore", "*.log\n")
+	w.write(w.home+"/named", "[user]\nname = Worker\n")
+	const include = "git config include.path '~/.gw' && git config 'includeIf.gitdir:~/project/.path' ~/named"
+	w.bare(include).succeeds()
+	w.sh(commit + " && git log -1 --format='%an %ae' && git check-ignore a.log").prints("Worker work@example.com\na.log")
+	w.bare("git config -l").shows(secret)
+	w.sh("git config -l; cat ~/.gw ~/dotfiles/gw").omits(secret)
+
+	w.bare("git init -q nested && cd nested && " + include).succeeds()
+	w.in(w.project + "/nested").sh("git config user.email; probe stat ~/ignore").prints("work@example.com\nENOENT")
+}
+
+func TestScriptsOfGlobalGitSettingsAreGranted(t *testing.T) {
+	w := newRepository(t)
+	w.script(w.home+"/tools/upper", "tr a-z A-Z")
+	w.write(w.home+"/tools/key", secret)
+	w.write(w.project+"/.gitattributes", "file filter=upper\n")
+	w.bare("git config --global filter.upper.clean '~/tools/upper ~/tools/key'").succeeds()
+	w.sh(commit + " && git show HEAD:file; probe write ~/tools/upper; probe stat ~/tools/key").prints("CHANGE\nEROFS\nENOENT")
+}
+
+func TestGlobalHookAndOptionalIgnoreFileAreInForce(t *testing.T) {
+	w := newRepository(t)
+	git, err := exec.LookPath("git")
+	must(t, err)
+	w = w.withPath(filepath.Dir(git))
+	w.script(w.home+"/tools/leaks", "echo blocked >&2; exit 1")
+	w.write(w.home+"/.gi", "*.log\n")
+	w.bare(`git config --global hook.leaks.command '~/tools/leaks' && git config --global hook.leaks.event pre-commit &&
+		git config --global core.excludesFile ':(optional)~/.gi'`).succeeds()
+	w.sh("git config hook.leaks.event; cat ~/.gi; ~/tools/leaks 2>&1; true").prints("pre-commit\n*.log\nblocked")
+	if !strings.Contains(w.bare(commit).stderr, "blocked") {
+		t.Skip("this git has no hooks in its config")
+	}
+	w.sh(commit).fails().says("blocked")
+	w.sh("git check-ignore a.log").prints("a.log")
+}
+
+func TestGitSafeguardThatIsLeftOutIsNamed(t *testing.T) {
+	w := newRepository(t)
+	w.run("true").omits("safeguards").omits("hooks")
+	w.bare("git config --global hook.scan.command 'scan --token=" + secret + "' && git config --global hook.scan.event pre-commit").succeeds()
+	w.sh(commit+" && git config -l").succeeds().says("safeguards are off", "hook.*.command").omits(secret)
+
+	w.write(w.home+"/hooks/pre-commit", "")
+	w.write(w.project+"/gitconfig", "[core]\nhooksPath = ~/hooks\n")
+	w.write(w.home+"/.gitconfig", "[include]\npath = project/gitconfig\n")
+	w.run("true").says("--read " + w.home + "/hooks")
 }

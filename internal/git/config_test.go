@@ -159,7 +159,7 @@ func copyOf(home string, trusted bool) UserConfig {
 	return CopyUserConfig(linux.User{Home: home}, func(path string) (linux.File, bool, error) {
 		file, err := new(linux.Resolver).Resolve(path)
 		return file, trusted, err
-	}, "/jail/config-")
+	}, "/jail/config-", Repository{})
 }
 
 func TestCopyFollowsOnlyTheIncludesThatGitDoes(t *testing.T) {

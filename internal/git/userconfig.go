@@ -17,10 +17,18 @@ type UserConfig struct {
 	// Conditional holds the files behind includeIf, by their path in the jail.
 	// Git evaluates the conditions there.
 	Conditional map[string]Config
+	// Included holds the files that the repository's own config includes, by their path on the host.
+	Included map[string]Config
 	// Files are those that git reads on the host, or would if they existed.
 	Files []string
 	// Needs are the host files that the settings name.
 	Needs []string
+	// Scripts are what the hooks, filters and drivers may run.
+	Scripts []string
+	// Hooks are the paths that the hooks need, whether or not they may be granted.
+	Hooks []string
+	// LostSafeguards names the safeguards among the settings that were left out.
+	LostSafeguards []string
 	// Problems are files that were not read to their end.
 	Problems []error
 }
@@ -29,10 +37,19 @@ type UserConfig struct {
 // A file is untrusted if a jail can have written it.
 type Locate func(path string) (file linux.File, trusted bool, err error)
 
+// Repository is what CopyUserConfig needs to know of the workspace's. It may be empty.
+type Repository struct {
+	Layout
+	// Shows reports whether the jail has the host's file at a real path.
+	Shows func(path string) bool
+	// IsUsers is false if a jail can have written the repository's config.
+	IsUsers func() bool
+}
+
 // CopyUserConfig reads the user's global configuration and leaves out its
 // credentials. Conditional files are given paths that start with prefix.
-func CopyUserConfig(u linux.User, locate Locate, prefix string) UserConfig {
-	c := copier{UserConfig{Conditional: map[string]Config{}}, u, locate, prefix}
+func CopyUserConfig(u linux.User, locate Locate, prefix string, repo Repository) UserConfig {
+	c := copier{UserConfig{Conditional: map[string]Config{}, Included: map[string]Config{}}, u, locate, prefix}
 	dir := u.Dir("XDG_CONFIG_HOME", ".config")
 	if dir == "" {
 		return c.UserConfig
@@ -54,6 +71,14 @@ func CopyUserConfig(u linux.User, locate Locate, prefix string) UserConfig {
 	for _, path := range files {
 		c.Main = append(c.Main, c.read(path)...)
 	}
+	if repo.Common != "" {
+		// The guard finds these by itself, and must not take them for global files.
+		global := c.Files
+		c.Files = nil
+		c.copyIncludes(repo.Common+"/config", repo, repo.IsUsers)
+		c.copyIncludes(repo.Dir+"/config.worktree", repo, repo.IsUsers)
+		c.Files = global
+	}
 	return c.UserConfig
 }
 
@@ -64,43 +89,129 @@ type copier struct {
 	prefix string
 }
 
+// maxFiles ends a cycle of includes.
+const maxFiles = 64
+
 func (c *copier) read(path string) Config {
-	const maxFiles = 64 // Ends a cycle of includes.
-	file, trusted, err := c.locate(path)
-	if filepath.IsAbs(path) {
-		c.Files = append(c.Files, path)
-	}
-	if !filepath.IsAbs(path) || err != nil || !file.Mode.IsRegular() || len(c.Files) > maxFiles {
+	if !filepath.IsAbs(path) {
 		return nil
 	}
-	var kept Config
+	c.Files = append(c.Files, path)
+	file, trusted, err := c.locate(path)
+	if err != nil && !linux.Missing(err) {
+		c.Problems = append(c.Problems, fmt.Errorf("%s: %w", path, err))
+	}
+	if err != nil || !file.Mode.IsRegular() || len(c.Files) > maxFiles {
+		return nil
+	}
 	all, err := ReadConfig(file.Path)
 	if err != nil {
 		c.Problems = append(c.Problems, fmt.Errorf("%s: %w", path, err))
 	}
-	// Paths in a file that a jail wrote must not bring host files in.
+	// Git refuses to work while a hook has an event and no command.
+	lostHooks := map[Setting]bool{}
+	for _, e := range all {
+		if e.Section == "hook" && !shareable(e) {
+			lostHooks[e.section()] = true
+		}
+	}
+	var kept Config
 	for _, e := range all {
 		switch {
 		case trusted && e.IsInclude():
 			kept = append(kept, c.include(e, filepath.Dir(path))...)
 		case e.Name() == "include.path":
-			// A copier of its own, so that what this file names is not granted.
-			apart := copier{UserConfig{Conditional: map[string]Config{}, Files: c.Files}, c.user, c.locate, c.prefix}
-			kept = append(kept, identity(apart.include(e, filepath.Dir(path)))...)
-			c.Files = apart.Files
-		case shareable(e):
+			kept = append(kept, c.identityIn(linux.Join(filepath.Dir(path), e.Path(c.user.Home)))...)
+		case e.IsInclude():
+			c.identityIn(linux.Join(filepath.Dir(path), e.Path(c.user.Home))) // Only to say what is lost.
+		case shareable(e) && !lostHooks[e.section()]:
 			kept = append(kept, e)
-			if need := e.Path(c.user.Home); trusted && namesFile(e) && filepath.IsAbs(need) {
-				c.Needs = append(c.Needs, need)
-			}
+			c.noteFiles(e, trusted)
+		default:
+			c.lose(e)
 		}
 	}
 	return kept
 }
 
-// identity keeps no more of an untrusted file's include than a commit needs.
-func identity(entries Config) Config {
-	return slices.DeleteFunc(entries, func(e Setting) bool { return e.Name() != "user.name" && e.Name() != "user.email" })
+// noteFiles keeps the paths in a file that a jail wrote from bringing host files in.
+func (c *copier) noteFiles(e Setting, trusted bool) {
+	if need := e.Path(c.user.Home); trusted && namesFile(e) && filepath.IsAbs(need) {
+		c.Needs = append(c.Needs, need)
+	}
+	if !slices.Contains([]string{"hook", "filter", "diff", "merge"}, e.Section) && e.Name() != "core.hookspath" {
+		return
+	}
+	for _, target := range e.Runs(c.user.Home) {
+		if !filepath.IsAbs(target.Path) {
+			continue
+		}
+		if trusted && !target.Dir {
+			c.Scripts = append(c.Scripts, target.Path)
+		}
+		if e.Section == "hook" || target.Dir {
+			c.Hooks = append(c.Hooks, target.Path)
+		}
+	}
+}
+
+// lose notes a setting that is left out, if it is there to stop a mistake.
+func (c *copier) lose(e Setting) {
+	// Hook scripts keep their switches in "hooks", and git-secrets its patterns in "secrets".
+	if slices.Contains([]string{"hook", "hooks", "filter", "secrets", "protocol"}, e.Section) ||
+		slices.Contains([]string{"hookspath", "excludesfile", "pushinsteadof", "pinnedpubkey"}, e.Key) ||
+		e.isSafeguard() && IsTrue(e.Value) {
+		// Not its name: the subsection can hold a login.
+		c.LostSafeguards = append(c.LostSafeguards, e.pattern())
+	}
+}
+
+// identityIn takes no more than a commit needs from a file that an untrusted one includes.
+func (c *copier) identityIn(path string) (identity Config) {
+	// A copier of its own, so that what this file names is not granted.
+	apart := copier{UserConfig{Conditional: map[string]Config{}, Files: c.Files}, c.user, c.locate, c.prefix}
+	for _, e := range apart.read(path) {
+		if e.Name() == "user.name" || e.Name() == "user.email" {
+			identity = append(identity, e)
+		} else {
+			c.lose(e)
+		}
+	}
+	c.Files = apart.Files
+	c.LostSafeguards = append(c.LostSafeguards, apart.LostSafeguards...)
+	return identity
+}
+
+// copyIncludes copies the files that one of the repository's own includes, and that the jail lacks.
+func (c *copier) copyIncludes(path string, repo Repository, trusted func() bool) {
+	entries, _ := ReadConfig(path)
+	for _, e := range entries {
+		if !e.IsInclude() || len(c.Files) > maxFiles {
+			continue
+		}
+		spelled := linux.Join(filepath.Dir(path), e.Path(c.user.Home))
+		file, isUsers, err := c.locate(spelled)
+		if err != nil || !file.Mode.IsRegular() {
+			continue
+		}
+		var copied Config
+		switch shown := repo.Shows(file.Path); {
+		case shown && len(file.Links) == 0:
+			c.Files = append(c.Files, spelled)
+			c.copyIncludes(file.Path, repo, func() bool { return isUsers && trusted() })
+			continue
+		case trusted():
+			copied = c.read(spelled)
+		default:
+			copied = c.identityIn(spelled)
+		}
+		if len(copied) == 0 {
+			continue
+		}
+		// Which of the two git opens depends on whether the jail has the links between them.
+		c.Included[filepath.Clean(spelled)] = copied
+		c.Included[file.Path] = copied
+	}
 }
 
 func (c *copier) include(e Setting, dir string) Config {
@@ -157,7 +268,7 @@ var SigningSettings = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignan
 var sections = []string{
 	"add", "advice", "alias", "am", "apply", "author", "blame", "branch", "checkout", "clean", "clone",
 	"color", "column", "commit", "committer", "completion", "core", "delta", "diff", "difftool",
-	"feature", "fetch", "filter", "format", "fsck", "gc", "gpg", "grep", "help", "i18n", "index", "init",
+	"feature", "fetch", "filter", "format", "fsck", "gc", "gpg", "grep", "help", "hook", "i18n", "index", "init",
 	"interactive", "lfs", "log", "mailmap", "merge", "mergetool", "notes", "pack", "pager", "pretty",
 	"protocol", "pull", "push", "rebase", "remote", "rerere", "revert", "safe", "sequence", "stash",
 	"status", "submodule", "tag", "trailer", "transfer", "url", "user", "versionsort", "worktree",
@@ -176,7 +287,8 @@ var (
 
 // shareable reports whether a setting may enter the jail.
 func shareable(e Setting) bool {
-	known := slices.Contains(sections, e.Section) || e.Section == "http" && slices.Contains(httpKeys, e.Key)
+	known := slices.Contains(sections, e.Section) || e.Section == "receive" && e.isSafeguard() ||
+		e.Section == "http" && slices.Contains(httpKeys, e.Key)
 	text := strings.ToLower(e.Subsection + " " + e.Value)
 	return known && !slices.Contains(hostOnly, e.Name()) &&
 		!containsAny(e.Key, secretKeys) && !containsAny(text, secretTexts) && !hasLogin(text)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"cordon/internal/adapters/agent"
@@ -81,27 +80,6 @@ func grant(in *inputs) (*grants, error) {
 		return nil, err
 	}
 	return g, nil
-}
-
-// addGitFiles reads the user's git settings, and grants the files that they name.
-func (g *grants) addGitFiles() {
-	g.otherCheckouts = g.host.Workspace.Git.OtherCheckouts(func(path string) bool { return linux.WithinAny(path, g.writable...) })
-	g.userGit = git.CopyUserConfig(g.host.User, g.locateGitConfig, g.ownFile("gitconfig-"))
-	for _, err := range g.userGit.Problems {
-		g.warn("some git settings were left out: %v", err)
-	}
-	for _, path := range g.userGit.Needs {
-		g.offer(path, "your git settings name it")
-	}
-}
-
-func (g *grants) locateGitConfig(path string) (file linux.File, trusted bool, err error) {
-	file, err = g.resolve(path)
-	trusted = !linux.WithinAny(file.Path, g.untrusted...)
-	if _, planted := g.plantedLink(file); planted && trusted {
-		return file, false, errors.New("a link that a jail could have made leads there")
-	}
-	return file, trusted, err
 }
 
 // getenv is the environment that a profile's paths are expanded in.

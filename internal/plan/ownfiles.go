@@ -74,6 +74,10 @@ func (o *ownFiles) addGitConfig() {
 		o.view.putNew(textFile(spec.OwnDir+"/"+filepath.Base(path), config.String()))
 		all = append(all, config)
 	}
+	for path, config := range o.userGit.Included {
+		o.view.putNew(textFile(path, config.String()))
+		all = append(all, config)
+	}
 	usesSSH := slices.ContainsFunc(all, func(c git.Config) bool { return c.Get("gpg.format") == "ssh" })
 	if slices.ContainsFunc(all, git.Config.Signs) && !o.canSign(usesSSH) {
 		o.turnOffSigning()
