@@ -8,7 +8,6 @@ package guard
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 )
@@ -131,12 +130,6 @@ func notable(name []byte) bool {
 func hasEnds(name []byte, prefix, suffix string) bool {
 	return len(name) >= len(suffix) && string(name[len(name)-len(suffix):]) == suffix &&
 		len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix
-}
-
-// isEnv reports whether a file of this name usually holds secrets.
-func isEnv(name string) bool {
-	examples := []string{".example", ".sample", ".template", ".tpl", ".dist", ".defaults", ".schema"}
-	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains(examples, path.Ext(name))
 }
 
 func setOf(paths []string) map[string]bool {
