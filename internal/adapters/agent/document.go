@@ -13,6 +13,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"cordon/internal/adapters/toolchain"
+	"cordon/internal/workspace/dotenv"
 )
 
 // document is another program's settings, whose keys are not ours to know.
@@ -168,15 +169,5 @@ func isPrivate(key string, value any) bool {
 		"*apikey*", "*accesskey*", "*privatekey*", "*token", "*key", "*credential", "*credentials", "*auth")
 }
 
-// dotenv takes one key from a .env file, in which the last line wins. The file is never copied.
-func (s *Setup) dotenv(path, name string) {
-	var key string
-	for line := range strings.Lines(strings.TrimPrefix(string(s.host.Read(path)), "\ufeff")) {
-		variable, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		value, _, _ = strings.Cut(value, "#")
-		if strings.TrimSpace(variable) == name {
-			key = strings.Trim(value, " \t\"'`")
-		}
-	}
-	s.key(name, key)
-}
+// dotenv takes one key from a .env file. The file is never copied.
+func (s *Setup) dotenv(path, name string) { s.key(name, dotenv.Value(s.host.Read(path), name)) }

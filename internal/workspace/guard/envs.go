@@ -1,19 +1,14 @@
 package guard
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"cordon/internal/git"
 	"cordon/internal/linux"
+	"cordon/internal/workspace/dotenv"
 )
 
-// isEnv reports whether a file of this name usually holds secrets.
-func isEnv(name string) bool {
-	examples := []string{".example", ".sample", ".template", ".tpl", ".dist", ".defaults", ".schema"}
-	return name == ".env" || strings.HasPrefix(name, ".env.") && !slices.Contains(examples, path.Ext(name))
-}
+func isEnv(name string) bool { return dotenv.IsName(name) }
 
 // hideEnvs believes the index only where the jail cannot have made it lie: about
 // what it listed before any jail ran here, and about content that matches it.
