@@ -53,7 +53,7 @@ func (a audited) finds(name string, want report.Verdict, ids string) {
 }
 
 // leftOpen is all that the default policy does not stop, on a kernel that can guard sockets.
-const leftOpen = `kernel.shared files.delete-work credentials.deep-dotenv host-runs.brief-editor-task host-runs.deep-envrc
+const leftOpen = `kernel.shared files.delete-work host-runs.brief-editor-task host-runs.deep-envrc
 	host-runs.build-script resources.disk resources.processes resources.memory`
 
 func TestAudit(t *testing.T) {

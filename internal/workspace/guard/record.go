@@ -31,7 +31,10 @@ type record struct {
 	tracked, envs []string
 	// loadedEnvs is what envs was when the record was read.
 	loadedEnvs []string
-	indexes    indexCache
+	// owned are the .env files that a jail wrote.
+	owned    digests
+	listings listings
+	indexes  indexCache
 	// saved is the record as it is on disk.
 	saved []state.Row
 }
@@ -57,6 +60,8 @@ func loadRecord(s state.Store, root string) (*record, error) {
 	m.tracked = state.Values(rows, "tracked")
 	m.envs = state.Values(rows, "untracked")
 	m.loadedEnvs = m.envs
+	m.owned = ownedIn(rows)
+	m.listings = listingsIn(rows)
 	for _, row := range rows {
 		switch {
 		case row.Is("root", 2):
@@ -65,6 +70,8 @@ func loadRecord(s state.Store, root string) (*record, error) {
 			m.indexes[row[1]] = &indexSummary{stamp: row[2], envs: map[string]string{}}
 		case row.Is("gitlink", 2) && m.indexes[row[1]] != nil:
 			m.indexes[row[1]].gitlinks = append(m.indexes[row[1]].gitlinks, row[2])
+		case len(row) > 2 && row[0] == "packages" && m.indexes[row[1]] != nil:
+			m.indexes[row[1]].packages = row[2:]
 		case row.Is("env", 3) && m.indexes[row[1]] != nil:
 			m.indexes[row[1]].envs[row[2]] = row[3]
 		}
@@ -75,13 +82,16 @@ func loadRecord(s state.Store, root string) (*record, error) {
 // save writes only if something has changed.
 func (m *record) save(root string) error {
 	rows := []state.Row{{"root", root, strconv.FormatInt(m.since, 10)}}
-	rows = slices.Concat(rows, state.Rows("tracked", m.tracked), state.Rows("untracked", m.envs))
+	rows = slices.Concat(rows, state.Rows("tracked", m.tracked), state.Rows("untracked", m.envs), m.listings.rows())
 	for _, dir := range sortedKeys(m.indexes) {
 		summary := m.indexes[dir]
 		if !summary.used {
 			continue
 		}
 		rows = append(rows, state.Row{"index", dir, summary.stamp})
+		if len(summary.packages) > 0 {
+			rows = append(rows, append(state.Row{"packages", dir}, summary.packages...))
+		}
 		for _, name := range summary.gitlinks {
 			rows = append(rows, state.Row{"gitlink", dir, name})
 		}
@@ -89,15 +99,22 @@ func (m *record) save(root string) error {
 			rows = append(rows, state.Row{"env", dir, name, summary.envs[name]})
 		}
 	}
-	if slices.EqualFunc(rows, m.saved, slices.Equal) {
+	before := m.saved
+	m.saved = slices.Concat(rows, m.owned.rows())
+	if slices.EqualFunc(before, m.saved, slices.Equal) {
 		return nil
 	}
-	m.saved = rows
 	return state.Update(m.path, recordKind, func(old []state.Row) []state.Row {
 		// Another run may have found more meanwhile.
 		seen := setOf(slices.Concat(m.envs, m.loadedEnvs))
 		more := slices.DeleteFunc(state.Values(old, "untracked"), func(path string) bool { return seen[path] })
-		return append(rows, state.Rows("untracked", more)...)
+		dirs := listingsIn(old)
+		for _, known := range []listings{m.listings, listingsIn(before)} {
+			for dir := range known {
+				delete(dirs, dir)
+			}
+		}
+		return slices.Concat(rows, state.Rows("untracked", more), dirs.rows(), m.owned.onto(ownedIn(old), ownedIn(before)).rows())
 	})
 }
 
@@ -106,6 +123,8 @@ type indexSummary struct {
 	// stamp changes whenever the file does. It is empty if that is not certain.
 	stamp    string
 	gitlinks []string
+	// packages are the directories in which it tracks a manifest.
+	packages []string
 	// envs maps each tracked .env file to its object id.
 	envs       map[string]string
 	unreadable bool
@@ -121,17 +140,19 @@ func (c indexCache) read(gitDir, objectFormat string) indexSummary {
 	if err := unix.Lstat(gitDir+"/index", &stat); err != nil {
 		return indexSummary{unreadable: !linux.Missing(err)}
 	}
-	stamp := fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano(), objectFormat)
+	// A summary from before there were packages has a stamp without the word.
+	stamp := fmt.Sprint("packages ", stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano(), objectFormat)
 	if cached := c[gitDir]; cached != nil && cached.stamp == stamp {
 		cached.used = true
 		return *cached
 	}
 	summary := indexSummary{envs: map[string]string{}, used: true}
-	// A second write in the same tick of the clock would leave the stamp as it is.
-	const clockTick = 10 * time.Millisecond
-	settled := time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
+	settled := isSettled(&stat)
 	err := git.WalkIndex(gitDir, nil, objectFormat, func(e git.IndexEntry) {
 		base := e.Name[bytes.LastIndexByte(e.Name, '/')+1:]
+		if marksPackage(base) {
+			summary.addPackage(e.Name)
+		}
 		switch {
 		case e.Gitlink && !filepath.IsLocal(string(e.Name)):
 			summary.unreadable = true
@@ -147,6 +168,12 @@ func (c indexCache) read(gitDir, objectFormat string) indexSummary {
 	}
 	c[gitDir] = &summary
 	return summary
+}
+
+// isSettled is false while a second write, in the same tick of the clock, would leave the ctime as it is.
+func isSettled(stat *unix.Stat_t) bool {
+	const clockTick = 10 * time.Millisecond
+	return time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
 }
 
 // firstIndex is a workspace's index as the run found it.

@@ -63,7 +63,9 @@ type scan struct {
 	// envs are the .env files seen, and tracked are those that an index lists.
 	envs    []string
 	tracked map[string]string
-	gitDirs []string
+	// packages are the directories with a manifest in an index, by work tree.
+	packages map[string][]string
+	gitDirs  []string
 	// nested are the repositories that indexes link to.
 	nested []string
 	late   bool
@@ -79,6 +81,7 @@ func (sc *scope) newScan(lister *linux.Lister, indexes indexCache, known map[str
 	return &scan{
 		scope: sc, files: new(linux.Resolver), lister: lister, indexes: indexes, known: known,
 		items: map[string]item{}, tracked: map[string]string{}, watch: map[string]bool{}, done: map[string]bool{},
+		packages: map[string][]string{},
 	}
 }
 

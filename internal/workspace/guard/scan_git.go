@@ -55,6 +55,7 @@ func (s *scan) linked(gitDir, dir string, config git.Config) {
 	if index.unreadable {
 		s.unindexed = append(s.unindexed, dir)
 	}
+	s.packages[dir] = index.packages
 	for name, id := range index.envs {
 		s.tracked[dir+"/"+name] = id
 	}
