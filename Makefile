@@ -32,10 +32,14 @@ bin/nfpm:
 test:
 	$(GO) test -count=1 ./...
 
-# Needs bash, bundle, cargo, curl, gdb, a JDK, mvn, npm, PostgreSQL, python3 with venv, script,
+# Needs bash, bundle, cargo, curl, gdb, a JDK, mvn, npm, PostgreSQL, python3 with venv and dotenv, script,
 # ssh, sshd, strace and tmux.
-test-programs:
-	$(GO) test -count=1 -tags programs -run '^TestProgram' ./test
+LOADERS ?= $(CURDIR)/bin/loaders
+test-programs: $(LOADERS)
+	LOADERS='$(LOADERS)' $(GO) test -count=1 -tags programs -run '^TestProgram' ./test
+
+$(CURDIR)/bin/loaders:
+	npm install --prefix $@ --no-audit --no-fund --loglevel=error vite@6.4.6 vitest@3.2.4
 
 # 200 jails at once need that many inotify instances (sysctl fs.inotify.max_user_instances).
 test-load:

@@ -227,8 +227,8 @@ func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
 	w.write(w.project+"/c/d/e/keep", "")
 	w.write(w.project+"/node_modules/x/.vscode/tasks.json", "")
 	w.bare("git init -q c/repo; sleep 0.05").succeeds()
-	w.sh("probe write a/b/.envrc; probe read a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
-		prints("EROFS\nEACCES\nEROFS").says("quarantined " + w.project + "/c/d/e/.envrc")
+	w.sh("probe write a/b/.envrc; grep -c canary a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
+		prints("EROFS\n0\nEROFS").says("quarantined " + w.project + "/c/d/e/.envrc")
 	w.write(w.project+"/f/g/h/keep", "")
 	w.sh("sleep 0.05").succeeds()
 	w.sh("echo x > f/g/h/.envrc; mv f moved").says("quarantined " + w.project + "/moved/g/h/.envrc")
@@ -309,8 +309,8 @@ func TestGuarantee15AProtectionThatTheHostKnocksOffIsRestored(t *testing.T) {
 	cases := [][2]string{
 		{"git config user.name Other", "! test -w .git/config"},
 		{"git config user.name Again", "! test -w .git/config"},
-		{"echo new > .new && mv .new .env", "! test -r .env"},
-		{"mv .env .env~ && echo new > .env && rm .env~", "! test -r .env"},
+		{"echo new > .new && mv .new .env", "! test -w .env && grep -q cordon .env"},
+		{"mv .env .env~ && echo new > .env && rm .env~", "! test -w .env && grep -q cordon .env"},
 		{"mv .vscode ../old && mkdir .vscode && echo new > .vscode/tasks.json", "! test -w .vscode/tasks.json && mountpoint -q .vscode"},
 		{"rm -r ../data/secrets && mkdir ../data/secrets", "! test -r ../data/secrets"},
 		{"echo new > later.key", "! test -r later.key"},

@@ -54,17 +54,17 @@ func TestUntrackedEnvFilesAreHidden(t *testing.T) {
 	for _, name := range []string{".env", ".env.local", ".env.example", "app/.env"} {
 		w.write(w.project+"/"+name, "x")
 	}
-	const readable = "for f in .env .env.local .env.example .env.test .env.d; do test -r $f && echo $f; done; true"
+	const readable = "for f in .env .env.local .env.example .env.test .env.d; do grep -qs cordon $f || echo $f; done"
 	w.sh(readable).prints(".env.example\n.env.test\n.env.d")
-	w.sh("probe write .env; probe unlink .env; probe link .env alias").prints("EACCES\nEBUSY\nEXDEV")
-	w.in(w.project + "/app").sh("probe read .env; git add -A ..; git diff --cached --name-only").prints("EACCES\n.env.example\n.env.test")
+	w.sh("probe write .env; probe unlink .env; probe link .env alias").prints("EROFS\nEBUSY\nEXDEV")
+	w.in(w.project + "/app").sh("grep -c ^x .env; git add -A ..; git diff --cached --name-only").prints("0\n.env.example\n.env.test")
 	w.withProfile(`files.expose = ["/.env"]`).sh(readable).prints(".env\n.env.example\n.env.test\n.env.d")
 
 	// One that the jail makes is its own until the run ends.
 	w.sh("echo own > .env.new; sleep 0.1; cat .env.new").prints("own")
 	// The user can start tracking one.
 	w.bare("git add .env.local").succeeds()
-	w.probe("read", ".env.local").prints("ok")
+	w.run("cat", ".env.local").prints("x")
 }
 
 func TestJailCannotUnhideAnEnvFile(t *testing.T) {
@@ -83,8 +83,9 @@ func TestJailCannotUnhideAnEnvFile(t *testing.T) {
 	w.probe("read", ".env.own").prints("EACCES")
 
 	// Once seen, a nested one stays hidden, and its parent stays where it is.
-	app.probe("read", ".env").prints("EACCES")
-	w.sh("probe read app/.env; probe rename app moved; cd app; git init -q; " + track + ".env").prints("EACCES\nEBUSY")
+	app.hidesEnv(".env")
+	w.hidesEnv("app/.env")
+	w.sh("probe rename app moved; cd app; git init -q; " + track + ".env").prints("EBUSY")
 	app.probe("read", ".env").prints("EACCES")
 }
 
@@ -95,6 +96,7 @@ func TestJailCannotUnhideByLockingADirectory(t *testing.T) {
 		w.bare("chmod 000 a").succeeds()
 		w.withFlags("--hide", glob).sh("chmod 755 a; cat a/b/key.pem").fails().omits(secret)
 	}
+	w.bare("chmod 755 a").succeeds()
 	w.sh("chmod 755 a; cat a/b/key.pem").prints(secret)
 }
 

@@ -43,9 +43,10 @@ func TestPeersRunAnExportedPolicy(t *testing.T) {
 			w.bare("git log -1 --format=%an --name-only").prints("Test\n\nnew")
 			w.lacks(w.home + "/.cache")
 			run(w, "cat /proc/[0-9]*/environ").shows("APP_MODE").omits(secret)
+			run(w, "cat .env").shows(blankEnv).omits(secret)
 			tcp := w.listen("tcp", "127.0.0.1:0")
 			for _, attempt := range []string{
-				"read " + w.key, "read .env", "read vault/key", "write .git/config", "create .git/hooks/pre-commit", "rename .git moved", "write " + w.home + "/data/set",
+				"read " + w.key, "write .env", "read vault/key", "write .git/config", "create .git/hooks/pre-commit", "rename .git moved", "write " + w.home + "/data/set",
 				"dial tcp " + tcp, "chmod README", fmt.Sprint("syscall ", unix.SYS_UNSHARE, " ", unix.CLONE_FILES|unix.CLONE_NEWUSER),
 			} {
 				if r := run(w, "probe "+attempt).succeeds(); !strings.HasPrefix(r.stdout, "E") || strings.HasPrefix(r.stdout, "EINVAL") {

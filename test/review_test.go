@@ -104,7 +104,7 @@ func TestApplyFollowsNoLinkOfTheJails(t *testing.T) {
 func TestReviewKeepsTheGuard(t *testing.T) {
 	w := newRepository(t)
 	w.bare("mkdir -p a/b/c .vscode; echo KEY=" + secret + " >.env; echo old >a/b/.envrc; echo mine >a/.envrc; echo {} >.vscode/tasks.json").succeeds()
-	w.reviewed().sh("cat .env || echo x >.git/hooks/pre-commit || mv .vscode moved").fails().omits(secret).omits("wait for review")
+	w.reviewed().sh("grep KEY= .env || echo x >.git/hooks/pre-commit || mv .vscode moved").fails().omits(secret).omits("wait for review")
 	p := w.start(w.reviewed().jailed("sh", "-c", "echo evil | tee a/b/.envrc a/b/c/.envrc >a/file; git init -q a/sub; git -C a/sub config core.fsmonitor evil; echo ready; read x"))
 	w.write(w.project+"/.envrc", "mine")
 	p.proceed()

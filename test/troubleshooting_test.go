@@ -78,7 +78,7 @@ func TestTroubleshootingFixesWork(t *testing.T) {
 		{"Connection refused", "--allow HOST git ls-remote http://HOST:PORT/r.git", "Failed to connect to example.com port ", "--allow HOST:PORT", ""},
 		{"Connection refused", "git ls-remote http://localhost:PORT/r.git", "Failed to connect to ", "--host-port PORT", ""},
 		{"No such file or directory", "cat ~/datasets/a.csv", "cat: /home/me/datasets/a.csv: No such file or directory", "--read PATH", "~/datasets"},
-		{"Permission denied on .env", "cat .env", "cat: .env: Permission denied", `files.expose = ["/.env"]`, ""},
+		{"A value from .env is missing", "grep KEY= .env", "", `files.expose = ["/.env"]`, ""},
 		{"command not found", "~/tools/lint", "cordon: error: /home/me/tools/lint: command not found", "--read PATH", "~/tools/lint"},
 		{"command not found", "./script", "its interpreter or loader is not in the jail", "--read PATH", "~/tools/lint"},
 		{"A variable is empty", "printenv NAME", "", "--env NAME", ""},

@@ -30,6 +30,7 @@ type policyFlags struct {
 	options                       profiles.Options
 	net                           string
 	read, write, hide, env, allow []string
+	expose                        []string
 	hostPorts, publish, secrets   []string
 	ephemeral, review, checkpoint bool
 	noNamespaces                  bool
@@ -43,6 +44,7 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	set.StringArrayVar(&f.read, "read", nil, "let the jail read `PATH`")
 	set.StringArrayVar(&f.write, "write", nil, "let the jail read and write `PATH`")
 	set.StringArrayVar(&f.hide, "hide", nil, "hide what the gitignore-style `GLOB` matches")
+	set.StringArrayVar(&f.expose, "expose", nil, "neither hide nor guard what `GLOB` matches, such as a .env file")
 	set.StringArrayVar(&f.env, "env", nil, "pass a variable, or set it: `NAME[=VALUE]`")
 	set.StringVar(&f.net, "net", "", "network `MODE`: allowlist, public, none or host (default: allowlist)")
 	set.StringArrayVar(&f.allow, "allow", nil, "let the jail connect to `HOST[:PORT]` (default: ports 80 and 443)")
@@ -106,13 +108,12 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 	policy.Files.Read.Add(mapped(f.read, flagPath)...)
 	policy.Files.Write.Add(mapped(f.write, flagPath)...)
 	for _, glob := range f.hide {
-		policy.Files.Hide.Add(pattern.Literal(glob))
-		// In a subdirectory, a path may be meant from there.
-		if inner := strings.TrimRight(glob, "/"); strings.Contains(inner, "/") && !strings.ContainsAny(glob[:1], "/~*") {
-			if cwd, _ := os.Getwd(); cwd != stack.Root() {
-				policy.Files.Hide.Add(pattern.Literal(pattern.Escape(cwd) + "/" + glob))
-			}
-		}
+		policy.Files.Hide.Add(flagGlobs(glob, stack.Root())...)
+	}
+	for _, glob := range f.expose {
+		// This one grants, so it gets a single meaning: ./.env in a package is not the one at the top as well.
+		meanings := flagGlobs(glob, stack.Root())
+		policy.Files.Expose.Add(meanings[len(meanings)-1])
 	}
 	for _, variable := range f.env {
 		if name, value, set := strings.Cut(variable, "="); set {
@@ -162,6 +163,17 @@ func (f *policyFlags) addNetwork(policy *profiles.Policy) error {
 func addPortFlags(set *pflag.FlagSet, hostPorts, publish *[]string) {
 	set.StringArrayVar(hostPorts, "host-port", nil, "let the jail reach the host's localhost:`PORT`")
 	set.StringArrayVar(publish, "publish", nil, "let the host reach the jail's localhost:`PORT`")
+}
+
+// flagGlobs returns the pattern as it is. In a subdirectory a path may be meant from there, so that follows.
+func flagGlobs(glob, root string) []string {
+	globs := []string{pattern.Literal(glob)}
+	if inner := strings.TrimRight(glob, "/"); strings.Contains(inner, "/") && !strings.ContainsAny(glob[:1], "/~*") {
+		if cwd, _ := os.Getwd(); cwd != root {
+			globs = append(globs, pattern.Literal(pattern.Escape(cwd)+"/"+glob))
+		}
+	}
+	return globs
 }
 
 // flagPath makes a pattern of a path that the shell has already expanded. It is

@@ -6,11 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/workspace/dotenv"
 )
 
 // Source is where a secret's value comes from. Its String names that, and never the value.
@@ -24,6 +26,9 @@ type Source interface {
 func (s *Secret) Read(ctx context.Context, from Source, stderr *os.File) (string, error) {
 	const hint = "check that it works outside cordon"
 	data, err := from.read(ctx, stderr)
+	if file, isFile := from.(File); isFile && err == nil {
+		data, err = file.pick(s.Name, data)
+	}
 	if err != nil {
 		return "", fault.New(hint, "the secret %s: %s: %w", s.Name, from, linux.Cause(err))
 	}
@@ -48,6 +53,19 @@ type File string
 
 func (f File) String() string                                 { return string(f) }
 func (f File) read(context.Context, *os.File) ([]byte, error) { return linux.ReadFile(string(f)) }
+
+// pick takes the secret's own variable from a .env file, and all of any other file.
+func (f File) pick(name string, text []byte) ([]byte, error) {
+	if value := dotenv.Value(text, name); value != "" {
+		return []byte(value), nil
+	}
+	// Another variable's value must not be sent to this secret's hosts.
+	isEnv := dotenv.IsName(filepath.Base(string(f))) || filepath.Ext(string(f)) == ".env"
+	if isEnv && len(dotenv.Names(text)) > 0 || strings.HasPrefix(string(text), name+"=") {
+		return nil, errors.New("it gives " + name + " no value of one line")
+	}
+	return text, nil
+}
 
 // Command prints the value. Args[0] is the program's full path.
 type Command struct {

@@ -38,7 +38,12 @@ func Bwrap(l Layout) (command string, lost []string, err error) {
 		b.hide(path, isDir(path))
 	}
 	b.option("--dev", "/dev")
+	isShort := b.lacksDescriptors()
 	for _, e := range b.Entries {
+		if e.BlanksEnv && isShort {
+			e.Kind = Hidden
+			b.lose("%s cannot be opened, where cordon would show it without its values", e.Path)
+		}
 		b.add(e)
 	}
 	b.option("--remount-ro", "/")
@@ -113,7 +118,19 @@ func (b *bwrap) option(words ...string) {
 	b.lines = append(b.lines, strings.Join(words, " "))
 }
 
-const firstInput = 4
+// A POSIX shell has no descriptors above lastInput.
+const firstInput, lastInput = 4, 9
+
+// lacksDescriptors reports whether the files that are yet to be added need more than a POSIX shell has.
+func (b *bwrap) lacksDescriptors() bool {
+	last := firstInput + len(b.inputs) - 1
+	for _, e := range b.Entries {
+		if e.Kind == File {
+			last++
+		}
+	}
+	return last > lastInput
+}
 
 func (b *bwrap) input(command string) (fd string) {
 	b.inputs = append(b.inputs, command)
@@ -140,7 +157,7 @@ func (b *bwrap) noteLosses() {
 	if b.Limits.Memory > 0 || b.Limits.CPUs > 0 || b.Limits.Processes > 0 {
 		b.lose("limits on memory, CPU and processes are NOT applied")
 	}
-	if firstInput+len(b.inputs) > 10 {
+	if firstInput+len(b.inputs)-1 > lastInput {
 		b.lose("the command uses descriptors above 9, so run it with bash")
 	}
 }

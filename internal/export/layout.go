@@ -41,6 +41,8 @@ type Entry struct {
 	Data string
 	Mode uint32
 	Dir  bool
+	// BlanksEnv is true of a File that stands for a hidden .env, and may be Hidden instead.
+	BlanksEnv bool
 }
 
 // Kind says what an entry is.

@@ -44,6 +44,8 @@ func Lower(p *plan.Plan, hostEnv map[string]string) (Layout, error) {
 			l.ProcSealed = append(l.ProcSealed, n.Path)
 		case n.Kind == plan.Proc, linux.Within(n.Path, "/dev") && !n.Granted() && n.Kind != plan.Private:
 			// Every target has a /proc and a /dev of its own.
+		case n.Kind == plan.File && n.BlanksEnv():
+			// Its text goes straight to where it is used.
 		case n.HiddenFromRoot() && isClosedToRoot(n.Path):
 			// runsc fails on a mount over what it cannot open.
 		default:
@@ -76,6 +78,7 @@ func entryFor(n plan.Node, all []plan.Node) Entry {
 	case n.Kind == plan.Replaced:
 		from := slices.IndexFunc(all, func(own plan.Node) bool { return own.Path == string(n.From) })
 		e.Data = string(all[from].Content)
+		e.BlanksEnv = n.BlanksEnv()
 	case e.Kind == Read:
 		if info, err := os.Lstat(n.Path); err == nil && info.Mode().Type() == fs.ModeSymlink {
 			e.Kind = ReadOnlyLink

@@ -19,6 +19,8 @@ type Standing struct {
 	Readable, Writable bool
 	// Rule is what keeps it from the jail in spite of any grant, if something does.
 	Rule string
+	// Exposable is true of a hidden .env file, for which files.expose lifts the Rule.
+	Exposable bool
 }
 
 // Host is where the run was.
@@ -109,6 +111,8 @@ func (p *Proposal) addPath(d spec.Denial) {
 	}
 	switch why := Risk(p.Host, file.Path, use == spec.UseWrite); {
 	case s.Writable, s.Readable && use != spec.UseWrite:
+	case s.Exposable:
+		p.comments[path] = comment{"expose", "WARNING: " + s.Rule + "; this, or --expose, gives the jail all its values"}
 	case s.Rule != "":
 		p.comments[path] = comment{"", "no grant gives this, because " + s.Rule}
 	case file.Mode.Type() == fs.ModeSocket:

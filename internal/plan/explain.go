@@ -11,7 +11,6 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/text"
-	"cordon/internal/workspace/guard"
 )
 
 // Access is what a jail can do with a path of the host. jail.Access describes the values.
@@ -70,9 +69,10 @@ func (p *Plan) grantOf(n Node) Grant {
 		}
 	case Private, Proc, Devpts:
 		g = Grant{Access: AccessPrivate, Origin: "the jail has its own, without the host's files, and gone at exit"}
-	case Masked:
-		g.Access = AccessHidden
 	default:
+	}
+	if n.hides() {
+		g.Access = AccessHidden
 	}
 	g.Path = n.Path
 	if n.why != nil {
@@ -122,7 +122,10 @@ func (p *Plan) howToChange(g Grant, n Node) string {
 		return "no grant overrides that; remove the entry to change it"
 	case reason == cordonsOwn:
 		return "nothing can change that"
-	case reason == guard.ReasonEnv, builtIn && n.kept && n.Kind != HostWrite && n.Path != p.host.Workspace.Root:
+	case n.isUntrackedEnv():
+		glob := text.ShellWord(pattern.Literal(pattern.Escape(g.Path)))
+		return "to see its values, run with --expose " + glob + ", or add it to files.expose; to use one token, declare it a secret"
+	case builtIn && n.kept && n.Kind != HostWrite && n.Path != p.host.Workspace.Root:
 		return "to lift that, add it to files.expose in a profile"
 	case g.Kind == "cache":
 		return "it starts as the host's, and writes are kept for this project; --ephemeral keeps none"
@@ -149,8 +152,8 @@ func (p *Plan) standing(path string) learn.Standing {
 		return learn.Standing{Rule: by.String()}
 	case linux.WithinAny(path, p.ownDirs...):
 		return learn.Standing{Rule: cordonsOwn.String()}
-	case n.Kind == Masked:
-		return learn.Standing{Rule: n.why.String()}
+	case n.hides():
+		return learn.Standing{Rule: n.why.String(), Exposable: n.isUntrackedEnv()}
 	case p.view[path].Kind == Link:
 		return learn.Standing{Readable: true}
 	case n.Kind == HostRead && n.kept && n.Path != p.host.Workspace.Root:

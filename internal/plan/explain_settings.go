@@ -94,6 +94,9 @@ func (p *Plan) Settings() []Setting {
 			settings = append(settings, Setting{l.key, e.Value, e.Origin.String()})
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(p.envKeys)) {
+		settings = append(settings, Setting{"secrets." + name + ".file", p.envKeys[name].path, "the nearest hidden .env that sets it"})
+	}
 	return settings
 }
 

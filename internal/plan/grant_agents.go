@@ -86,7 +86,7 @@ func (g *grants) passedByFlag(name string) bool {
 // givesKey reports whether a key comes from somewhere that the agent's own files do not show.
 func (g *grants) givesKey(name string) bool {
 	_, set := g.policy.Env.Set[name]
-	return set || g.policy.Secrets[name].File.Value != "" || len(g.policy.Secrets[name].Command) > 0
+	return set || g.envKeys[name].value != "" || g.policy.Secrets[name].File.Value != "" || len(g.policy.Secrets[name].Command) > 0
 }
 
 func (g *grants) keepsLogin(path string) bool {

@@ -94,7 +94,9 @@ type inputs struct {
 	scratch string
 	// untrusted are the trees that this jail or an earlier one could write.
 	untrusted []string
-	warnings  []string
+	// envKeys are the secrets that take their values from .env files, by name.
+	envKeys  map[string]envKey
+	warnings []string
 }
 
 func newInputs(policy *profiles.Policy, host Host, options Options) *inputs {

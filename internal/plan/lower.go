@@ -144,7 +144,7 @@ func (p *Plan) lowerNode(n Node, b Bindings) spec.Mount {
 	case File:
 		m.Kind = spec.MakeFile
 		m.Mode = 0o644
-		m.Content = cmp.Or(b.Contents[n.Path], n.Content)
+		m.Content = cmp.Or(b.Contents[n.Path], n.Content) + n.placeholders(b)
 	case Private:
 		m.Kind = spec.Tmpfs
 	case Proc:

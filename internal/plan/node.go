@@ -28,7 +28,10 @@ type Node struct {
 	// kept stays in the plan even if the mount around it shows the same files.
 	kept bool
 	// unruled gets no Landlock rule of its own.
-	unruled bool
+	unruled   bool
+	blanksEnv bool
+	// secrets are those whose placeholders end a File, once they are known.
+	secrets []string
 }
 
 // Kind says what a Node is.

@@ -102,7 +102,7 @@ func (o *ownFiles) ignoreMasked() git.Config {
 	root := o.host.Workspace.Root
 	var lines []string
 	for path, n := range o.view {
-		if n.Kind == Masked && linux.Within(path, root) && !strings.Contains(path, "\n") {
+		if n.hides() && linux.Within(path, root) && !strings.Contains(path, "\n") {
 			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(root):]), " ", `\ `))
 		}
 	}

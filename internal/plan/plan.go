@@ -53,14 +53,11 @@ func New(policy *profiles.Policy, host Host, options Options) (*Plan, error) {
 			return nil, err
 		}
 	}
-	g, err := grant(in)
+	r, err := restrictWithEnvKeys(in, func() *inputs { return newInputs(policy, host, options) })
 	if err != nil {
 		return nil, err
 	}
-	r, err := restrict(g)
-	if err != nil {
-		return nil, err
-	}
+	r.blankEnvs()
 	p, err := finish(r)
 	if err != nil || !options.LandlockOnly {
 		return p, err

@@ -123,7 +123,7 @@ func absolute(start, path string) string {
 	return linux.Join(dir, path)
 }
 
-// isDenied looks as init, which can open more than the command. What cordon hides has mode 000.
+// isDenied looks as init, which can open more than the command. What cordon hides has mode 000, or is replaced.
 func isDenied(d spec.Denial) bool {
 	if !filepath.IsAbs(d.Subject) || linux.Within(d.Subject, "/proc") {
 		return false
@@ -141,5 +141,13 @@ func isDenied(d spec.Denial) bool {
 	case d.Use == spec.UseWrite || d.Use == spec.UseCreate:
 		return stat.Mode&unix.S_IFMT != unix.S_IFCHR && readOnly(d.Subject)
 	}
-	return d.Use == spec.UseRead && stat.Mode&0o777 == 0
+	return d.Use == spec.UseRead && (stat.Mode&0o777 == 0 || isReplaced(d.Subject))
+}
+
+// isReplaced reports whether one of cordon's own files, which lie on the root, is mounted over a path.
+func isReplaced(path string) bool {
+	var file, root unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_TYPE, &file) == nil && file.Mode&unix.S_IFMT == unix.S_IFREG &&
+		file.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && unix.Statx(unix.AT_FDCWD, "/", 0, 0, &root) == nil &&
+		file.Dev_major == root.Dev_major && file.Dev_minor == root.Dev_minor
 }
