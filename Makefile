@@ -39,7 +39,7 @@ test-programs: $(LOADERS)
 	LOADERS='$(LOADERS)' $(GO) test -count=1 -tags programs -run '^TestProgram' ./test
 
 $(CURDIR)/bin/loaders:
-	npm install --prefix $@ --no-audit --no-fund --loglevel=error vite@6.4.6 vitest@3.2.4
+	npm install --prefix $@ --no-audit --no-fund --loglevel=error vite@6.4.6 vitest@3.2.4 dotenv@17.2.3
 
 # 200 jails at once need that many inotify instances (sysctl fs.inotify.max_user_instances).
 test-load:

@@ -68,7 +68,9 @@ func (r *restrictions) blankEnvs() {
 		}
 		r.view.view[blank.Path] = blank
 		// The rule of the tree around it lets it be read.
-		r.view.view[n.Path] = Node{Path: n.Path, Kind: Replaced, From: spec.JailPath(blank.Path), why: n.why, unruled: true, blanksEnv: true}
+		r.view.view[n.Path] = Node{
+			Path: n.Path, Kind: Replaced, From: spec.JailPath(blank.Path), why: n.why, unruled: true, blanksEnv: true,
+		}
 	}
 }
 

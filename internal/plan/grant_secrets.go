@@ -97,7 +97,7 @@ func (g *grants) planSecret(name string, declared profiles.Secret) (s Secret, er
 	case g.envKeys[name].value != "":
 		s.Source = g.envKeys[name].source()
 	default:
-		s.Missing = fault.New("export "+name+", put it in a hidden .env, name a file or command for it in your own config, or make it optional",
+		s.Missing = fault.New("export "+name+", set it in .env, name a file or command for it in your own config, or make it optional",
 			"the secret %s is not set on the host", name)
 	}
 	return s, err

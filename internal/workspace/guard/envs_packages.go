@@ -24,13 +24,15 @@ func marksPackage(name []byte) bool {
 		"Containerfile", "compose.yml", "compose.yaml", "Procfile", "fly.toml":
 		return true
 	}
-	return hasEnds(name, ".env", "") || hasEnds(name, "Dockerfile", "") || hasEnds(name, "docker-compose", "") || hasEnds(name, "", ".csproj")
+	return hasEnds(name, ".env", "") || hasEnds(name, "Dockerfile", "") || hasEnds(name, "docker-compose", "") ||
+		hasEnds(name, "", ".csproj")
 }
 
 // holdsPackages is true of the directories at the top whose children are packages by convention.
 func holdsPackages(name string) bool {
 	switch name {
-	case "apps", "cmd", "crates", "examples", "functions", "libs", "modules", "packages", "plugins", "projects", "services", "tools", "workers":
+	case "apps", "cmd", "crates", "examples", "functions", "libs", "modules", "packages", "plugins", "projects",
+		"services", "tools", "workers":
 		return true
 	}
 	return false
