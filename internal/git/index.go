@@ -32,6 +32,9 @@ type IndexEntry struct {
 	stat []byte
 }
 
+// IsSkipped reports whether a sparse checkout leaves the entry out.
+func (e IndexEntry) IsSkipped() bool { return e.Flags&(skipWorktree|assumeUnchanged) == skipWorktree }
+
 // The bits of an entry's flags. The extended ones follow the first 16.
 const (
 	lengthMask      = 0xfff

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -39,6 +40,42 @@ func UpdateConfig(path string, change func(old []byte) ([]byte, error)) error {
 		return linux.ErrTooLarge
 	}
 	return lock.commit(text, false)
+}
+
+// UpdateConfigInPlace is UpdateConfig for a directory that a jail can write, and a file that has
+// mounts on it. It takes git's lock, but writes the file itself, which must exist.
+func UpdateConfigInPlace(path string, change func(old []byte) ([]byte, error)) error {
+	lock, err := takeLock(path)
+	if err != nil {
+		return err
+	}
+	defer lock.release()
+	old, err := linux.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	text, err := change(bytes.Clone(old))
+	if err != nil || bytes.Equal(text, old) {
+		return err
+	}
+	if len(text) > linux.MaxFileSize {
+		return linux.ErrTooLarge
+	}
+	// Writing it once there shows that the disk has room, and leaves a whole copy after a crash.
+	if _, err := lock.file.Write(text); err != nil {
+		return err
+	}
+	fd, err := linux.Open(path, unix.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	// Git reads without the lock, so the old text's end is blanked in the same write.
+	if _, err := file.Write(slices.Concat(text, bytes.Repeat([]byte("\n"), max(0, len(old)-len(text))))); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(text)))
 }
 
 // lockFile is NAME.lock, which takes the new content and then NAME's place.

@@ -30,8 +30,8 @@ type search struct {
 	fileBytes int
 }
 
-// Added returns the files that keep accepts, and that a commit has while none of its parents does, for the commits that
-// now reaches and old does not. False dates can make an old commit count as new, but never the reverse.
+// Added returns the submodules, and the files that keep accepts, that a commit has while none of its parents does, for
+// the commits that now reaches and old does not. False dates can make an old commit count as new, but never the reverse.
 //
 // The unsure ids are those of now whose new history was not read whole: an object is missing or damaged, as at a
 // shallow boundary, or a limit was reached, such as that of 5,000 commits. What could be read is still in files.
@@ -163,8 +163,8 @@ func (s *search) compare(prefix string, tree ID, parents []ID, depth, room int) 
 			failure = errLimit
 		case e.kind == unix.S_IFDIR:
 			failure = cmp.Or(failure, s.compare(name+"/", toID(e.raw), subtrees[e.name], depth-1, room-size))
-		case (e.kind == unix.S_IFREG || e.kind == unix.S_IFLNK) && s.keep(name):
-			failure = cmp.Or(failure, s.list(File{name, toID(e.raw), e.kind == unix.S_IFLNK}))
+		case e.kind == submoduleKind || s.keep(name):
+			failure = cmp.Or(failure, s.list(e.file(name)))
 		}
 	}
 	return failure

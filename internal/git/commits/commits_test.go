@@ -125,7 +125,7 @@ func (r repo) gitFiles(revisions string) (had, added []File) {
 			commit = about
 			continue
 		}
-		trees[commit] = append(trees[commit], File{name, ID(strings.Fields(about)[2]), strings.HasPrefix(about, "120000")})
+		trees[commit] = append(trees[commit], File{Name: name, ID: ID(strings.Fields(about)[2]), Link: strings.HasPrefix(about, "120000")})
 	}
 	for line := range strings.Lines(r.sh("git rev-list --parents " + revisions)) {
 		ids := strings.Fields(line)
@@ -164,7 +164,7 @@ func TestPropertyHistoryAgreesWithGit(t *testing.T) {
 			r.sh(repack)
 			opened := r.open()
 			for _, f := range ever {
-				for _, f := range []File{f, {f.Name, f.ID, !f.Link}, {"x/" + f.Name, f.ID, f.Link}} {
+				for _, f := range []File{f, {f.Name, f.ID, !f.Link, false}, {"x/" + f.Name, f.ID, f.Link, false}} {
 					if got := opened.Had(old, f); got != slices.Contains(had, f) {
 						t.Fatalf("after %s, Had(%v) is %t", repack, f, got)
 					}

@@ -40,17 +40,21 @@ func (r *Repository) Had(tips []ID, f File) bool {
 		r.history = nil
 	}
 	r.work = min(max(r.work, 0)+hadWork, maxWork)
-	if !r.exists(f.ID) {
+	if !f.Submodule && !r.exists(f.ID) {
 		return false
 	}
-	h := r.historyOf(tips)
-	for i := 0; r.work >= 0; i++ {
+	return r.historyOf(tips).has(func(c *commit) bool { return r.treeHas(c.tree, f) })
+}
+
+// has tries the commits until one passes, or the work is spent.
+func (h *history) has(test func(*commit) bool) bool {
+	for i := 0; h.r.work >= 0; i++ {
 		for i == len(h.found) {
 			if !h.readTip() && !h.readParents() {
 				return false
 			}
 		}
-		if r.treeHas(h.found[i].tree, f) {
+		if test(h.found[i]) {
 			return true
 		}
 	}
@@ -58,15 +62,25 @@ func (r *Repository) Had(tips []ID, f File) bool {
 }
 
 func (r *Repository) treeHas(id ID, f File) bool {
-	kind := uint64(unix.S_IFDIR)
-	for name := range strings.SplitSeq(f.Name, "/") {
-		if kind != unix.S_IFDIR {
-			return false
+	e := r.findPath(id, f.Name)
+	return e.kind != unix.S_IFDIR && e.raw != "" && f == e.file(f.Name)
+}
+
+func (e entry) file(name string) File {
+	return File{Name: name, ID: toID(e.raw), Link: e.kind == unix.S_IFLNK, Submodule: e.kind == submoduleKind}
+}
+
+// findPath returns the zero entry for a path that a tree lacks.
+func (r *Repository) findPath(id ID, path string) (e entry) {
+	e.kind = unix.S_IFDIR
+	for name := range strings.SplitSeq(path, "/") {
+		if e.kind != unix.S_IFDIR {
+			return entry{}
 		}
-		e := r.lookUp(treePlace{id, name})
-		id, kind = toID(e.raw), e.kind
+		e = r.lookUp(treePlace{id, name})
+		id = toID(e.raw)
 	}
-	return id == f.ID && (kind == unix.S_IFREG && !f.Link || kind == unix.S_IFLNK && f.Link)
+	return e
 }
 
 func (r *Repository) lookUp(place treePlace) entry {

@@ -39,15 +39,7 @@ func (t Tips) IDs() []ID {
 		})
 		ranks[value.id] = min(rank, cmp.Or(ranks[value.id], rank))
 	}
-	for _, reftable := range []bool{false, true} {
-		head := values[refName{t.dir, reftable, "HEAD"}]
-		for range 5 {
-			if head.target != "" {
-				head = cmp.Or(values[refName{t.dir, reftable, head.target}], values[refName{t.common, reftable, head.target}])
-			}
-		}
-		ranks[head.id] = 0
-	}
+	ranks[t.head(values)] = 0
 	var ids []ID
 	for id := range ranks {
 		if id != "" {
@@ -56,6 +48,33 @@ func (t Tips) IDs() []ID {
 	}
 	slices.SortFunc(ids, func(a, b ID) int { return cmp.Or(ranks[a]-ranks[b], cmp.Compare(a, b)) })
 	return ids
+}
+
+// Head returns this checkout's commit, if it has one.
+func (t Tips) Head() ID { return t.head(t.parse().values) }
+
+func (t Tips) head(values map[refName]ref) (id ID) {
+	for _, reftable := range []bool{false, true} {
+		head := values[refName{t.dir, reftable, "HEAD"}]
+		for range 5 {
+			if head.target != "" {
+				head = cmp.Or(values[refName{t.dir, reftable, head.target}], values[refName{t.common, reftable, head.target}])
+			}
+		}
+		id = cmp.Or(head.id, id)
+	}
+	return id
+}
+
+// Local returns the values of the HEADs, the branches and the stash: what a fetch does not move.
+func (t Tips) Local() (ids []ID) {
+	for key, value := range t.parse().values {
+		if value.id != "" && (key.name == "HEAD" || key.name == "refs/stash" || strings.HasPrefix(key.name, "refs/heads/")) {
+			ids = append(ids, value.id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func (t Tips) parse() refs {

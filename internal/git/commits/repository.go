@@ -36,8 +36,12 @@ type ID string
 type File struct {
 	Name string
 	ID   ID
-	Link bool
+	// Submodule is true if ID is a commit of another repository.
+	Link, Submodule bool
 }
+
+// submoduleKind is the type that a tree gives a submodule.
+const submoduleKind = 0o160000
 
 // Repository reads objects, for one goroutine. It lists the packs once, so open a new one after git may have run.
 type Repository struct {

@@ -1,7 +1,11 @@
 package commits
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -52,9 +56,18 @@ func ReadTips(l git.Layout) Tips {
 	return r.Tips
 }
 
-// Same reports whether both were read whole, and from the same bytes.
-func (t Tips) Same(other Tips) bool {
-	return !t.partial && !other.partial && slices.Equal(t.files, other.files)
+// Digest is the same for Tips that were read from the same bytes. It is empty if they were not read whole.
+func (t Tips) Digest() string {
+	if t.partial {
+		return ""
+	}
+	hash := sha256.New()
+	for _, file := range t.files {
+		for _, field := range []string{file.gitDir, file.name, strconv.Itoa(len(file.data)), file.data} {
+			_, _ = io.WriteString(hash, field+"\x00")
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // readGitDir reads both of git's formats, so that a jail cannot hide refs by posing as the other one.

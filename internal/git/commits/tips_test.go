@@ -20,7 +20,7 @@ func (r repo) wantGitTips() {
 	}
 	tips := ReadTips(r.layout)
 	sameSet(r, "tips", tips.IDs(), want)
-	if tips.Partial() || !tips.Same(ReadTips(r.layout)) || tips.IDs()[0] != r.id("HEAD") {
+	if tips.Partial() || tips.Digest() != ReadTips(r.layout).Digest() || tips.Head() != r.id("HEAD") || tips.IDs()[0] != r.id("HEAD") {
 		r.Errorf("Partial is %t, or a second read differs, or HEAD is not first", tips.Partial())
 	}
 }
@@ -42,7 +42,7 @@ func TestTipsAgreeWithGit(t *testing.T) {
 			before := ReadTips(r.layout)
 			r.sh(step)
 			r.wantGitTips()
-			if before.Same(ReadTips(r.layout)) {
+			if before.Digest() == ReadTips(r.layout).Digest() {
 				r.Errorf("%s changed nothing", step)
 			}
 		}
