@@ -64,10 +64,12 @@ func (l *launcher) confineAndFork(none *capabilities.Caps) (pid int, err error) 
 	}
 	if len(l.notifications) > 0 {
 		listener, err := l.notifications.Install()
-		if err != nil {
+		switch {
+		case err == nil:
+			l.listener <- listener
+		case j.NeedsNotifications():
 			return 0, spec.StepNotify.Failed(err)
 		}
-		l.listener <- listener
 	}
 	if err := finishConfinement(j); err != nil {
 		return 0, err

@@ -11,7 +11,7 @@ import (
 	"cordon/internal/spec"
 )
 
-// notifications returns the calls that init must see, which most runs have none of.
+// notifications returns the calls that init is to see.
 func (p *process) notifications() notify.Table {
 	table := notify.Table{}
 	if p.jail.Learn {
@@ -19,9 +19,21 @@ func (p *process) notifications() notify.Table {
 	}
 	var reviewed []string
 	for _, m := range p.jail.Mounts {
-		if m.Kind == spec.ReviewOverlay {
+		switch m.Kind {
+		case spec.ReviewOverlay:
 			reviewed = append(reviewed, m.Path)
+		case spec.RebindPrivate:
+			p.private.Follow(m.Path)
+		default:
 		}
+	}
+	if p.jail.HasPrivate {
+		p.private.Places = p.jail.Places
+		p.private.Claimable = p.jail.Claimable
+		p.private.Mount = func(path string) error {
+			return p.mountAgain(spec.Request{Kind: spec.PrivatePath, Path: path, From: spec.JailPath(path)})
+		}
+		table.AddPrivate(&p.private)
 	}
 	if len(reviewed) > 0 {
 		table.AddRenames(reviewed)

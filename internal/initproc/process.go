@@ -12,6 +12,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/initproc/netns"
+	"cordon/internal/initproc/notify"
 	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/spec"
@@ -33,6 +34,7 @@ type process struct {
 	timedOut atomic.Bool
 	// handling is held while a seccomp notification is answered.
 	handling sync.Mutex
+	private  notify.Private
 	exiting  sync.Mutex
 
 	mu sync.Mutex
@@ -123,7 +125,7 @@ func (p *process) serve() {
 		case spec.MakeSocket:
 			// The proxy gets the error.
 			_ = netns.Serve(spec.SocketsFD, r.Socket)
-		case spec.ReadOnlyPath, spec.MaskPath, spec.ReplacePath, spec.PinPath:
+		case spec.ReadOnlyPath, spec.MaskPath, spec.ReplacePath, spec.PinPath, spec.PrivatePath:
 			p.restore(r)
 		default:
 		}

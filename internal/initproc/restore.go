@@ -3,6 +3,7 @@ package initproc
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,9 @@ func (p *process) restore(r spec.Request) {
 	// and is the guard's to quarantine.
 	if err != nil && !linux.Missing(err) && !errors.Is(err, unix.ELOOP) {
 		p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: %w", r.Path, err)))
+	}
+	if r.Kind == spec.PrivatePath {
+		p.report(spec.Event{Kind: spec.Mounted})
 	}
 }
 
@@ -42,6 +46,10 @@ func (p *process) mountAgain(r spec.Request) error {
 	switch {
 	case r.Kind == spec.PinPath:
 		flags = inert
+	case r.Kind == spec.PrivatePath && fitsPrivate(string(r.From), isDir):
+		source = spec.PrivateFiles + string(r.From)
+		flags = inert
+		p.private.Follow(string(r.From))
 	case r.Kind == spec.ReplacePath:
 		source = string(r.From)
 	case r.Kind == spec.MaskPath && isDir:
@@ -59,12 +67,18 @@ func (p *process) mountAgain(r spec.Request) error {
 	}
 
 	// Not for a masked file, which may be a new one that its maker keeps open.
-	if r.Kind == spec.ReadOnlyPath && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+	if (r.Kind == spec.ReadOnlyPath || r.Kind == spec.PrivatePath) && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 		if file, err := unix.Open(linux.FDPath(fd), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
 			go p.awaitWriters(file, r.Path)
 		}
 	}
 	return nil
+}
+
+// fitsPrivate is false if the host has put a file of another type there, which then becomes read-only.
+func fitsPrivate(path string, isDir bool) bool {
+	info, err := os.Lstat(spec.PrivateFiles + path)
+	return err == nil && info.IsDir() == isDir
 }
 
 // awaitWriters ends the jail if the file stays open for writing: a descriptor from before
@@ -73,10 +87,9 @@ func (p *process) awaitWriters(file int, path string) {
 	const patience, pause = 2 * time.Second, 20 * time.Millisecond
 	defer unix.Close(file)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
-		// The kernel refuses a read lease while anyone can write.
-		if _, err := unix.FcntlInt(uintptr(file), unix.F_SETLEASE, unix.F_RDLCK); !errors.Is(err, unix.EAGAIN) {
+		if !linux.HasWriters(file) {
 			return
 		}
 	}
-	p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be made read-only", path)))
+	p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be protected", path)))
 }

@@ -117,6 +117,8 @@ func (r *newRoot) detached(m spec.Mount) (int, error) {
 		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666")
 	case spec.Rebind:
 		return clone(r.fd, string(m.From), inert|readOnly)
+	case spec.RebindPrivate:
+		return clone(r.fd, spec.PrivateFiles+m.Path, inert)
 	case spec.BindReadOnly:
 		return clone(unix.AT_FDCWD, string(m.Host), inert|readOnly)
 	case spec.BindWritable:

@@ -3,6 +3,8 @@ package linux
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +22,47 @@ func Open(path string, flags int) (int, error) {
 	})
 }
 
+// OpenOrMakeDir opens a directory by a path that has no links in it. It makes what is missing.
+func OpenOrMakeDir(path string) (int, error) {
+	fd, err := Open(path, unix.O_PATH|unix.O_DIRECTORY)
+	if !errors.Is(err, unix.ENOENT) {
+		return fd, err
+	}
+	parent, err := OpenOrMakeDir(filepath.Dir(path))
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(parent)
+	if err := unix.Mkdirat(parent, filepath.Base(path), 0o777); err != nil && !errors.Is(err, unix.EEXIST) {
+		return -1, err
+	}
+	return Open(path, unix.O_PATH|unix.O_DIRECTORY)
+}
+
+// MakeDir is os.MkdirAll for a path that has no links in it.
+func MakeDir(path string) error {
+	fd, err := OpenOrMakeDir(path)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err
+}
+
 // FDPath names an open file for the calls that take only a path.
 func FDPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Unlock gives the owner back the use of an open directory, and reports whether it had to.
+func Unlock(dir int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(FDPath(dir), stat.Mode&0o7777|0o700) == nil
+}
+
+// HasWriters reports whether a file that is open for reading is open for writing too. The kernel then refuses a read lease.
+func HasWriters(fd int) bool {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
+	return errors.Is(err, unix.EAGAIN)
+}
 
 // Lister reads directories without an allocation for each name.
 type Lister struct{ buffer []byte }

@@ -4,6 +4,7 @@
 package spec
 
 import (
+	"slices"
 	"time"
 
 	"cordon/internal/wire"
@@ -41,6 +42,10 @@ type Jail struct {
 	// to make. Each lies in Scratch, or in one of the Kept directories.
 	Scratch string
 	Kept    []string
+	// HasPrivate is true if the Mounts have PrivateFiles. Claimable are the names, in each of
+	// Places, that get a private version as they are made. A directory's ends in a slash.
+	HasPrivate        bool
+	Places, Claimable []string
 	// ReportsBuilt is true if the supervisor has files to put in once the root is built.
 	ReportsBuilt bool
 
@@ -71,6 +76,11 @@ type Jail struct {
 	Terminal  Terminal
 }
 
+// NeedsNotifications is false if they would only make private versions easier to replace.
+func (j *Jail) NeedsNotifications() bool {
+	return j.Learn || j.CountsForks || slices.ContainsFunc(j.Mounts, func(m Mount) bool { return m.Kind == ReviewOverlay })
+}
+
 // Rule is a Landlock rule.
 type Rule struct {
 	Path   string
@@ -95,6 +105,9 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.Text(c, &j.TmpSize)
 	wire.Text(c, &j.Scratch)
 	wire.List(c, &j.Kept, wire.Text)
+	wire.Bool(c, &j.HasPrivate)
+	wire.List(c, &j.Places, wire.Text)
+	wire.List(c, &j.Claimable, wire.Text)
 	wire.Bool(c, &j.ReportsBuilt)
 	wire.Int(c, &j.ABI)
 	wire.List(c, &j.Rules, func(c *wire.Codec, r *Rule) {

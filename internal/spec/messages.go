@@ -18,7 +18,7 @@ type Request struct {
 // RequestKind says what a Request asks for, and which of its fields count.
 type RequestKind int
 
-// The last four put back a mount that fell off when the host replaced the file under it.
+// The last five put back a mount that fell off when the host replaced the file under it.
 const (
 	SignalCommand RequestKind = iota // with Signal
 	SignalGroup                      // with Signal
@@ -30,6 +30,7 @@ const (
 	MaskPath     // Path
 	ReplacePath  // Path, by From
 	PinPath      // Path, so that it cannot be renamed
+	PrivatePath  // Path, by the private version of From. Mounted answers it.
 )
 
 // Fields implements wire.Message.
@@ -69,6 +70,7 @@ const (
 	Changed                  // The command stopped, continued or ended: Status, HoldsTerminal and TimedOut.
 	Typed                    // The terminal sent Signal to the command's group.
 	Denied                   // with Denial
+	Mounted                  // The oldest PrivatePath that had no answer is done.
 )
 
 // IsExit reports whether the command has ended.

@@ -39,7 +39,8 @@ const (
 	Tmpfs // with Mode
 	Proc
 	Devpts
-	Rebind // a read-only view of From
+	Rebind        // a read-only view of From
+	RebindPrivate // the private version of Path, from PrivateFiles
 
 	BindReadOnly // of Host, as are the next two
 	BindWritable

@@ -57,7 +57,10 @@ type place struct {
 }
 
 func openPlace(c Call, arguments [2]int) (place, error) {
-	start, path := c.Path(arguments[0], arguments[1])
+	return openPath(c.Path(arguments[0], arguments[1]))
+}
+
+func openPath(start, path string) (place, error) {
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))
 	if name == "" || name == "." || name == ".." {
 		return place{}, unix.EINVAL
