@@ -150,6 +150,9 @@ func Update(path, kind string, change func([]Row) []Row) error {
 	return replace(path, Encode(kind, change(rows)))
 }
 
+// Write replaces a record. The caller keeps other writers away.
+func Write(path, kind string, rows []Row) error { return replace(path, Encode(kind, rows)) }
+
 func replace(path string, parts ...[]byte) error {
 	if err := os.WriteFile(path+".new", slices.Concat(parts...), 0o600); err != nil {
 		_ = os.Remove(path + ".new")

@@ -1,0 +1,225 @@
+package held
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/state"
+)
+
+func (s *Store) configCopy(path string) string { return s.Configs() + "/" + state.Name(path) }
+
+func textContent(text []byte, mode fs.FileMode) content {
+	return content{Reader: bytes.NewReader(text), mode: mode}
+}
+
+func textVersion(text []byte) version {
+	sum := sha256.Sum256(text)
+	return versionOf(0, sum[:])
+}
+
+// damaged is held in place of the settings of a configuration that git cannot read.
+const damaged = "text that cannot be parsed"
+
+// syncConfig merges the two sides. It takes git's lock only on a side that it has to write.
+func (r *Record) syncConfig(root *Root) error {
+	f := r.file(root.Path)
+	host, err := linux.ReadFile(root.Path)
+	if linux.Missing(err) {
+		f.settings = nil
+		return nil
+	} else if err != nil {
+		return err
+	}
+	private, err := linux.ReadFile(r.configCopy(root.Path))
+	if err != nil {
+		return r.resetConfig(root.Path, host)
+	}
+	if textVersion(host) == f.host.version && textVersion(private) == f.private.version {
+		return nil
+	}
+	if _, whole := HarmlessPart(root.Path, host); root.Suspect && !whole {
+		return nil // That is for Take.
+	}
+	// Without a record, nothing says which side has changed. Then nothing is carried.
+	if f.base == absent {
+		r.noteConfig(root.Path, host, private, differences(host, private))
+		return nil
+	}
+	merged, err := git.MergeConfig([]byte(f.baseText), private, host, func(name string) bool {
+		return slices.ContainsFunc(r.remotes, func(added Remote) bool { return added.Config == root.Path && added.Name == name })
+	})
+	if err != nil {
+		if textVersion(private) == f.private.version && len(f.settings) == 0 {
+			return r.resetConfig(root.Path, host)
+		}
+		base := f.baseText
+		r.noteConfig(root.Path, host, private, []string{damaged})
+		f.baseText = base
+		return nil
+	}
+	if err := replaceConfig(r.configCopy(root.Path), private, merged.Private, git.UpdateConfig); err != nil {
+		return err
+	}
+	// In place, or the mount would fall off in every running jail.
+	if err := replaceConfig(root.Path, host, merged.Host, git.UpdateConfigInPlace); err != nil {
+		return err
+	}
+	for _, remote := range merged.Remotes {
+		r.remotes = slices.DeleteFunc(r.remotes, func(old Remote) bool { return old.Config == root.Path && old.Name == remote.Name })
+		r.remotes = append(r.remotes, Remote{root.Path, remote.Name, remote.URL, time.Now().UnixNano()})
+	}
+	r.forgetRemotes(root.Path, merged.Host)
+	r.noteConfig(root.Path, merged.Host, merged.Private, merged.Held)
+	f.baseText = string(merged.Base)
+	return nil
+}
+
+// HarmlessPart returns what the host may have of a configuration that a jail has made, and whether that is all of it.
+func HarmlessPart(path string, text []byte) (harmless []byte, whole bool) {
+	if filepath.Base(path) != "config.worktree" {
+		return git.HarmlessPart(text)
+	}
+	shared, err := git.ReadConfig(filepath.Dir(path) + "/config")
+	if err != nil {
+		shared, _ = git.ReadConfig(filepath.Clean(path + "/../../../config"))
+	}
+	return git.HarmlessWorktreePart(text, shared)
+}
+
+// differences names the settings that only one of two texts has.
+func differences(a, b []byte) (names []string) {
+	x, xErr := git.ParseConfig(a)
+	y, yErr := git.ParseConfig(b)
+	if xErr != nil || yErr != nil {
+		return []string{damaged}
+	}
+	count := map[git.Setting]int{}
+	for _, e := range x {
+		count[e]++
+	}
+	for _, e := range y {
+		count[e]--
+	}
+	for e, n := range count {
+		if n != 0 {
+			names = append(names, e.Name())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// forgetRemotes takes a remote for the user's once it has gone, or leads somewhere else.
+func (r *Record) forgetRemotes(path string, host []byte) {
+	settings, _ := git.ParseConfig(host)
+	r.remotes = slices.DeleteFunc(r.remotes, func(added Remote) bool {
+		return added.Config == path && settings.Get("remote."+added.Name+".url") != added.URL
+	})
+}
+
+func replaceConfig(path string, from, to []byte, update func(string, func([]byte) ([]byte, error)) error) error {
+	if bytes.Equal(from, to) {
+		return nil
+	}
+	return update(path, func(now []byte) ([]byte, error) {
+		if !bytes.Equal(now, from) {
+			return nil, git.ErrLocked
+		}
+		return to, nil
+	})
+}
+
+func (r *Record) noteConfig(path string, host, private []byte, held []string) {
+	f := r.file(path)
+	if len(held) > 0 && (textVersion(private) != f.private.version || len(f.settings) == 0) {
+		f.since = time.Now().UnixNano()
+	}
+	f.agree(textVersion(host))
+	f.baseText = string(host)
+	f.private.version = textVersion(private)
+	f.settings = held
+}
+
+func (r *Record) resetConfig(path string, host []byte) error {
+	if _, err := write(r.configCopy(path), textContent(host, 0o644)); err != nil {
+		return err
+	}
+	r.noteConfig(path, host, host, nil)
+	return nil
+}
+
+// takeConfig leaves the host the harmless part, so that the repository goes on working there.
+func (r *Record) takeConfig(root *Root, isNew bool, m *Mounter) (took bool, err error) {
+	if err := r.makeCopy(root); err != nil {
+		return false, err
+	}
+	written, err := linux.ReadFile(root.Path)
+	if err != nil {
+		return false, err
+	}
+	harmless, _ := HarmlessPart(root.Path, written)
+	keep := func() error {
+		// Git may have replaced it again. The next sync carries what is harmless in that.
+		if now, _ := linux.ReadFile(root.Path); !bytes.Equal(now, written) && m != nil {
+			written = now
+		}
+		return r.keepConfig(root.Path, written, harmless, isNew)
+	}
+	if m != nil {
+		return true, swap(root.Path, append([]byte{}, harmless...), m, keep)
+	}
+	if err := keep(); err != nil {
+		return false, err
+	}
+	if err := remove(root.Path, root.Path); err != nil {
+		return false, err
+	}
+	_, err = write(root.Path, textContent(harmless, 0o644))
+	return true, err
+}
+
+// keepConfig puts into the copy what a jail has written on the host's side.
+func (r *Record) keepConfig(path string, written, host []byte, isNew bool) error {
+	if !isNew {
+		written = r.withHeld(path, written)
+	}
+	if _, err := write(r.configCopy(path), textContent(written, 0o644)); err != nil {
+		return err
+	}
+	r.noteConfig(path, host, written, differences(host, written))
+	// So that the next sync looks at it.
+	r.file(path).host.version = absent
+	return nil
+}
+
+// withHeld adds the settings that are held already to a text that a jail has made from the host's.
+func (r *Record) withHeld(path string, text []byte) []byte {
+	private, err := linux.ReadFile(r.configCopy(path))
+	if err != nil {
+		return text
+	}
+	merged, err := git.MergeConfig([]byte(r.file(path).baseText), private, text, func(string) bool { return false })
+	if err != nil {
+		return text
+	}
+	return merged.Private
+}
+
+func (r *Record) acceptConfig(c Change) error {
+	if !c.Private.Exists || c.Private.TooLarge {
+		return errors.New("the jail's version cannot be read")
+	}
+	if err := replaceConfig(c.Path, c.Host.Data, c.Private.Data, git.UpdateConfigInPlace); err != nil {
+		return err
+	}
+	r.noteConfig(c.Path, c.Private.Data, c.Private.Data, nil)
+	return nil
+}
