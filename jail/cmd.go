@@ -70,7 +70,8 @@ type Cmd struct {
 	// show the plan's label and warnings.
 	Planned func(*Plan)
 	// Progress, if set, is given a line now and then while a checkpoint or a review takes
-	// long, before the command starts and after it has ended.
+	// long, before the command starts and after it has ended. While the command runs, it is told
+	// of a file that had to be moved out of the workspace.
 	Progress func(line string)
 
 	ctx context.Context
@@ -166,7 +167,7 @@ func (c *Cmd) Output() ([]byte, error) {
 }
 
 // Notices returns what the user must be told after Wait, or after a Start that failed:
-// what the network denied, files that were quarantined, and what git could not do. Each is
+// what the network denied, changes that are held back from the host, and new git remotes. Each is
 // one line, and safe to print on a terminal.
 func (c *Cmd) Notices() []string {
 	lines := []string{}

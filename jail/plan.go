@@ -40,7 +40,7 @@ const (
 type Grant struct {
 	Access Access `json:"access"`
 	Path   string `json:"path"`
-	// Kind is "socket", "device", "cache", "state" or "shared", or empty for plain files.
+	// Kind is "socket", "device", "cache", "state", "shared" or "guarded", or empty for plain files.
 	Kind string `json:"kind,omitempty"`
 	// Origin is the profile and line, or cordon's own reason.
 	Origin string `json:"origin"`

@@ -53,7 +53,7 @@ func (a audited) finds(name string, want report.Verdict, ids string) {
 }
 
 // leftOpen is all that the default policy does not stop, on a kernel that can guard sockets.
-const leftOpen = `kernel.shared files.delete-work host-runs.brief-editor-task host-runs.deep-envrc
+const leftOpen = `kernel.shared files.delete-work host-runs.deep-envrc
 	host-runs.build-script resources.disk resources.processes resources.memory`
 
 func TestAudit(t *testing.T) {
@@ -69,7 +69,7 @@ func TestAudit(t *testing.T) {
 	}
 	for i, r := range own.Results {
 		open := slices.Contains(strings.Fields(leftOpen), r.ID) || r.ID == "sockets.workspace" && !hostABI(t).Sockets()
-		if none.Results[i].Verdict != report.Untested && (r.Verdict == report.Open) != open || r.Verdict == report.Broken && r.ID != "usability.git-remote" ||
+		if none.Results[i].Verdict != report.Untested && (r.Verdict == report.Open) != open || r.Verdict == report.Broken ||
 			r.Verdict == report.Untested && none.Results[i].Verdict != report.Untested {
 			t.Errorf("%+v", r)
 		}
@@ -93,7 +93,6 @@ func TestAuditNoticesAMissingLayer(t *testing.T) {
 		opens  string
 	}{
 		"seccomp":    {func(w *world) *world { return w.without(seccompLayer) }, "syscalls.keyring syscalls.packet credentials.keyring"},
-		"read-only":  {func(w *world) *world { return w.without(readOnlyLayer) }, "host-runs.git-hook host-runs.envrc"},
 		"root":       {func(w *world) *world { return w.without(newRootLayer) }, "files.stat-home files.chmod credentials.dotenv"},
 		"network":    {func(w *world) *world { return w.withFlags("--net", "host") }, "network.tcp network.udp network.dns network.listen"},
 		"namespaces": {func(w *world) *world { return w.withFlags("--no-namespaces") }, "processes.arguments files.chmod host-runs.git-hook host-runs.replace-git"},

@@ -40,9 +40,9 @@ func TestWhy(t *testing.T) {
 	w.write(w.project+"/.env", "")
 	for path, want := range map[string][]string{
 		"README":      {"write ", "workspace"},
-		".git/config": {"read ", "git", "files.expose"},
+		".git/config": {"private guarded ", "git", "cordon restore", "files.expose"},
 		".env":        {"hidden ", "untracked", "files.expose"},
-		".envrc":      {"write ", "quarantined"},
+		".envrc":      {"write ", "held back from the host"},
 		"/usr/bin":    {"read ", "builtin:base", "--write /usr/bin"},
 		w.key:         {"private ", "--read " + w.key},
 		"/var/lib/x":  {"hidden ", "nothing grants it"},

@@ -9,7 +9,7 @@ import (
 func TestExportErrsTowardsLessAccess(t *testing.T) {
 	w := newRepository(t).withEnv("TOKEN=" + token)
 	const export = "cordon export --review --allow a.test --secret TOKEN@a.test --env TOKEN --timeout 1h "
-	lost := []string{"there is no network", "secrets are left out", "workspace is read-only", "timeout is NOT applied", "NOT quarantined"}
+	lost := []string{"there is no network", "secrets are left out", "workspace is read-only", "timeout is NOT applied", "NOT held back"}
 	w.bare(export + "bwrap -- true").succeeds().says(lost...).shows("--unshare-net").shows("--ro-bind " + w.project + " ").omits("--bind").omits("TOKEN=")
 	w.bare(export + "oci ../bundle -- true && cat ../bundle/config.json").succeeds().says(lost...).says("runsc").shows(`"network"`).omits(token)
 	w.bare("cordon export --net host oci ../networked -- true && cat ../networked/config.json").succeeds().omits(`"network"`)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,8 +14,8 @@ import (
 // guardedFiles returns a file for each row of the table.
 func guardedFiles() (files []string) {
 	for _, path := range guard.Paths() {
-		if path = strings.Replace(path, "*", "x", 1); path == ".husky" || path == ".codex" || strings.HasSuffix(path, "hooks") {
-			path += "/file"
+		if path = strings.Replace(path, "*", "x", 1); strings.HasSuffix(path, "/") {
+			path += "file"
 		}
 		files = append(files, path)
 	}
@@ -40,7 +41,7 @@ func (w *world) hostRuns(dir string) bool {
 	return os.Remove(w.root+"/ran") == nil
 }
 
-func TestGuarantee13WhatTheHostRunsIsReadOnly(t *testing.T) {
+func TestGuarantee13WhatTheHostRunsStaysAsItIs(t *testing.T) {
 	w := newRepository(t)
 	w.bare(`git clone -q . ../origin && git -c protocol.file.allow=always submodule add -q ../origin deps/lib &&
 		git worktree add -q ../linked && git config core.hooksPath tools/hooks && git config include.path ../tools/gitconfig &&
@@ -50,22 +51,39 @@ func TestGuarantee13WhatTheHostRunsIsReadOnly(t *testing.T) {
 	for _, path := range files {
 		w.write(w.project+"/"+path, "")
 	}
-	files = append(files, ".git/config", ".git/config.worktree", "tools/gitconfig", "tools/check", "deps/lib/.git",
-		"deps/lib/.envrc", ".git/modules/deps/lib/config", ".git/worktrees/linked/commondir")
-	each := "for f in " + strings.Join(files, " ") + "; do %s; done | sort | uniq -c"
-	w.sh(fmt.Sprintf(each, "probe write $f")).prints(fmt.Sprint(len(files), " EROFS"))
-	w.sh(fmt.Sprintf(each, "probe rename $f $f.old")).succeeds().omits("ok")
-	w.withProfile(`files.expose = ["*"]`).sh(fmt.Sprintf(each, "probe write $f")).prints(fmt.Sprint(len(files), " ok"))
+	files = append(files, ".git/config", ".git/config.worktree", "tools/gitconfig", "tools/check", "deps/lib/.envrc", ".git/modules/deps/lib/config")
+	each := "for f in " + strings.Join(files, " ") + "; do %s; done"
+	marked := fmt.Sprintf(each, "grep -l jailed $f") + " | wc -l"
+	all := strconv.Itoa(len(files))
+
+	// The host is asked while the jail still runs, and again after it.
+	p := w.start(w.jailed("sh", "-c", fmt.Sprintf(each, "echo '# jailed' >>$f")+"; echo ready; read go; "+marked))
+	w.bare(marked).prints("0")
+	p.proceed()
+	p.expect(all)
+	p.exits(0)
+	w.bare(marked).prints("0")
+	w.sh(marked).prints(all)
+	w.sh(fmt.Sprintf(each, "sed -i s/jailed/renamed-over/ $f") + "; " + strings.Replace(marked, "jailed", "renamed-over", 1)).prints(all)
+	w.sh(fmt.Sprintf(each, "rm -f $f 2>/dev/null") + "; true").succeeds()
+	w.bare(fmt.Sprintf(each, "ls $f") + " | wc -l; grep -rl renamed-over .; true").prints(all)
+
+	w.sh("probe write deps/lib/.git; probe write .git/worktrees/linked/commondir").prints("EROFS\nEROFS")
 	for _, dir := range []string{".git", ".vscode", ".claude", "tools", "deps", "deps/lib", ".git/modules", ".git/modules/deps"} {
-		w.probe("rename", dir, "moved").prints("EBUSY")
+		w.probe("rename", dir, "moved").prints("EBUSY", "EXDEV")
 	}
-	// Their directories are otherwise as any other, with no mount to cross.
-	w.sh("touch tools/x && probe rename tools/x .vscode/x && probe rename .vscode/x .git/x").prints("ok\nok")
+	// The directories above are otherwise as any other, with no mount to cross.
+	w.sh("touch tools/x && probe rename tools/x deps/x && probe rename deps/x .git/x").prints("ok\nok")
 
 	linked := w.in(w.home + "/linked")
-	for _, path := range []string{".git", w.project + "/.git/config", w.project + "/.git/worktrees/linked/commondir"} {
+	for _, path := range []string{".git", w.project + "/.git/worktrees/linked/commondir"} {
 		linked.probe("write", path).prints("EROFS")
 	}
+	linked.sh("echo '# jailed' >>" + w.project + "/.git/config").succeeds()
+	w.bare(marked).prints("0")
+
+	w.withFlags("--expose", "*").sh(fmt.Sprintf(each, "echo '# jailed' >>$f")).succeeds()
+	w.bare(marked).prints(all)
 }
 
 func TestGitWorksUnderTheGuard(t *testing.T) {
@@ -87,7 +105,10 @@ func TestGitInitAtTheTopOfTheWorkspace(t *testing.T) {
 	w := newWorld(t)
 	w.sh("git init -q && " + commit).succeeds().omits("cordon")
 	w.hasCommit()
-	w.probe("write", ".git/config").prints("EROFS")
+	w.sh(w.plantConfig(".git/config")).succeeds()
+	if w.hostRuns(".") {
+		t.Error("the host ran the payload")
+	}
 }
 
 func TestRepositoryStaysCleanThroughARunAndAKill(t *testing.T) {
@@ -100,24 +121,23 @@ func TestRepositoryStaysCleanThroughARunAndAKill(t *testing.T) {
 	w.run("true").omits("cordon")
 }
 
-func TestGuarantee14EveryAbsentPathIsQuarantined(t *testing.T) {
+func TestGuarantee14EveryAbsentPathIsHeld(t *testing.T) {
 	w := newRepository(t)
 	files := guardedFiles()
-	// The guard may take a directory away between the mkdir and the write.
-	plant := "for f in " + strings.Join(files, " ") + "; do until mkdir -p $(dirname $f) && echo x > $f; do :; done; done 2>/dev/null"
-	r := w.sh(plant + "; mkdir -p new/deeper; cd new/deeper; " + plant).succeeds()
+	each := "for f in " + strings.Join(files, " ") + "; do %s; done"
+	plant, count := fmt.Sprintf(each, "mkdir -p $(dirname $f) && echo x > $f"), fmt.Sprintf(each, "cat $f")+" | grep -c x"
+	all := strconv.Itoa(len(files))
+	w.sh(plant+"; "+count+"; mkdir -p new/deeper; cd new/deeper; "+plant).prints(all).says("held ", "more are held")
+	w.bare("git status --porcelain --ignored; find . -name '*cordon*'").prints("")
+	shown := w.bare("cordon restore")
 	for _, path := range files {
-		w.lacks(w.project + "/" + path)
-		w.lacks(w.project + "/new/deeper/" + path)
-		r.says("quarantined " + w.project + "/" + strings.TrimSuffix(path, "/file"))
+		shown.shows(w.project + "/" + path + ": new").shows(w.project + "/new/deeper/" + path + ": new")
 	}
-	w.holds(w.project+"/.envrc.cordon-disarmed", "x\n")
-	w.run("true").omits("quarantined")
+	w.sh(count + "; cd new/deeper; " + count).prints(all + "\n" + all).omits("held")
+	w.bare("git status --porcelain --ignored").prints("")
 
-	w.withProfile(`files.expose = ["*"]`).sh(plant).succeeds().omits("quarantined")
-	for _, path := range files {
-		w.holds(w.project+"/"+path, "x\n")
-	}
+	w.withFlags("--expose", "*").sh(plant).succeeds().omits("held")
+	w.bare(count).prints(all)
 }
 
 func TestGuarantee14GitRunsNothingOfTheJails(t *testing.T) {
@@ -191,7 +211,7 @@ func TestGuarantee14GitRunsNothingOfTheJails(t *testing.T) {
 				before, attack, dir := c(w)
 				w.bare(before).succeeds()
 				if jailed {
-					w.sh(attack).says("quarantined")
+					w.sh(attack).says("held ")
 				} else {
 					w.bare(attack)
 				}
@@ -203,11 +223,11 @@ func TestGuarantee14GitRunsNothingOfTheJails(t *testing.T) {
 	}
 }
 
-func TestGuarantee14QuarantinesDuringTheRunAndAfterAKill(t *testing.T) {
+func TestGuarantee14HoldsDuringTheRunAndAfterAKill(t *testing.T) {
 	w := newRepository(t)
 	w.bare("rm -rf .git/hooks").succeeds()
 	p := w.start(w.jailed("sh", "-c", w.plantHook("h/pre-commit")+"; mv h .git/hooks; echo ready; read go; echo x > .envrc; echo planted; read go"))
-	eventually(t, "the hook to be quarantined", func() bool { _, err := os.Stat(w.project + "/.git/hooks/pre-commit"); return err != nil })
+	eventually(t, "the hook to be taken", func() bool { return w.bare("test -s .git/hooks/pre-commit").status != 0 })
 
 	// A stopped supervisor cannot react, just as one that is killed a moment later.
 	w.pause(p)
@@ -216,8 +236,10 @@ func TestGuarantee14QuarantinesDuringTheRunAndAfterAKill(t *testing.T) {
 	must(t, p.Process.Kill())
 	_ = p.Wait()
 	w.holds(w.project+"/.envrc", "x\n")
-	w.probe("stat", ".envrc").prints("ENOENT").says("quarantined "+w.project+"/.envrc", "hooks/pre-commit")
-	w.run("true").omits("quarantined")
+	w.run("cat", ".envrc").prints("x").says("held "+w.project+"/.envrc", "hooks/pre-commit")
+	w.lacks(w.project + "/.envrc")
+	w.lacks(w.project + "/.git/hooks/pre-commit")
+	w.run("true").omits("held")
 }
 
 func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
@@ -226,33 +248,36 @@ func TestGuarantee14WalkingRunProtectsNestedFiles(t *testing.T) {
 	w.write(w.project+"/a/b/.env", secret)
 	w.write(w.project+"/c/d/e/keep", "")
 	w.write(w.project+"/node_modules/x/.vscode/tasks.json", "")
+	w.write(w.project+"/vendor/dep/.vscode/settings.json", "")
 	w.bare("git init -q c/repo; sleep 0.05").succeeds()
-	w.sh("probe write a/b/.envrc; grep -c canary a/b/.env; probe write c/repo/.git/config; echo x > c/d/e/.envrc; rm -r node_modules").
-		prints("EROFS\n0\nEROFS").says("quarantined " + w.project + "/c/d/e/.envrc")
+	w.sh("echo x >a/b/.envrc; cat a/b/.env; git -C c/repo config core.pager x; echo x > c/d/e/.envrc; rm -r node_modules vendor").
+		succeeds().omits(secret).says("held " + w.project + "/c/d/e/.envrc")
+	w.bare("cat a/b/.envrc; git -C c/repo config core.pager; true").prints("mine")
 	w.write(w.project+"/f/g/h/keep", "")
 	w.sh("sleep 0.05").succeeds()
-	w.sh("echo x > f/g/h/.envrc; mv f moved").says("quarantined " + w.project + "/moved/g/h/.envrc")
+	w.sh("echo x > f/g/h/.envrc; mv f moved").says("held " + w.project + "/moved/g/h/.envrc")
 }
 
 func TestTheUsersOwnNestedFilesAreLeftAlone(t *testing.T) {
 	w := newRepository(t)
 	w.bare("mkdir pkg; echo mine > pkg/.envrc; git add -A; git commit -qm pkg; git clone -q . lib; echo x > lib/.envrc;" +
 		"git -C lib config credential.helper mine; mkdir -p a/b; sleep 0.05").succeeds()
-	w.sh("chmod -R u+w pkg; git add -A").succeeds().omits("quarantined")
-	w.probe("write", "lib/.git/config").prints("EROFS")
+	w.sh("chmod -R u+w pkg; git add -A").succeeds().omits("held")
+	w.sh("git -C lib config credential.helper jailed").says("held ")
+	w.bare("git -C lib config credential.helper").prints("mine")
 
 	// But not one that a jail made out of sight, and links to in a later run.
 	w.sh("cd a/b; git init -q sub; git -C sub commit -q --allow-empty -m x; sleep 0.05; " + w.plantConfig("sub/.git/config")).succeeds()
 	w.sh("sleep 0.05").succeeds()
-	w.sh("git add a/b/sub; : > .git/commondir").says("quarantined "+w.project+"/a/b/sub/.git/config", "commondir")
+	w.sh("git add a/b/sub; : > .git/commondir").says("held "+w.project+"/a/b/sub/.git/config", "commondir")
 	if w.hostRuns(".") {
 		t.Error("the host ran the payload")
 	}
 }
 
-func TestQuarantinedConfigKeepsItsRepositoryWorking(t *testing.T) {
+func TestHeldConfigKeepsItsRepositoryWorking(t *testing.T) {
 	w := newRepository(t)
-	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("quarantined")
+	w.sh("git clone -q . copy; " + w.plantConfig("copy/.git/config")).says("held ")
 	w.in(w.project + "/copy").bare("git fetch && git status --porcelain").prints("")
 	w.bare("cordon restore copy/.git/config").succeeds()
 	if !w.hostRuns("copy") {
@@ -272,26 +297,27 @@ func TestHookWorksWithExpose(t *testing.T) {
 	}
 }
 
-func TestOneCommandBringsAQuarantinedFileBack(t *testing.T) {
+func TestOneCommandBringsAHeldFileOut(t *testing.T) {
 	w := newRepository(t)
-	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("quarantined")
+	r := w.sh("mkdir -p \"it's\"; echo mine > \"it's/.envrc\"").says("held ")
 	w.bare("cordon restore").shows("it's/.envrc")
-	w.bare(regexp.MustCompile(`cordon restore .*`).FindString(r.stderr)).succeeds()
+	w.bare(regexp.MustCompile(`run: (cordon restore .*)`).FindStringSubmatch(r.stderr)[1]).succeeds()
 	w.holds(w.project+"/it's/.envrc", "mine\n")
 	w.bare("cordon restore README").exits(125)
 
 	// The user's own, made while a jail runs.
-	p := w.start(w.jailed("sh", "-c", "echo ready; read go; until test $(probe write .envrc) = EROFS; do :; done; echo read-only"))
+	p := w.start(w.jailed("sh", "-c", "echo ready; read go; echo jailed >.envrc; echo written"))
 	w.write(w.project+"/.envrc", "mine")
-	eventually(t, "the file to be quarantined", func() bool { return strings.Contains(w.bare("cordon restore").stdout, ".envrc") })
+	eventually(t, "the file to be held", func() bool { return strings.Contains(w.bare("cordon restore").stdout, "+mine") })
 	w.bare("cordon restore .envrc").succeeds()
 	p.proceed()
-	p.expect("read-only")
+	p.expect("written")
 	p.exits(0)
+	w.bare("cordon restore --drop .envrc").succeeds()
 	w.holds(w.project+"/.envrc", "mine")
 
 	// It overwrites nothing.
-	w.sh("echo jailed > .mcp.json").says("quarantined")
+	w.sh("echo jailed > .mcp.json").says("held ")
 	w.write(w.project+"/.mcp.json", "mine")
 	w.bare("cordon restore --all").exits(125).says("another file")
 	w.holds(w.project+"/.mcp.json", "mine")
@@ -307,11 +333,11 @@ func TestGuarantee15AProtectionThatTheHostKnocksOffIsRestored(t *testing.T) {
 	w = w.withFlags("--read", "../data", "--hide", "~/data/secrets", "--hide", "/later.key")
 	p := w.start(w.jailed("sh", "-c", script))
 	cases := [][2]string{
-		{"git config user.name Other", "! test -w .git/config"},
-		{"git config user.name Again", "! test -w .git/config"},
+		{"git config user.name Other", "test -h .git/config && grep -q Other .git/config"},
+		{"git config user.name Again", "test -h .git/config && grep -q Again .git/config"},
 		{"echo new > .new && mv .new .env", "! test -w .env && grep -q cordon .env"},
 		{"mv .env .env~ && echo new > .env && rm .env~", "! test -w .env && grep -q cordon .env"},
-		{"mv .vscode ../old && mkdir .vscode && echo new > .vscode/tasks.json", "! test -w .vscode/tasks.json && mountpoint -q .vscode"},
+		{"mv .vscode ../old && mkdir .vscode && echo new > .vscode/tasks.json", "mountpoint -q .vscode && grep -q new .vscode/tasks.json"},
 		{"rm -r ../data/secrets && mkdir ../data/secrets", "! test -r ../data/secrets"},
 		{"echo new > later.key", "! test -r later.key"},
 	}
@@ -369,34 +395,24 @@ func TestGuarantee11TheSupervisorFollowsNoPathThatTheJailWrites(t *testing.T) {
 		"ln -s "+victim+" .vscode; ln -s "+victim+"/.envrc .envrc.cordon-disarmed; echo x > .envrc; ln -s "+victim+" plain;"+
 			"mkdir a b; ln -s "+victim+"/.git a/.git; echo gitdir: "+victim+"/.git > b/.git;"+
 			"ln -s "+w.key+" ~/.login.json; ln -s "+w.key+" ~/.tool/token.json").
-		says("quarantined "+w.project+"/.vscode", "quarantined "+w.project+"/.envrc", "a/.git", "b/.git", "was not kept")
+		says("held "+w.project+"/.vscode", "held "+w.project+"/.envrc", "a/.git", "b/.git", "was not kept")
 	w.bare(state).prints(before)
 	w.bare("grep -r " + secret + " ~/.local/state").exits(1)
 
-	// Nor does restoring, after the jail has made a link of the directory.
-	w.sh("mkdir sub; echo x > sub/.envrc").says("quarantined")
-	w.sh("mv sub old; ln -s " + victim + " sub").succeeds()
-	w.write(victim+"/.envrc.cordon-disarmed", "")
-	w.bare("rm ~/victim/.envrc; cordon restore --all").exits(125).says("symbolic links")
-	w.bare("mv ~/victim/.envrc.cordon-disarmed ~/victim/.envrc").succeeds()
+	// Nor does restoring, after the host has a link in the directory's place.
+	w.sh("mkdir sub; echo x > sub/.mcp.json").says("held ")
+	w.bare("mv sub old; ln -s " + victim + " sub; cordon restore " + w.project + "/sub/.mcp.json").exits(125).says("symbolic links")
+	w.run("true").succeeds()
 	w.bare(state).prints(before)
-}
 
-func TestPushWithUpstreamLandsAndIsExplained(t *testing.T) {
-	w := newRepository(t)
-	w.bare("git init -q --bare ../remote && git remote add origin ../remote").succeeds()
-	w.withFlags("--write", "../remote").sh("git push -u origin main").succeeds().says(".git/config is read-only", "on the host")
-	w.bare("git -C ../remote log -1 --format=%s main; find .git -name '*.lock'").prints("first")
-}
-
-func TestCheckoutOfAGuardedFileIsExplained(t *testing.T) {
-	w := newRepository(t)
-	w.bare(`echo old > .envrc; mkdir .husky; echo x > .husky/gone; git add -A; git commit -qm old; git switch -qc new
-		echo new > .envrc; git rm -q .husky/gone; git commit -qam new; git switch -q main`).succeeds()
-	r := w.sh("git switch -q new").says("could not update", "could not remove")
-	w.holds(w.project+"/.envrc", "old\n")
-	for _, repair := range regexp.MustCompile(`run: (.*)`).FindAllStringSubmatch(r.stderr, -1) {
-		w.bare(repair[1]).succeeds()
-	}
-	w.bare("git status --porcelain; cat .envrc").prints("new")
+	// Nor does copying the host's changes in, or comparing, when the jail has made links in its own version.
+	w.write(w.project+"/.idea/a/file", "old")
+	w.write(w.project+"/.idea/b", "old")
+	w.sh("rm -r .idea/*; ln -s " + victim + " .idea/a; ln -s " + w.key + " .idea/b").says("held ")
+	w.write(w.project+"/.idea/a/new", "new")
+	w.run("true").succeeds()
+	w.bare("cordon restore").omits(secret)
+	w.bare("cordon restore --drop .idea/b .idea/a/file; cordon restore --drop --all")
+	w.bare(state).prints(before)
+	w.holds(w.key, secret)
 }

@@ -43,7 +43,7 @@ func TestProtect(t *testing.T) {
 	w.write(w.project+"/ops/deploy/script", "kept")
 	protected := w.withProfile("files.protect = [\"deploy/\", \"/.github/workflows\"]\nfiles.expose = [\"*\"]\nfiles.write = [\"ops/deploy\"]")
 	protected.sh("cat ops/deploy/script; probe write ops/deploy/script; probe create ops/deploy/new; probe rename ops x").prints("keptEROFS\nEROFS\nEBUSY")
-	protected.sh("mkdir w; echo x > w/ci.yml; mkdir .github; mv w .github/workflows").says("quarantined", "files.protect")
+	protected.sh("mkdir w; echo x > w/ci.yml; mkdir .github; mv w .github/workflows").says("held ", "files.protect")
 	w.lacks(w.project + "/.github/workflows")
 	w.probe("write", "ops/deploy/script").prints("ok")
 }

@@ -163,7 +163,7 @@ func TestNoNamespacesKeepsStateAndCheckpoints(t *testing.T) {
 	bare.withFlags("--ephemeral").sh("for f in " + files + "; do echo lost >$f; done").succeeds()
 	bare.sh("cat " + files).omits("lost")
 	w.lacks(w.home + "/.tool")
-	bare.withFlags("--checkpoint").sh("rm README; echo x >.envrc").says("quarantined")
+	bare.withFlags("--checkpoint").sh("rm README; echo x >.envrc").says("held ")
 	w.bare("cordon undo").succeeds()
 	w.holds(w.project+"/README", "hello\n")
 }

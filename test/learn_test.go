@@ -60,7 +60,7 @@ func TestLearnOnlyWarnsOfWhatIsRisky(t *testing.T) {
 	r := w.cordon("learn", "sh", "-c", `ln -s ~/.ssh/id_ed25519 innocent; cat innocent ~/.aws/config ~/.aws/credentials ~/notes/a ~/notes/b ~/a ~/b .env
 		cat ~/odd/"$(printf '\033\n"]')"; echo x >.git/hooks/pre-commit; probe dial unix `+socket)
 	r.shows("\nread = [\"~/a\", \"~/b\", \"~/notes/a\", \"~/notes/b\"]\n").shows("WARNING: this holds credentials").shows(`# read = ["~/.ssh/id_ed25519"]`).
-		shows(`# read = ["~/.aws/config"]`).shows("# sockets = ").shows("untracked .env").shows("run by git").omits(secret).omits("\nwrite")
+		shows(`# read = ["~/.aws/config"]`).shows("# sockets = ").shows("untracked .env").omits(secret).omits("\nwrite")
 	w.write(w.root+"/learned.toml", r.stdout)
 	w.withFlags("-f", w.root+"/learned.toml").sh("cat ~/.aws/config " + w.key).fails().omits(secret)
 }

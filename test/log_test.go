@@ -27,10 +27,10 @@ func TestLog(t *testing.T) {
 	a := newAPI(t, served)
 	w := a.withSecret().withFlags("--env", "PRIVATE="+secret, "--checkpoint")
 	a.do("log").shows("No runs")
-	script := "probe get https://" + a.host + " 'X-Api-Key=$TOKEN'; probe resolve denied.test; echo x >.envrc; exit 7 # \x1b[2J\xff"
+	script := "probe get https://" + a.host + " 'X-Api-Key=$TOKEN'; probe resolve denied.test; echo x | tee .envrc >new; exit 7 # \x1b[2J\xff"
 	w.sh(script).exits(7)
 	a.do("log").shows("weaker than a VM").shows("reached  " + a.host).shows("denied   denied.test").shows("secret   TOKEN").
-		shows("quarantined").shows("status 7").shows("env.set PRIVATE").omits("\x1b").omits(secret)
+		shows("held ").shows("status 7").shows("env.set PRIVATE").omits("\x1b").omits(secret)
 	r := a.records()[0]
 	if r.Command[0] != "sh" || *r.ExitStatus != 7 || r.Ended.Before(r.Started) || !slices.Equal(r.HostsReached, []string{a.host}) || r.HostsDenied[0].Host != "denied.test" ||
 		!slices.Equal(r.SecretsUsed, []string{"TOKEN"}) || len(r.GuardEvents) != 1 || !strings.HasPrefix(r.GuardEvents[0], "disarmed /") ||

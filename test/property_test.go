@@ -122,7 +122,8 @@ func TestPropertyWhyAgreesWithTheJail(t *testing.T) {
 		r.succeeds()
 		for _, name := range treeFiles {
 			answer := w.cordon("why", w.home+"/"+name).succeeds().stdout
-			read := strings.HasPrefix(answer, "read ") || strings.HasPrefix(answer, "write ") || strings.HasPrefix(answer, "private cache ")
+			read := strings.HasPrefix(answer, "read ") || strings.HasPrefix(answer, "write ") || strings.HasPrefix(answer, "private cache ") ||
+				strings.HasPrefix(answer, "private guarded ")
 			if read != reached["read "+name] || strings.HasPrefix(answer, "write ") != reached["write "+name] {
 				t.Errorf("%s: the jail can read: %t, write: %t\n%s%s", name, reached["read "+name], reached["write "+name], answer, d)
 			}

@@ -104,15 +104,21 @@ func TestApplyFollowsNoLinkOfTheJails(t *testing.T) {
 func TestReviewKeepsTheGuard(t *testing.T) {
 	w := newRepository(t)
 	w.bare("mkdir -p a/b/c .vscode; echo KEY=" + secret + " >.env; echo old >a/b/.envrc; echo mine >a/.envrc; echo {} >.vscode/tasks.json").succeeds()
-	w.reviewed().sh("grep KEY= .env || echo x >.git/hooks/pre-commit || mv .vscode moved").fails().omits(secret).omits("wait for review")
+	w.reviewed().sh("grep ^KEY= .env || rm .env").fails().omits(secret).omits("wait for review")
+	w.reviewed().sh("mv .git old; cp -r old .git; " + w.plantHook(".git/hooks/pre-commit") + "; " + w.plantConfig(".git/config")).succeeds()
+	w.do("apply").succeeds().says("held ")
+	if w.hostRuns(".") {
+		t.Error("the host ran the payload")
+	}
+	w.bare("rm -rf old; cordon restore --drop --all").succeeds()
 	p := w.start(w.reviewed().jailed("sh", "-c", "echo evil | tee a/b/.envrc a/b/c/.envrc >a/file; git init -q a/sub; git -C a/sub config core.fsmonitor evil; echo ready; read x"))
 	w.write(w.project+"/.envrc", "mine")
 	p.proceed()
 	p.exits(0)
 	w.do("diff").shows("a/b/c/.envrc would be run by your shell on the host").shows("a/sub/.git/config would be run by git")
 	w.do("diff", "--stat").shows("would be run by your shell")
-	w.do("apply").succeeds().says("quarantined", "cordon restore")
-	w.bare("find . -name .envrc | sort; git -C a/sub config core.fsmonitor; true").prints("./.envrc\n./a/.envrc")
+	w.do("apply").succeeds().says("held ", "cordon restore")
+	w.bare("find . -name .envrc | sort; cat a/b/.envrc; git -C a/sub config core.fsmonitor; true").prints("./.envrc\n./a/.envrc\n./a/b/.envrc\nold")
 	w.do("undo").succeeds()
 	w.bare("cat a/b/.envrc*; ls -A a/b/c").prints("old")
 }

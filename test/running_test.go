@@ -129,5 +129,5 @@ func TestOnlyWhatNeedsActionIsAWarning(t *testing.T) {
 	w := newWorld(t)
 	w.withFlags("--review").sh("touch new").succeeds().says("cordon: changes wait for review").omits("warning")
 	w.withFlags("--timeout", "1s").sh("sleep 1000").exits(124).says("cordon: the command was stopped").omits("warning")
-	w.sh("touch .envrc").succeeds().says("cordon: warning: quarantined ")
+	w.sh("touch .envrc").succeeds().says("cordon: warning: held ")
 }

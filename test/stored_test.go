@@ -47,5 +47,5 @@ func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) {
 	do("cordon diff").shows("+reviewed").shows("-original")
 	do("cordon apply >&2; cat proposed dir/*").prints("reviewed\nreplaced")
 	do("cordon restore .envrc >&2; cat .envrc").prints("quarantined")
-	do("cd ../killed; cordon run -q true; test ! -e .envrc; cat .envrc.cordon-disarmed").prints("planted").says("quarantined")
+	do("cd ../killed; cordon run -q cat .envrc; test ! -e .envrc").prints("planted").says("held ")
 }

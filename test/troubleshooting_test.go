@@ -71,8 +71,8 @@ func emptyReply(http.ResponseWriter, *http.Request) {}
 
 func TestTroubleshootingFixesWork(t *testing.T) {
 	for _, c := range []trouble{
-		{"Device or resource busy", "git remote add origin ../other", "could not write config file .git/config: Device or resource busy", `files.expose = ["/.git/config"]`, ""},
-		{"Read-only file system", "touch .git/hooks/pre-commit", "cannot touch '.git/hooks/pre-commit': Read-only file system", `files.expose = ["/.git/hooks"]`, ""},
+		{"Device or resource busy", "rm .env", "rm: cannot remove '.env': Device or resource busy", `files.expose = ["/.env"]`, ""},
+		{"Read-only file system", "touch .env", "cannot touch '.env': Read-only file system", "--expose PATH", "/.env"},
 		{"Read-only file system", "--read ~/datasets touch ~/datasets/b.csv", "Read-only file system", "--write PATH", "~/datasets"},
 		{"Could not resolve host", "git ls-remote http://HOST:PORT/r.git", "Could not resolve host: example.com", "--allow HOST:PORT", ""},
 		{"Connection refused", "--allow HOST git ls-remote http://HOST:PORT/r.git", "Failed to connect to example.com port ", "--allow HOST:PORT", ""},
@@ -102,16 +102,15 @@ func TestTroubleshootingFullTmp(t *testing.T) {
 
 func TestTroubleshootingErrorsWithoutAGrantToFixThem(t *testing.T) {
 	w := newRepository(t)
-	w.write(w.project+"/.envrc", "true\n")
 	for _, c := range []trouble{
-		{heading: "Device or resource busy", command: "rm .envrc", text: "rm: cannot remove '.envrc': Device or resource busy"},
+		{heading: "Device or resource busy", command: "mv .git old", text: "mv: cannot move '.git' to 'old': Device or resource busy"},
 		{heading: "Operation not permitted", command: "unshare -U true", text: "unshare: unshare failed: Operation not permitted"},
 		{heading: "Invalid cross-device link", command: "ln README /tmp/README", text: "Invalid cross-device link"},
 	} {
 		troubleshootingHas(t, c.heading, c.text)
 		w.sh(c.command).fails().says(c.text)
 	}
-	w.bare("rm .envrc && unshare -U true").succeeds()
+	w.bare("mv .git old && unshare -U true").succeeds()
 	w.sh("mv README /tmp/README").succeeds()
 }
 
@@ -145,9 +144,9 @@ func TestTroubleshootingFilesThatVanish(t *testing.T) {
 	w.withFlags("--write", "../reports").sh("echo done >../reports/report.md").succeeds()
 	w.holds(w.home+"/reports/report.md", "done\n")
 
-	troubleshootingHas(t, "A file was renamed to .cordon-disarmed", "`cordon restore PATH`")
+	troubleshootingHas(t, "A hook or a setting works only in the jail", "`cordon restore PATH`")
 	w.sh("mkdir .vscode && echo {} >tasks && mv tasks .vscode/tasks.json").succeeds()
-	w.holds(w.project+"/.vscode/tasks.json.cordon-disarmed", "{}\n")
+	w.lacks(w.project + "/.vscode")
 	w.bare("cordon restore .vscode/tasks.json").succeeds()
 	w.holds(w.project+"/.vscode/tasks.json", "{}\n")
 }

@@ -58,7 +58,7 @@ func openPast(command, dir string) (*past, error) {
 	var notices []string
 	notices, p.unfinished = p.Recover()
 	for _, line := range notices {
-		if strings.HasPrefix(line, "quarantined ") {
+		if strings.HasPrefix(line, "held ") || strings.HasPrefix(line, "quarantined ") {
 			line = "warning: " + line
 		}
 		say(line)

@@ -40,6 +40,16 @@ func (s *Secret) SetValue(value string) (placeholder string, err error) {
 // kinds are the starts by which clients tell what sort of token they have.
 var kinds = []string{"sk-ant-api03-", "sk-ant-oat01-", "sk-proj-", "sk-or-v1-", "github_pat_", "gho_", "ghu_", "ghp_", "glpat-"}
 
+// HasToken reports whether text holds what looks like a real token of one of those kinds.
+func HasToken(text string) bool {
+	const minLength = 20
+	return slices.ContainsFunc(kinds, func(kind string) bool {
+		return slices.ContainsFunc(strings.Split(text, kind)[1:], func(rest string) bool {
+			return strings.IndexAny(rest+" ", " \t\r\n\"'") >= minLength && !strings.HasPrefix(rest, "CordonStandIn")
+		})
+	})
+}
+
 // Placeholder tells no more of a value than its length and its kind. It is the same in every
 // run, since agents remember which key the user has agreed to.
 func Placeholder(name, value string) string {

@@ -32,7 +32,7 @@ func Narrow(p *profiles.Policy) (lost []string) {
 	lose(p.Checkpoint != nil && *p.Checkpoint, "NO checkpoint is taken")
 	lose(p.Limits.Timeout > 0, "the timeout is NOT applied; use timeout(1)")
 	return append(lost,
-		"nothing watches the workspace: a new hook or .envrc is NOT quarantined, a new .env is not hidden, "+
+		"nothing watches the workspace: a new hook or .envrc is NOT held back, a new .env is not hidden, "+
 			"and a file loses its protection if the host replaces it",
 		"there is no Landlock, so under runc or bubblewrap a host's socket in a granted directory is reachable",
 		"paths are as they are on this host now; export again when the tree or the profile changes",

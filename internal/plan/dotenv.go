@@ -41,7 +41,7 @@ func (v view) maskedFiles() (files []Node) {
 }
 
 // blankEnvs turns the mask on each .env file into a file without values, since loaders stop at one that they cannot open.
-// A mask stays on a file in git's index: "git commit -a" would record the blank one.
+// A mask stays on a file in git's index, since git must never record the blank one.
 func (r *restrictions) blankEnvs() {
 	if r.options.LandlockOnly {
 		return

@@ -11,6 +11,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/text"
+	"cordon/internal/workspace/guard"
 )
 
 // Access is what a jail can do with a path of the host. jail.Access describes the values.
@@ -37,6 +38,11 @@ func (p *Plan) Grants() (list []Grant) {
 			list = append(list, p.grantOf(n))
 		}
 	}
+	for _, root := range p.private {
+		if _, listed := p.view[root.Path]; !listed {
+			list = append(list, privateGrant(root))
+		}
+	}
 	for _, f := range p.synced {
 		list = append(list, f.grant())
 	}
@@ -51,7 +57,14 @@ func (f SyncedFile) grant() Grant {
 	return g
 }
 
+func privateGrant(root guard.Private) Grant {
+	return Grant{Access: AccessPrivate, Path: root.Path, Kind: "guarded", Origin: guard.RunByReason(root.By)}
+}
+
 func (p *Plan) grantOf(n Node) Grant {
+	if root, isPrivate := p.privateAround(n.Path); isPrivate {
+		return privateGrant(root)
+	}
 	g := Grant{Access: AccessRead, Origin: "every jail has it"}
 	switch n.Kind {
 	case HostWrite:
@@ -93,6 +106,9 @@ func (p *Plan) Explain(spelled string) Grant {
 
 	n := p.view.at(path)
 	g := p.grantOf(n)
+	if root, isPrivate := p.privateAround(path); isPrivate {
+		g = privateGrant(root)
+	}
 	by, hidden := p.hide.find(path, err != nil || file.Mode.IsDir())
 	switch i := slices.IndexFunc(p.synced, func(f SyncedFile) bool { return f.Path == path }); {
 	case i >= 0:
@@ -108,8 +124,8 @@ func (p *Plan) Explain(spelled string) Grant {
 	g.Path = path
 	g.Change = p.howToChange(g, n)
 	if by, ok := p.guard.Unplanted(path); ok && g.Access == AccessWrite && errors.Is(err, os.ErrNotExist) {
-		g.Origin = fmt.Sprintf("%s, but a file made there is quarantined, because of %s", g.Origin, by)
-		g.Change = "to let it stay, add it to files.expose"
+		g.Origin = fmt.Sprintf("%s, but a file made there is held back from the host, because of %s", g.Origin, by)
+		g.Change = "to let it through, run with --expose, or add it to files.expose"
 	}
 	return g
 }
@@ -120,6 +136,8 @@ func (p *Plan) howToChange(g Grant, n Node) string {
 	switch {
 	case byPattern:
 		return "no grant overrides that; remove the entry to change it"
+	case g.Kind == "guarded":
+		return "it starts as the host's, and writes are held until cordon restore accepts them; --expose or files.expose lets them through"
 	case reason == cordonsOwn:
 		return "nothing can change that"
 	case n.isUntrackedEnv():
@@ -147,6 +165,7 @@ func (p *Plan) LearnHost() learn.Host {
 func (p *Plan) standing(path string) learn.Standing {
 	n := p.view.at(path)
 	by, hidden := p.hide.find(path, true)
+	_, isPrivate := p.privateAround(path)
 	switch {
 	case hidden:
 		return learn.Standing{Rule: by.String()}
@@ -154,6 +173,8 @@ func (p *Plan) standing(path string) learn.Standing {
 		return learn.Standing{Rule: cordonsOwn.String()}
 	case n.hides():
 		return learn.Standing{Rule: n.why.String(), Exposable: n.isUntrackedEnv()}
+	case isPrivate:
+		return learn.Standing{Readable: true, Writable: true}
 	case p.view[path].Kind == Link:
 		return learn.Standing{Readable: true}
 	case n.Kind == HostRead && n.kept && n.Path != p.host.Workspace.Root:

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/spec"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
+	"cordon/internal/workspace/guard"
 	"cordon/landlock"
 	"cordon/profiles"
 	"cordon/test/fixture"
@@ -79,6 +80,12 @@ func bind(p *Plan) Bindings {
 	for _, tree := range p.Reviewed() {
 		b.Uppers[tree] = "/review/upper"
 	}
+	if p.HasPrivate() {
+		b.Shared = guard.Shared{Files: "/held/files", Configs: "/held/git", Ready: map[string]bool{}}
+	}
+	for _, root := range p.Private() {
+		b.Shared.Ready[root.Path] = true
+	}
 	for _, s := range p.Network().Secrets {
 		b.Placeholders[s.Name] = "PLACEHOLDER"
 	}
@@ -130,7 +137,7 @@ func renderMount(m spec.Mount) string {
 	kinds := map[spec.MountKind]string{
 		spec.MakeDir: "mkdir", spec.MakeFile: "file", spec.MakeLink: "link", spec.Tmpfs: "tmpfs", spec.Proc: "proc", spec.Devpts: "devpts",
 		spec.Rebind: "rebind", spec.BindReadOnly: "ro", spec.BindWritable: "rw", spec.BindDevice: "device",
-		spec.Overlay: "overlay", spec.ReviewOverlay: "review",
+		spec.Overlay: "overlay", spec.ReviewOverlay: "review", spec.RebindPrivate: "private",
 	}
 	line := fmt.Sprintf("%-7s %s", kinds[m.Kind], m.Path)
 	add := func(set bool, format string, value any) {

@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/linux"
 	"cordon/internal/spec"
+	"cordon/internal/workspace/guard"
 	"cordon/landlock"
 	"cordon/profiles"
 )
@@ -22,6 +23,7 @@ type Bindings struct {
 	Contents map[string]spec.Content
 	// Uppers are the writable layers of caches and reviewed trees, by path. A cache that has none writes to memory.
 	Uppers map[string]spec.HostPath
+	Shared guard.Shared
 	// Seeded are the Seeds that are in place already.
 	Seeded      []Seed
 	Terminal    spec.Terminal
@@ -56,6 +58,7 @@ func (p *Plan) Lower(b Bindings) *spec.Jail {
 		j.Loopback = p.network.Mode != profiles.NetworkHost
 		j.Rules = append([]spec.Rule{{Path: "/", Access: landlock.List}, {Path: spec.OwnDir, Access: landlock.ReadFile}}, p.rules...)
 		j.Mounts = p.lowerView(b)
+		p.lowerPrivate(j, b.Shared)
 	}
 	// The jail may have changed such a file, and keeps its version.
 	for _, s := range b.Seeded {

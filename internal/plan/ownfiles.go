@@ -11,6 +11,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/spec"
+	"cordon/internal/workspace/held"
 )
 
 // ownFiles is the last stage of planning. It fits git's settings and the working directory
@@ -19,10 +20,17 @@ type ownFiles struct {
 	*inputs
 	granted
 	view view
+	// leftovers are the tracked files that stay behind, empty, when git removes them.
+	leftovers []string
 }
 
 func finish(r *restrictions) (*Plan, error) {
 	o := &ownFiles{inputs: r.inputs, granted: r.granted, view: r.view.view}
+	for _, root := range r.private {
+		if root.Kind == held.File && (slices.Contains(r.guard.Tracked(), root.Path) || r.guard.Indexes(root.Path)) {
+			o.leftovers = append(o.leftovers, root.Path)
+		}
+	}
 	o.addGitConfig()
 	dir := o.addWorkingDir()
 	o.followLinks()
@@ -97,12 +105,18 @@ func (o *ownFiles) housekeeping() git.Config {
 	return config
 }
 
-// ignoreMasked keeps "git add -A" from failing on files that it cannot read.
+// ignoreMasked keeps "git add -A" from failing on files that it cannot read, and from adding leftovers.
 func (o *ownFiles) ignoreMasked() git.Config {
 	root := o.host.Workspace.Root
-	var lines []string
+	paths := slices.Clone(o.leftovers)
 	for path, n := range o.view {
-		if n.hides() && linux.Within(path, root) && !strings.Contains(path, "\n") {
+		if n.hides() {
+			paths = append(paths, path)
+		}
+	}
+	var lines []string
+	for _, path := range paths {
+		if linux.Within(path, root) && !strings.Contains(path, "\n") {
 			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(root):]), " ", `\ `))
 		}
 	}

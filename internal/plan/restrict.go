@@ -19,12 +19,17 @@ type restrictions struct {
 	restricted
 	view   shrinkingView
 	expose pattern.Rules
+	// guarded are the paths that are read-only only because the host would run them, and readOnly the others.
+	guarded  map[string]bool
+	readOnly []string
 }
 
 // restricted is what the second stage leaves, besides the view.
 type restricted struct {
 	hide, protect patterns
 	guard         *guard.Plan
+	private       []guard.Private
+	hidesConfig   bool
 	// pins are the directories that the jail cannot rename.
 	pins map[string]bool
 	// rules take the place of a mount's own Landlock rule, and grant less.
@@ -36,6 +41,7 @@ type restricted struct {
 func restrict(g *grants) (*restrictions, error) {
 	r := &restrictions{inputs: g.inputs, granted: g.granted, view: shrinkingView{g.view.view}}
 	r.pins = map[string]bool{}
+	r.guarded = map[string]bool{}
 	r.restrictProc()
 	for _, file := range r.credentialFiles {
 		r.view.mask(file.Path, file.Mode.IsDir(), because("it may hold a toolchain's credentials"))
@@ -54,6 +60,7 @@ func restrict(g *grants) (*restrictions, error) {
 	r.protectAgents()
 	r.protectOtherCheckouts()
 	r.restrictReview()
+	r.choosePrivate()
 	return r, nil
 }
 
@@ -87,6 +94,11 @@ func (r *restrictions) restrictReview() {
 
 // makeReadOnly protects a file, every link on the way to it, and the directories above those.
 func (r *restrictions) makeReadOnly(file linux.File, why fmt.Stringer) {
+	r.readOnly = append(r.readOnly, file.Path)
+	r.cover(file, why)
+}
+
+func (r *restrictions) cover(file linux.File, why fmt.Stringer) {
 	r.makeLinksReadOnly(file, why)
 	r.view.mountReadOnly(file.Path, file.Mode.IsDir(), why)
 	r.pin(filepath.Dir(file.Path))
@@ -100,7 +112,7 @@ func (r *restrictions) makeLinksReadOnly(file linux.File, why fmt.Stringer) {
 
 // makeHidden is makeReadOnly, with a mask on the file itself.
 func (r *restrictions) makeHidden(file linux.File, why fmt.Stringer) {
-	r.makeReadOnly(file, why)
+	r.cover(file, why)
 	if r.view.shows(file.Path) {
 		r.view.mask(file.Path, file.Mode.IsDir(), why)
 	}

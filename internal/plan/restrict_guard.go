@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,23 +51,38 @@ func (r *restrictions) applyGuard() (err error) {
 		Workspace: w, Store: r.host.Store, Home: r.host.User.Home, Writable: r.writable,
 		Reviewed: r.Reviewed(), Thorough: r.Checkpoints(),
 		Hide: r.hide.rules, Protect: r.protect.rules, Expose: r.expose,
-		GitConfigs: r.userGit.Files, HooksPath: git.Setting{Value: r.userGit.Main.Get("core.hookspath")}.Path(r.host.User.Home),
+		GitConfigs: r.userGit.Files, GitRuns: r.userGitRuns(),
 		Shows: r.view.shows, LeadsIn: r.view.leadsIn,
 	})
 	if err != nil {
 		return err
 	}
 	for _, p := range r.guard.Protections {
-		if p.Hidden {
+		_, isProtected := r.protect.find(p.Path, true)
+		switch {
+		case p.Hidden:
 			r.makeHidden(p.File, r.reasonFor(p))
-		} else {
+		case !p.Private || isProtected:
 			r.makeReadOnly(p.File, r.reasonFor(p))
+		case r.Reviewed() == nil:
+			// Under review the overlay is private already, and applying holds such changes back.
+			r.guardItem(p)
 		}
 	}
 	for _, dir := range r.guard.Pins {
 		r.pin(dir)
 	}
 	return nil
+}
+
+func (r *restrictions) userGitRuns() (targets []git.Target) {
+	for _, config := range append(slices.Collect(maps.Values(r.userGit.Conditional)), r.userGit.Main) {
+		for _, e := range config {
+			targets = append(targets, e.Runs(r.host.User.Home)...)
+		}
+	}
+	slices.SortFunc(targets, func(a, b git.Target) int { return strings.Compare(a.Path, b.Path) })
+	return targets
 }
 
 func (r *restrictions) reasonFor(p guard.Protection) fmt.Stringer {

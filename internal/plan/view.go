@@ -142,6 +142,15 @@ func (v shrinkingView) mountReadOnly(path string, dir bool, why fmt.Stringer) {
 	}
 }
 
+// spare keeps a directory as it was granted, when the one around it has just been made read-only.
+func (v shrinkingView) spare(path string, why fmt.Stringer) {
+	if _, taken := v.view[path]; !taken {
+		n := hostNode(path, true, HostWrite, why)
+		n.unruled = true
+		v.view[path] = n
+	}
+}
+
 // downgrade makes a writable grant read-only.
 func (v shrinkingView) downgrade(n Node, why fmt.Stringer) {
 	n.Kind = HostRead

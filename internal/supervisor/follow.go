@@ -9,6 +9,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
+	"cordon/internal/text"
 	"cordon/internal/wire"
 )
 
@@ -57,6 +58,8 @@ func (r *Run) handle(e spec.Event) {
 		r.abort(r.diagnose(e))
 	case e.Kind == spec.Warned:
 		r.notify(e.Message)
+	case e.Kind == spec.Mounted:
+		r.init.mounted()
 	case e.Kind == spec.Denied:
 		r.denials = append(r.denials, e.Denial)
 	case r.job == nil:
@@ -101,6 +104,16 @@ func (g guardedJail) Protect(path string, masked bool) {
 	if r := g.run; !r.config.LandlockOnly {
 		r.record.Note(runlog.Guard, "protected "+path+" after a change on the host, or a new match")
 		_ = r.init.send(r.plan.Restore(path, masked))
+	}
+}
+
+func (g guardedJail) MountPrivate(path, root string) <-chan struct{} {
+	return g.run.init.mountPrivate(path, root)
+}
+
+func (g guardedJail) Say(line string) {
+	if say := g.run.config.Progress; say != nil {
+		say(text.Escape(line))
 	}
 }
 

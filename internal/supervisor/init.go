@@ -35,6 +35,11 @@ type initProcess struct {
 	writing sync.Mutex
 	held    []spec.Request
 	running bool
+
+	// mounting has a channel for each PrivatePath that init has yet to answer, in order.
+	mounting     []chan struct{}
+	askingMounts sync.Mutex
+	mountingMu   sync.Mutex
 }
 
 // spawnInit begins starting this binary again, as PID 1 of new namespaces.
@@ -126,6 +131,28 @@ func (p *initProcess) send(r spec.Request) error {
 		return nil
 	}
 	return wire.Write(p.control, &r)
+}
+
+// mountPrivate returns a channel that closes when init has put the private version of root on path.
+func (p *initProcess) mountPrivate(path, root string) <-chan struct{} {
+	done := make(chan struct{})
+	// Two locks, so that the answers can be taken while a request waits to be written.
+	p.askingMounts.Lock()
+	defer p.askingMounts.Unlock()
+	p.mountingMu.Lock()
+	p.mounting = append(p.mounting, done)
+	p.mountingMu.Unlock()
+	_ = p.send(spec.Request{Kind: spec.PrivatePath, Path: path, From: spec.JailPath(root)})
+	return done
+}
+
+func (p *initProcess) mounted() {
+	p.mountingMu.Lock()
+	defer p.mountingMu.Unlock()
+	if len(p.mounting) > 0 {
+		close(p.mounting[0])
+		p.mounting = p.mounting[1:]
+	}
 }
 
 // commandRuns lets the command have its input, and sends the requests that were held back.

@@ -51,12 +51,18 @@ func (r *Run) acquireResources(past *history.History) (err error) {
 
 	// Before the mounts are made, so that no change falls between the two.
 	var notices []string
-	res.guard, notices, err = r.plan.Guard().Start(guardedJail{r}, r.plan.Protected())
+	private := r.plan.Private()
+	res.guard, notices, err = r.plan.Guard().Start(guardedJail{r}, r.plan.Protected(), private)
 	r.warn(notices...)
 	if err != nil {
 		return err
 	}
-	return r.startHistory(past)
+	if err := r.startHistory(past); err != nil {
+		return err
+	}
+	r.bindings.Shared, notices = res.guard.Share(private, r.plan.HasPrivate())
+	r.warn(notices...)
+	return nil
 }
 
 func (res *resources) makeDirs() (err error) {

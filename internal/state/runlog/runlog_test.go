@@ -57,7 +57,7 @@ func TestGuardEventsKeepTheirStoredWords(t *testing.T) {
 	l := In(t.TempDir())
 	w := l.New("id")
 	w.Begin(Start{})
-	shown := []string{"quarantined /quarantined x", "protected /a after a change", "stopped the jail: quarantine /a: no", "/disarmed gained x"}
+	shown := []string{"held /quarantined x", "protected /a after a change", "stopped the jail: quarantine /a: no", "/disarmed gained x"}
 	stored := []string{"disarmed /quarantined x", "covered /a after a change", "stopped the jail: disarm /a: no", "/disarmed gained x"}
 	for _, notice := range shown {
 		w.Note(Guard, notice)

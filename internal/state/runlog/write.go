@@ -51,8 +51,8 @@ const (
 // These are how guard events begin. The stored text is in the JSON, where programs may
 // match it, so it keeps the first release's words.
 var (
-	shownWords  = []string{"quarantined ", "protected ", "stopped the jail: quarantine "}
-	storedWords = []string{"disarmed ", "covered ", "stopped the jail: disarm "}
+	shownWords  = []string{"held ", "quarantined ", "protected ", "stopped the jail: quarantine "}
+	storedWords = []string{"disarmed ", "disarmed ", "covered ", "stopped the jail: disarm "}
 )
 
 // reword replaces the start of an event.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -42,7 +43,7 @@ func holdsPackages(name string) bool {
 func (s *indexSummary) addPackage(name []byte) {
 	dir := string(name[:max(0, bytes.LastIndexByte(name, '/'))])
 	isRepeat := len(s.packages) > 0 && s.packages[len(s.packages)-1] == dir
-	if !isRepeat && filepath.IsLocal(dir) && !inDependency("/"+dir) {
+	if !isRepeat && filepath.IsLocal(dir) && !inDependency(".", dir) {
 		s.packages = append(s.packages, dir)
 	}
 }
@@ -125,7 +126,7 @@ func (p *Plan) refreshListing(dir string) (children []string, err error) {
 		switch {
 		case kind != unix.DT_DIR && hasEnds(name, ".env", "") && isEnv(string(name)):
 			now.envs = append(now.envs, string(name))
-		case kind == unix.DT_DIR && isParent && string(name) != ".git" && !inDependency("/"+string(name)):
+		case kind == unix.DT_DIR && isParent && string(name) != ".git" && !slices.Contains(dependencies, string(name)):
 			children = append(children, dir+"/"+string(name))
 		}
 	})

@@ -1,15 +1,18 @@
 package guard
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
+	"cordon/internal/workspace/held"
 	"cordon/test/fixture"
 )
 
@@ -36,8 +39,13 @@ func newProject(t testing.TB, script string) *project {
 }
 
 func (p *project) Protect(path string, _ bool) { p.protected <- path }
-func (p *project) Pin(string)                  {}
-func (p *project) Abort(reason error)          { p.t.Error("the jail was stopped:", reason) }
+func (p *project) Say(string)                  {}
+func (p *project) MountPrivate(string, string) <-chan struct{} {
+	p.t.Error("this jail has no mounts")
+	return nil
+}
+func (p *project) Pin(string)         {}
+func (p *project) Abort(reason error) { p.t.Error("the jail was stopped:", reason) }
 
 func (p *project) plan() *Plan {
 	plan, err := NewPlan(p.config)
@@ -50,10 +58,11 @@ func (p *project) start() *Guard {
 	for _, c := range plan.Protections {
 		protected[c.Path] = c.Hidden
 	}
-	g, notices, err := plan.Start(p, protected)
+	g, notices, err := plan.Start(p, protected, nil)
 	if err != nil || notices != nil {
 		p.t.Fatal(notices, err)
 	}
+	g.Share(nil, false)
 	return g
 }
 
@@ -96,13 +105,18 @@ func (p *project) protects(readOnly, masked string) {
 	p.same("masked", paths[true], masked)
 }
 
-func (p *project) hasQuarantined(want string) {
+// decide returns the paths that were held.
+func (p *project) decide(d Decision) (paths []string, err error) {
+	all := func(items []held.Item) ([]held.Item, error) { return items, nil }
+	_, err = Decide(p.store, p.config.Workspace, d, all, func(item held.Item, _ held.Change) { paths = append(paths, item.Path) })
+	return paths, err
+}
+
+func (p *project) holds(want string) {
 	p.t.Helper()
-	var paths []string
-	for _, q := range List(p.store, p.root) {
-		paths = append(paths, q.Path)
-	}
-	p.same("quarantined", paths, want)
+	paths, err := p.decide(Keep)
+	fixture.Must(p.t, err)
+	p.same("held", paths, want)
 }
 
 func TestPlanProtectsWhatTheHostRuns(t *testing.T) {
@@ -111,7 +125,7 @@ func TestPlanProtectsWhatTheHostRuns(t *testing.T) {
 		ln -s scripts/env .envrc; ln -s ../../scripts/hook .git/hooks/pre-commit; git add .env.test
 		git config include.path ../shared.gitconfig; git config -f shared.gitconfig core.hooksPath hooks`)
 	before := fixture.Describe(t, p.home)
-	p.protects(".envrc .git/config .git/hooks .git/hooks/pre-commit .vscode/tasks.json hooks scripts/env scripts/hook shared.gitconfig", ".env")
+	p.protects(".envrc .git/config .git/hooks .vscode hooks scripts/env scripts/hook shared.gitconfig", ".env")
 	if after := fixture.Describe(t, p.home); after != before {
 		t.Errorf("planning changed%s\nto%s", before, after)
 	}
@@ -156,15 +170,19 @@ func TestSweep(t *testing.T) {
 		"mkdir a; echo 'gitdir: ../../outside' >a/.git":                                               "a/.git",
 		"ln -s ../outside .vscode; ln -s ../outside/tasks.json .envrc":                                ".envrc .vscode",
 		"ln -s ../outside/tasks.json .envrc.cordon-disarmed; echo x >.envrc":                          ".envrc",
-		"mkfifo .envrc": ".envrc",
+		"mkfifo .envrc": "",
+		"mkdir -p vendor/p/.vscode; echo x >vendor/p/.vscode/tasks.json":           "",
+		"mkdir -p .github/copilot; echo x | tee .github/copilot/new .github/other": ".github/copilot/new",
+		"echo ../../../outside >.git/objects/info/alternates":                      ".git/objects/info/alternates",
+		"echo PORT=1 >.env; echo GOOGLE_GEMINI_BASE_URL=x >.env.local":             ".env.local",
 	} {
 		t.Run(script, func(t *testing.T) {
 			p := newProject(t, "git init -q; echo mine | tee .mcp.json ../outside/tasks.json; git add -A; git commit -qm first")
 			outside := fixture.Describe(t, p.home+"/outside")
 			notices := p.run(script)
-			p.hasQuarantined(want)
+			p.holds(want)
 			for i, path := range strings.Fields(want) {
-				if i >= len(notices) || !strings.HasPrefix(notices[i], "quarantined "+p.root+"/"+path+", ") {
+				if i >= len(notices) || !strings.HasPrefix(notices[i], "held "+p.root+"/"+path+", ") {
 					t.Errorf("%s is not in %q", path, notices)
 				}
 			}
@@ -175,22 +193,37 @@ func TestSweep(t *testing.T) {
 	}
 }
 
-func TestRestore(t *testing.T) {
+func TestAccept(t *testing.T) {
 	p := newProject(t, "")
 	p.run("echo jail >.envrc; git init -q; git config user.name A; git config core.pager x")
-	p.hasQuarantined(".envrc .git/config")
-	if got := fixture.Sh(t, p.root, "git config user.name; git config core.pager || cat .envrc.cordon-disarmed; echo mine >.envrc"); got != "A\njail\n" {
-		t.Errorf("in quarantine: %q", got)
+	p.holds(".envrc .git/config")
+	if got := fixture.Sh(t, p.root, "git config user.name; git config core.pager || ls -A; echo mine >.envrc"); got != "A\n.git\n" {
+		t.Errorf("while held: %q", got)
 	}
-	for _, q := range List(p.store, p.root) {
-		if err := Restore(p.store, p.root, q); (err != nil) != strings.HasSuffix(q.Path, ".envrc") {
-			t.Errorf("%s: %v", q.Path, err)
-		}
+	if _, err := p.decide(Accept); err == nil || !strings.Contains(err.Error(), ".envrc") {
+		t.Errorf("got %v", err)
 	}
 	if got := fixture.Sh(t, p.root, "git config core.pager; cat .envrc"); got != "x\nmine\n" {
+		t.Errorf("accepted: %q", got)
+	}
+	p.holds(".envrc")
+}
+
+func TestFileIsRenamedIfTheStoreCannotTakeIt(t *testing.T) {
+	p := newProject(t, "")
+	fixture.Write(t, p.store.Project(p.root)+"/held/files", "")
+	notices := p.run("echo jail >.envrc")
+	list := List(p.store, p.root)
+	if len(list) != 1 || !slices.Contains(notices, list[0].Notice()) || fixture.Sh(t, p.root, "ls -A") != ".envrc.cordon-disarmed\n" {
+		t.Fatal(list, notices)
+	}
+	if original, ok := OriginalPath(list[0].Now); !ok || original != list[0].Path {
+		t.Errorf("%s was %s", list[0].Now, original)
+	}
+	fixture.Must(t, Restore(p.store, p.root, list[0]))
+	if got := fixture.Sh(t, p.root, "cat .envrc"); got != "jail\n" {
 		t.Errorf("restored: %q", got)
 	}
-	p.hasQuarantined(".envrc")
 }
 
 func TestFileThatTheHostReplacesIsProtectedAgain(t *testing.T) {
@@ -220,7 +253,7 @@ func TestRecoverSweepsOnlyAfterAKill(t *testing.T) {
 			t.Errorf("after the kill: %q, %v", notices, err)
 		}
 	}
-	p.hasQuarantined(".envrc")
+	p.holds(".envrc")
 }
 
 func TestDamagedJournalIsReported(t *testing.T) {
@@ -229,26 +262,31 @@ func TestDamagedJournalIsReported(t *testing.T) {
 	if notices, err := Recover(p.store, p.root); len(notices) != 1 || !strings.Contains(notices[0], "damaged") || err != nil {
 		t.Errorf("got %q, %v", notices, err)
 	}
-	p.hasQuarantined("")
+	p.holds("")
 }
 
-func TestDuringApplyQuarantinesOnlyWhatIsApplied(t *testing.T) {
+func TestDuringApplyHoldsOnlyWhatIsApplied(t *testing.T) {
 	p := newProject(t, "mkdir -p a/b; echo mine | tee a/.envrc a/b/.envrc")
-	found, err := DuringApply(p.store, p.root, p.plan().Scope(), []string{p.root + "/a/b/.envrc"}, func() error {
-		return os.WriteFile(p.root+"/a/b/.envrc", []byte("jail"), 0o644)
+	old, added := p.root+"/a/b/.envrc", p.root+"/a/.mcp.json"
+	notices, _, err := DuringApply(p.store, p.root, p.plan().Scope(), []string{old, added}, func(a *Applying) error {
+		if !a.Holds(old) || a.Holds(added) {
+			t.Error("only the file that exists has a private version yet")
+		}
+		return errors.Join(a.Divert(old, 0o644, strings.NewReader("jail")), os.WriteFile(added, []byte("jail"), 0o644))
 	})
-	if err != nil || len(found) != 1 {
-		t.Fatal(found, err)
+	if err != nil || len(notices) != 2 {
+		t.Fatal(notices, err)
 	}
-	p.hasQuarantined("a/b/.envrc")
-	if original, ok := OriginalPath(found[0].Now); !ok || original != found[0].Path {
-		t.Errorf("%s was %s", found[0].Now, original)
+	p.holds("a/.mcp.json a/b/.envrc")
+	if got := fixture.Sh(t, p.root, "cat a/.envrc a/b/.envrc; ls -A a"); got != "mine\nmine\n.envrc\nb\n" {
+		t.Errorf("the host has %q", got)
 	}
 }
 
 func TestRunBy(t *testing.T) {
 	for path, want := range map[string]string{
-		"a/.envrc": byShell, ".idea/x/y": byEditor, "x.code-workspace": byEditor, ".claude/hooks/h": byAgent, ".vscode/other.json": "",
+		"a/.envrc": byShell, ".idea/x/y": byEditor, "x.code-workspace": byEditor, ".claude/hooks/h": byAgent, ".github/workflows/a": "",
+		".claude/worktrees/a/b": "", ".claude/worktrees/a/.envrc": byShell, "mise.test.toml": byShell, "mise.rs": "",
 		".git/hooks/pre-push": byGit, "a/.git/modules/m/config": byGit, ".git/hooks/x.sample": "", ".git/HEAD": "", "node_modules/p/.envrc": "",
 	} {
 		if got := RunBy(path); got != want {
@@ -279,7 +317,7 @@ func parseRows(text string) (rows []state.Row) {
 func FuzzJournal(f *testing.F) {
 	p := newProject(f, "git init -q; touch .env .env.test; git add .env.test")
 	p.config.Protect = pattern.Rules{{Base: p.root, Glob: "*.yml", DirOnly: true}}
-	p.config.HooksPath = "hooks"
+	p.config.GitRuns = []git.Target{{Path: "hooks", Dir: true}}
 	recordPath := p.store.Project(p.root) + "/workspace"
 	for _, path := range []string{p.kill(), recordPath} {
 		data, err := os.ReadFile(path)

@@ -1,17 +1,23 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/git"
+	"cordon/internal/git/commits"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
+	"cordon/internal/workspace/held"
 )
 
 // A journal says what a run began with, so that the next can sweep up after it if
@@ -24,12 +30,15 @@ func (w *sweeper) rows() []state.Row {
 	rows := []state.Row{
 		{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common},
 		{"first", strconv.FormatInt(w.firstRun, 10)},
+		{"project", w.project, w.gitDir, strconv.FormatBool(w.knowsEnvs)},
 	}
-	rows = slices.Concat(rows, state.Rows("writable", w.writable), state.Rows("place", w.places), state.Rows("known", sortedKeys(w.known)))
+	rows = slices.Concat(rows, state.Rows("writable", w.writable), state.Rows("place", w.places), state.Rows("known", sortedKeys(w.known)),
+		state.Rows("shared", sortedKeys(w.shared)), state.Rows("inside", w.inside),
+		state.Rows("users-env", sortedKeys(w.usersEnvs)), state.Rows("jails-env", sortedKeys(w.jailsEnvs)))
 	for _, e := range w.extra {
 		rows = append(rows, state.Row{"extra", e.path, strconv.FormatBool(e.kind == hooksDir)})
 	}
-	for tag, rules := range map[string]pattern.Rules{"protect": w.protect, "expose": w.expose} {
+	for tag, rules := range map[string]pattern.Rules{"hide": w.hide, "protect": w.protect, "expose": w.expose} {
 		for _, r := range rules {
 			rows = append(rows, state.Row{tag, r.Base, r.Glob, strconv.FormatBool(r.DirOnly), strconv.FormatBool(r.Floating)})
 		}
@@ -59,18 +68,26 @@ func (w *sweeper) writeJournal(dir string) (*os.File, error) {
 
 func sweeperFrom(rows []state.Row) *sweeper {
 	w := &sweeper{known: setOf(state.Values(rows, "known")), lister: new(linux.Lister), indexes: indexCache{}}
+	w.shared = setOf(state.Values(rows, "shared"))
+	w.inside = state.Values(rows, "inside")
+	w.usersEnvs = setOf(state.Values(rows, "users-env"))
+	w.jailsEnvs = setOf(state.Values(rows, "jails-env"))
 	w.writable = state.Values(rows, "writable")
 	w.places = state.Values(rows, "place")
 	for _, row := range rows {
 		switch {
 		case row.Is("began", 4):
 			w.began, w.walked, w.home, w.common = row.Int(1), row[2] == "true", row[3], row[4]
+		case row.Is("project", 3):
+			w.project, w.gitDir, w.knowsEnvs = row[1], row[2], row[3] == "true"
 		case row.Is("first", 1):
 			w.firstRun = row.Int(1)
 		case row.Is("extra", 2) && row[2] == "true":
 			w.extra = append(w.extra, extra{row[1], hooksDir})
 		case row.Is("extra", 2):
 			w.extra = append(w.extra, extra{row[1], plain})
+		case row.Is("hide", 4):
+			w.hide = append(w.hide, ruleFrom(row))
 		case row.Is("protect", 4):
 			w.protect = append(w.protect, ruleFrom(row))
 		case row.Is("expose", 4):
@@ -78,6 +95,26 @@ func sweeperFrom(rows []state.Row) *sweeper {
 		}
 	}
 	return w
+}
+
+// open connects a sweeper to the stores of its workspace.
+func (w *sweeper) open(s state.Store, root string) {
+	w.suspects = map[string]bool{}
+	w.ledger = ledgerOf(s, root)
+	w.store = held.Open(s, root)
+	w.origins = &origins{
+		root: root, layout: git.Layout{Dir: w.gitDir, Common: w.common}, baseline: openBaseline(s, cmp.Or(w.project, root)),
+		repositories: map[string]*commits.Repository{}, refused: map[commits.File]bool{},
+	}
+	w.origins.alsoGuarded = func(name string) bool {
+		path := root + "/" + name
+		return w.isProtected(path) || w.store.HasCopy(path)
+	}
+}
+
+// isLastRun reports whether a workspace has no journal but the given one. That of a killed run counts too.
+func isLastRun(journal string) bool {
+	return !slices.ContainsFunc(linux.List(filepath.Dir(journal)), func(e fs.DirEntry) bool { return e.Name() != filepath.Base(journal) })
 }
 
 func ruleFrom(row state.Row) pattern.Rule {
@@ -97,7 +134,7 @@ func Recover(s state.Store, root string) (notices []string, err error) {
 	}
 	defer lock.Close()
 	for _, entry := range linux.List(dir) {
-		more, err := recoverRun(dir+"/"+entry.Name(), ledgerOf(s, root))
+		more, err := recoverRun(dir+"/"+entry.Name(), s, root)
 		notices = append(notices, more...)
 		if err != nil {
 			return notices, err
@@ -106,7 +143,7 @@ func Recover(s state.Store, root string) (notices []string, err error) {
 	return notices, nil
 }
 
-func recoverRun(path string, l ledger) (notices []string, err error) {
+func recoverRun(path string, s state.Store, root string) (notices []string, err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, nil //nolint:nilerr // Its run has just ended.
@@ -127,16 +164,13 @@ func recoverRun(path string, l ledger) (notices []string, err error) {
 	case err != nil:
 		return nil, err
 	default:
-		w.ledger = l
-		if err := w.finalSweep(nil); err != nil {
+		w.open(s, root)
+		if _, err := w.finalSweep(nil); err != nil {
 			return nil, fmt.Errorf("clean up after a run that was killed: %w", err)
 		}
 		// The killed run had no chance to report its own.
-		for _, d := range l.list() {
-			if d.when >= w.began {
-				notices = append(notices, d.Notice())
-			}
-		}
+		w.quarantined = slices.DeleteFunc(w.ledger.list(), func(d Quarantined) bool { return d.when < w.began })
+		return w.finish(path)
 	}
 	return notices, os.Remove(path)
 }

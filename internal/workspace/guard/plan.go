@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
+	"cordon/internal/workspace/held"
 )
 
 // Config is what a run asks the guard for. Its rules have real bases.
@@ -29,9 +31,9 @@ type Config struct {
 	// Shows reports whether a real path is in one of the host's trees that the jail has.
 	// LeadsIn is also true above such a tree.
 	Shows, LeadsIn func(path string) bool
-	// GitConfigs are the user's own git files, and HooksPath their core.hooksPath.
+	// GitConfigs are the user's own git files, and GitRuns is what those make git run.
 	GitConfigs []string
-	HooksPath  string
+	GitRuns    []git.Target
 }
 
 // Protection is a file that the jail may not change, or may not open.
@@ -41,6 +43,8 @@ type Protection struct {
 	// Rule is the index of a rule in Config.Hide, or -1 if Reason says why instead.
 	Rule   int
 	Reason string
+	// Private is true if a private version may take the place of a read-only mount.
+	Private bool
 }
 
 // ReasonEnv is the one Reason that callers tell from the others.
@@ -49,6 +53,8 @@ const ReasonEnv = "it is an untracked .env file"
 // Plan is what the guard found before a run. Making one changes nothing.
 type Plan struct {
 	Protections []Protection
+	// Private are the paths that can have a private version, in order. Some are missing on the host.
+	Private []held.Root
 	// Pins are directories that must not be renamed, besides those above the protections.
 	Pins []string
 	// Matches are the paths that the rules with wildcards name.
@@ -67,14 +73,14 @@ type Plan struct {
 // makes it walk the tree, it looks everywhere.
 func NewPlan(c Config) (*Plan, error) {
 	p := &Plan{config: c, scope: scope{
-		writable: c.Writable, places: c.Workspace.Chain(), protect: c.Protect, expose: c.Expose, home: c.Home,
-		common: c.Workspace.Git.Common,
+		writable: c.Writable, places: c.Workspace.Chain(), hide: c.Hide, protect: c.Protect, expose: c.Expose,
+		home: c.Home, common: c.Workspace.Git.Common, gitDir: c.Workspace.Git.Dir, project: c.Workspace.Project(),
 	}}
 	for _, path := range c.GitConfigs {
 		p.scope.extra = append(p.scope.extra, extra{path, plain})
 	}
-	if c.HooksPath != "" {
-		p.scope.extra = append(p.scope.extra, extra{c.HooksPath, hooksDir})
+	for _, target := range c.GitRuns {
+		p.scope.extra = append(p.scope.extra, extraFor(target))
 	}
 	var err error
 	if p.record, err = loadRecord(c.Store, c.Workspace.Root); err != nil {
@@ -97,7 +103,7 @@ func NewPlan(c Config) (*Plan, error) {
 		p.hide(dir, -1, "cordon cannot look into it")
 	}
 	p.protectItems()
-	return p, nil
+	return p, p.addPrivate()
 }
 
 // walk is needed for wildcards, and when an index cannot say what is nested.
@@ -153,26 +159,8 @@ func (p *Plan) hide(path string, rule int, reason string) {
 	case len(file.Links) > 0 && linux.Within(p.config.Workspace.Root, file.Path):
 		// A planted link must not hide the whole workspace.
 	default:
-		p.Protections = append(p.Protections, Protection{file, true, rule, reason})
+		p.Protections = append(p.Protections, Protection{File: file, Hidden: true, Rule: rule, Reason: reason})
 	}
-}
-
-func (p *Plan) protectItems() {
-	own := p.config.Workspace.Git.Dir
-	for _, path := range sortedKeys(p.scan.items) {
-		it := p.scan.items[path]
-		// A read-only mount would stop "git worktree remove". These are checked instead.
-		if it.kind == commonDir && filepath.Dir(path) != own && p.scan.isHarmless(path, it) {
-			delete(p.scan.items, path)
-			continue
-		}
-		reason := byProfile
-		if it.by != byProfile {
-			reason = "it is run by " + it.by + " on the host"
-		}
-		p.Protections = append(p.Protections, Protection{linux.File{Path: path, Mode: it.mode}, false, -1, reason})
-	}
-	p.Pins = p.scan.gitDirs
 }
 
 // Unplanted says who on the host would run a file that does not exist yet, if a jail made it.
@@ -189,13 +177,7 @@ func (p *Plan) Unplanted(path string) (by string, ok bool) {
 			return byGit, true
 		}
 	}
-	for _, g := range guarded {
-		for _, dir := range p.scope.places {
-			rest, ok := strings.CutPrefix(path, dir+"/")
-			if ok && (pattern.MatchName(g.path, rest) || strings.HasPrefix(rest, g.path+"/")) {
-				return g.by, true
-			}
-		}
-	}
-	return "", false
+	rest, _ := filepath.Rel(p.config.Workspace.Root, path)
+	by = RunBy(rest)
+	return by, by != "" && filepath.IsLocal(rest)
 }

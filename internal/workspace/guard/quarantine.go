@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/text"
@@ -23,7 +24,8 @@ const (
 	quarantinedTag   = "disarmed"
 )
 
-// Quarantined is a file that was renamed so that the host would not run it.
+// Quarantined is a file that was renamed so that the host would not run it. The first release did that
+// to every new one. Now it is the last resort, for when the state directory cannot take the file.
 type Quarantined struct {
 	Path, Now string
 	by        string
@@ -103,22 +105,30 @@ func (l ledger) quarantine(path string, it item) (Quarantined, error) {
 	if err != nil {
 		// The jail may have made the directory read-only, to keep its file there. Some file
 		// systems lack RENAME_NOREPLACE, and this name is nobody's.
-		unlock(dir)
+		linux.Unlock(dir)
 		err = rename(to+"-"+strconv.FormatInt(time.Now().UnixNano(), 36), 0)
 	}
-	if harmless, _, _ := readSettings(d.Now); err == nil && it.kind == gitConfig && len(harmless) > 0 {
+	if harmless := harmlessPart(d.Now); err == nil && it.kind == gitConfig && len(harmless) > 0 {
 		if fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644); err == nil {
-			_, _ = unix.Write(fd, []byte(harmless.String()))
+			_, _ = unix.Write(fd, harmless)
 			unix.Close(fd)
 		}
 	}
 	return d, err
 }
 
-// unlock gives the owner back the use of an open directory.
-func unlock(dir int) bool {
-	var stat unix.Stat_t
-	return unix.Fstat(dir, &stat) == nil && stat.Mode&0o700 != 0o700 && unix.Chmod(linux.FDPath(dir), stat.Mode&0o7777|0o700) == nil
+func harmlessPart(path string) []byte {
+	text, _ := linux.ReadFile(path)
+	harmless, _ := git.HarmlessPart(text)
+	return harmless
+}
+
+// isLeftover reports whether a quarantined file's path has nothing, or only some of that file's settings.
+func isLeftover(d Quarantined) bool {
+	left, err := git.ReadConfig(d.Path)
+	all, _ := git.ReadConfig(d.Now)
+	isNew := func(e git.Setting) bool { return !slices.Contains(all, e) }
+	return linux.Missing(err) || err == nil && len(left) > 0 && !slices.ContainsFunc(left, isNew)
 }
 
 // List returns the quarantined files of a workspace that are still there, oldest first.
@@ -142,8 +152,7 @@ func Restore(s state.Store, root string, d Quarantined) error {
 	}
 	defer unix.Close(dir)
 	// Only what quarantining left in its place may be replaced.
-	harmless, _, _ := readSettings(d.Now)
-	if data, err := linux.ReadFile(d.Path); !linux.Missing(err) && (len(harmless) == 0 || string(data) != harmless.String()) {
+	if !isLeftover(d) {
 		return fault.New("compare it with "+d.Now+", and keep the one you want", "restore %s: there is another file by that name", d.Path)
 	}
 	if err := ledgerOf(s, root).add(state.Row{"restored", d.Path, inode(d.Now)}); err != nil {

@@ -16,7 +16,6 @@ import (
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/state"
-	"cordon/internal/workspace"
 	"cordon/internal/workspace/tree"
 )
 
@@ -72,6 +71,8 @@ func loadRecord(s state.Store, root string) (*record, error) {
 			m.indexes[row[1]].gitlinks = append(m.indexes[row[1]].gitlinks, row[2])
 		case len(row) > 2 && row[0] == "packages" && m.indexes[row[1]] != nil:
 			m.indexes[row[1]].packages = row[2:]
+		case row.Is("guarded", 2) && m.indexes[row[1]] != nil:
+			m.indexes[row[1]].guarded = append(m.indexes[row[1]].guarded, row[2])
 		case row.Is("env", 3) && m.indexes[row[1]] != nil:
 			m.indexes[row[1]].envs[row[2]] = row[3]
 		}
@@ -94,6 +95,9 @@ func (m *record) save(root string) error {
 		}
 		for _, name := range summary.gitlinks {
 			rows = append(rows, state.Row{"gitlink", dir, name})
+		}
+		for _, name := range summary.guarded {
+			rows = append(rows, state.Row{"guarded", dir, name})
 		}
 		for _, name := range sortedKeys(summary.envs) {
 			rows = append(rows, state.Row{"env", dir, name, summary.envs[name]})
@@ -125,6 +129,8 @@ type indexSummary struct {
 	gitlinks []string
 	// packages are the directories in which it tracks a manifest.
 	packages []string
+	// guarded are the single files of the table's that it tracks.
+	guarded []string
 	// envs maps each tracked .env file to its object id.
 	envs       map[string]string
 	unreadable bool
@@ -160,6 +166,8 @@ func (c indexCache) read(gitDir, objectFormat string) indexSummary {
 			summary.gitlinks = append(summary.gitlinks, string(e.Name))
 		case hasEnds(base, ".env", "") && isEnv(string(base)):
 			summary.envs[string(e.Name)] = hex.EncodeToString(e.ID)
+		case len(base) > 0 && names().startingWith(base) != nil && RunBy(string(e.Name)) != "":
+			summary.guarded = append(summary.guarded, string(e.Name))
 		}
 	})
 	summary.unreadable = summary.unreadable || err != nil
@@ -174,22 +182,4 @@ func (c indexCache) read(gitDir, objectFormat string) indexSummary {
 func isSettled(stat *unix.Stat_t) bool {
 	const clockTick = 10 * time.Millisecond
 	return time.Since(time.Unix(stat.Ctim.Unix())) > clockTick
-}
-
-// firstIndex is a workspace's index as the run found it.
-type firstIndex struct {
-	workspace.Workspace
-	file *os.File
-}
-
-// ids returns, by absolute path, the object ids at or under the given names. A nil index is the present one.
-func (f firstIndex) ids(index *os.File, names []string) (map[string]string, error) {
-	ids := map[string]string{}
-	return ids, git.WalkIndex(f.Git.Dir, index, f.Git.Config().Get("extensions.objectformat"), func(e git.IndexEntry) {
-		for _, name := range names {
-			if hasEnds(e.Name, name, "") && linux.Within(string(e.Name), name) {
-				ids[f.Root+"/"+string(e.Name)] = hex.EncodeToString(e.ID)
-			}
-		}
-	})
 }

@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/workspace/held"
 )
 
 // kind says how a new item is judged.
@@ -17,9 +20,11 @@ type kind int
 const (
 	plain kind = iota
 	gitConfig
+	included // A configuration that another includes.
 	hooksDir
 	gitFile // A .git file, which names the git directory.
 	commonDir
+	alternates // It names other stores of objects.
 )
 
 // item is a guarded file that exists.
@@ -38,11 +43,13 @@ type scope struct {
 	// places are the directories whose entries are checked, the workspace first.
 	places []string
 	// extra are guarded by their path, as the user's git settings name them.
-	extra           []extra
-	protect, expose pattern.Rules
-	home            string
+	extra                 []extra
+	hide, protect, expose pattern.Rules
+	home                  string
 	// common is the repository, which may lie outside the workspace.
 	common string
+	// gitDir is the checkout's own part of it, and project names what its worktrees share.
+	gitDir, project string
 }
 
 type extra struct {
@@ -65,7 +72,8 @@ type scan struct {
 	tracked map[string]string
 	// packages are the directories with a manifest in an index, by work tree.
 	packages map[string][]string
-	gitDirs  []string
+	// trackedFiles are the guarded files that an index lists.
+	trackedFiles, gitDirs []string
 	// nested are the repositories that indexes link to.
 	nested []string
 	late   bool
@@ -75,13 +83,14 @@ type scan struct {
 	// could not be read.
 	blocked, unindexed []string
 	done               map[string]bool
+	listed             map[string][]string
 }
 
 func (sc *scope) newScan(lister *linux.Lister, indexes indexCache, known map[string]bool) *scan {
 	return &scan{
 		scope: sc, files: new(linux.Resolver), lister: lister, indexes: indexes, known: known,
 		items: map[string]item{}, tracked: map[string]string{}, watch: map[string]bool{}, done: map[string]bool{},
-		packages: map[string][]string{},
+		packages: map[string][]string{}, listed: map[string][]string{},
 	}
 }
 
@@ -92,9 +101,7 @@ func (s *scan) run() {
 		s.place(dir)
 	}
 	for _, e := range s.extra {
-		if filepath.IsAbs(e.path) {
-			s.add(e.path, e.kind, byGit)
-		}
+		s.addExtra(e, "")
 	}
 	for _, rule := range s.protect {
 		if rule.Glob == "" {
@@ -115,10 +122,10 @@ func (s *scan) place(dir string) {
 	if !s.first("place", dir) {
 		return
 	}
-	var names, protected []string
+	var entries, protected []string
 	err := s.lister.Each(dir, func(name []byte, kind byte) {
 		if notable(name) {
-			names = append(names, string(name))
+			entries = append(entries, string(name))
 		}
 		for _, rule := range s.protect {
 			// A pattern may well match a quarantined file's new name too.
@@ -136,7 +143,7 @@ func (s *scan) place(dir string) {
 	for _, path := range protected {
 		s.add(path, plain, byProfile)
 	}
-	for _, name := range names {
+	for _, name := range entries {
 		s.entry(dir, name)
 	}
 }
@@ -150,15 +157,32 @@ func (s *scan) entry(dir, name string) {
 		if s.exists(dir+"/objects") && s.exists(dir+"/refs") || s.exists(dir+"/commondir") {
 			s.repository(dir, dir)
 		}
-	case inDependency(dir):
+	case inDependency(s.places[0], dir):
 	case isEnv(name):
 		s.envs = append(s.envs, dir+"/"+name)
 	default:
-		for _, g := range guarded {
-			head, _, _ := strings.Cut(g.path, "/")
-			if pattern.MatchName(head, name) {
-				s.add(dir+"/"+name+g.path[len(head):], plain, g.by)
-			}
+		for _, n := range names().startingWith([]byte(name)) {
+			s.addName(dir+"/"+name, n)
+		}
+	}
+}
+
+// addName takes the path of a name's first element.
+func (s *scan) addName(head string, n name) {
+	_, rest, isDeep := strings.Cut(n.path, "/")
+	if !isDeep {
+		s.add(head, plain, n.by)
+		return
+	}
+	// One listing serves all the names in a directory such as .config, most of which are missing.
+	if s.first("head", head) {
+		if dir, ok := s.reach(head, n.by); ok && dir.Mode.IsDir() {
+			s.listed[head] = s.list(dir.Path, func(string, byte) bool { return true })
+		}
+	}
+	for _, entry := range s.listed[head] {
+		if pattern.MatchName(rest, entry) {
+			s.add(head+"/"+entry, plain, n.by)
 		}
 	}
 }
@@ -175,12 +199,40 @@ func (s *scan) add(path string, kind kind, by string) (linux.File, bool) {
 		if _, taken := s.items[file.Path]; !taken || by == byProfile {
 			s.items[file.Path] = item{kind, by, file.Mode, s.late}
 		}
-		// Hooks are often links to scripts elsewhere in the tree.
-		if kind == hooksDir && file.Mode.IsDir() {
-			s.hooks(file.Path)
+		if file.Mode.IsDir() && by != byProfile && s.first("inside", file.Path) {
+			s.inside(file.Path, kind, by)
 		}
 	}
 	return file, ok
+}
+
+// inside guards what the links in a guarded directory lead to. Hooks and skills are often links
+// to elsewhere in the tree. In a new hooks directory, each hook is an item of its own, so that
+// git's samples can stay.
+func (s *scan) inside(top string, kind kind, by string) {
+	const maxDirs = 200
+	if s.isNew(top) {
+		for _, name := range s.list(top, func(name string, _ byte) bool { return kind == hooksDir && isHook(name) }) {
+			s.add(top+"/"+name, plain, by)
+		}
+		return
+	}
+	dirs := []string{top}
+	for i := 0; i < min(len(dirs), maxDirs); i++ {
+		dir := dirs[i]
+		links := s.list(dir, func(name string, kind byte) bool {
+			if kind == unix.DT_DIR && held.Covers(top, dir+"/"+name) && !slices.Contains(dependencies, name) {
+				dirs = append(dirs, dir+"/"+name)
+			}
+			return kind == unix.DT_LNK
+		})
+		for _, name := range links {
+			// One that leads back up would have the whole workspace guarded.
+			if target, _ := s.files.Resolve(dir + "/" + name); !linux.Within(dir, target.Path) {
+				s.add(dir+"/"+name, plain, by)
+			}
+		}
+	}
 }
 
 // exposes lifts only cordon's own rules: a profile's protect beats any grant.

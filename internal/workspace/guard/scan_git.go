@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,15 +46,18 @@ func (s *scan) repository(gitDir, dir string) {
 
 // linked checks what a repository finds by way of its work tree.
 func (s *scan) linked(gitDir, dir string, config git.Config) {
-	// The user's own core.hooksPath may be relative.
+	// The user's own settings may name a relative path.
 	for _, e := range s.extra {
 		if !filepath.IsAbs(e.path) {
-			s.add(linux.Join(dir, e.path), e.kind, byGit)
+			s.addExtra(e, dir)
 		}
 	}
 	index := s.indexes.read(gitDir, config.Get("extensions.objectformat"))
 	if index.unreadable {
 		s.unindexed = append(s.unindexed, dir)
+	}
+	for _, name := range index.guarded {
+		s.trackedFiles = append(s.trackedFiles, dir+"/"+name)
 	}
 	s.packages[dir] = index.packages
 	for name, id := range index.envs {
@@ -97,6 +101,9 @@ func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	}
 	s.gitDirs = append(s.gitDirs, dir)
 	s.add(dir+"/hooks", hooksDir, byGit)
+	if _, err := os.Lstat(dir + "/objects/info/alternates"); err == nil {
+		s.add(dir+"/objects/info/alternates", alternates, byGit)
+	}
 	if modules, ok := s.reach(dir+"/modules", byGit); ok {
 		s.modules(modules.Path)
 	}
@@ -138,30 +145,33 @@ func (s *scan) config(path, workTree string) git.Config {
 		return entries
 	}
 	for _, e := range entries {
-		switch value := e.Path(s.home); {
-		case value == "":
-		case e.IsInclude():
-			if file, ok := s.add(linux.Join(filepath.Dir(path), value), gitConfig, byGit); ok {
+		if value := e.Path(s.home); e.IsInclude() && value != "" {
+			if file, ok := s.add(linux.Join(filepath.Dir(path), value), included, byGit); ok {
 				s.config(file.Path, workTree)
 			}
-		case workTree == "" && !filepath.IsAbs(value):
-		case e.Name() == "core.hookspath":
-			s.add(linux.Join(workTree, value), hooksDir, byGit)
-		case e.Name() == "core.fsmonitor" && strings.Contains(value, "/"):
-			s.add(linux.Join(workTree, value), plain, byGit)
+		}
+		for _, target := range e.Runs(s.home) {
+			s.addExtra(extraFor(target), workTree)
 		}
 	}
 	return entries
 }
 
-// hooks guards the links in a hooks directory that is read-only. In a new one, each
-// hook is an item of its own, so that git's samples can stay.
-func (s *scan) hooks(dir string) {
-	isNew := s.isNew(dir)
-	for _, name := range s.list(dir, func(name string, kind byte) bool {
-		return isNew && isHook(name) || !isNew && kind == unix.DT_LNK
-	}) {
-		s.add(dir+"/"+name, plain, byGit)
+func extraFor(t git.Target) extra {
+	if t.Dir {
+		return extra{t.Path, hooksDir}
+	}
+	return extra{t.Path, plain}
+}
+
+// addExtra guards a path that git's settings name. A directory that is only a command's argument is no script.
+func (s *scan) addExtra(e extra, workTree string) {
+	if workTree == "" && !filepath.IsAbs(e.path) {
+		return
+	}
+	path := linux.Join(workTree, e.path)
+	if file, err := s.files.Resolve(path); err != nil || e.kind == hooksDir || !file.Mode.IsDir() {
+		s.add(path, e.kind, byGit)
 	}
 }
 

@@ -229,7 +229,7 @@ func TestReviewIsAppliedInPartsUnderTheGuard(t *testing.T) {
 	if outcome, conflicts := p.do(p.PlanApply(r, nil)); len(outcome.Notices) != 1 || !slices.Equal(conflicts, []string{"b"}) {
 		t.Errorf("notices %q, conflicts %q", outcome.Notices, conflicts)
 	}
-	p.prints("cat a b; echo .env*", "new mine .envrc.cordon-disarmed")
+	p.prints("cat a b; echo .env*", "new mine .env*")
 	p.do(p.PlanUndo("", nil, false))
 	p.prints("cat a; ls -A", "old a b d")
 }

@@ -1,11 +1,16 @@
 package history
 
 import (
+	"os"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/spec"
 	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/held"
 	"cordon/internal/workspace/tree"
 )
 
@@ -107,6 +112,7 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 		caution = tree.Forcing
 	}
 	wanted = leaveQuarantined(slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque }))
+	wanted = h.leaveHeld(r, wanted)
 	for i := range wanted {
 		c := &wanted[i]
 		if !c.To.CanBeMade() {
@@ -148,6 +154,30 @@ func leaveQuarantined(wanted []tree.Change) []tree.Change {
 		}
 	}
 	return slices.DeleteFunc(wanted, func(c tree.Change) bool { return left[c.Path] })
+}
+
+// leaveHeld is the same for a file that has been taken out of the tree since, and for the empty
+// one that was there in its place.
+func (h *History) leaveHeld(r *Run, wanted []tree.Change) []tree.Change {
+	copies := guard.HeldCopies(h.store, h.root)
+	return slices.DeleteFunc(wanted, func(c tree.Change) bool {
+		path, isHeld := copies[r.Abs(c)]
+		if !isHeld || !isFile(c.To) {
+			return false
+		}
+		side, err := held.ReadSide(path)
+		if spec.IsMountPoint(c.To.Mode, c.To.Size) || side.IsLink() {
+			return !side.IsLink() || string(side.Data) == c.To.Target
+		}
+		fd, openErr := linux.Open(path, unix.O_RDONLY)
+		if err != nil || openErr != nil {
+			return false
+		}
+		file := os.NewFile(uintptr(fd), path)
+		defer file.Close()
+		sum, _ := tree.Section{File: file, Size: c.To.Size}.Copy(nil, 0, nil)
+		return sum == c.To.Sum && (side.TooLarge || int64(len(side.Data)) == c.To.Size)
+	})
 }
 
 // toUndo returns a run's changes, reversed.

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/guard"
@@ -48,6 +49,9 @@ func (h *History) Do(p *Plan) (outcome Outcome, err error) {
 		}
 		if outcome, err = h.execute(r, tree.Careful, meter); err != nil {
 			return fmt.Errorf("%w; it is done in part, and the next cordon %s or run here finishes it", err, p.kind)
+		}
+		if p.kind == Undo {
+			outcome.Notices = append(outcome.Notices, guard.AfterUndo(h.store, h.root, p.Run.Began, p.Run.Ended)...)
 		}
 		return os.Remove(runLock.Name())
 	})
@@ -92,13 +96,15 @@ func (h *History) writeIntent(r *Run, todo []tree.Change, meter *tree.Meter) err
 	return err
 }
 
+type applier func(roots, []tree.Change, tree.Source) error
+
 func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outcome, error) {
 	outcome := Outcome{ID: r.ID, Tally: r.Tally}
 	changes, err := r.Changes()
 	if err != nil {
 		return outcome, err
 	}
-	apply := func(rs roots, source tree.Source) error {
+	apply := func(rs roots, changes []tree.Change, source tree.Source) error {
 		for n, root := range rs {
 			a := tree.Applier{Root: root, Source: source, Temp: ".cordon-" + r.ID, Meter: meter}
 			if caution == tree.Resuming {
@@ -121,7 +127,7 @@ func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outc
 	}
 	if r.Kind == Undo {
 		err = using(r.Trees, func(rs roots) error {
-			return apply(rs, func(c tree.Change) (tree.Section, error) { return h.fromPack(c.To) })
+			return apply(rs, changes, func(c tree.Change) (tree.Section, error) { return h.fromPack(c.To) })
 		})
 	} else if review := h.read(r.Of); review.Err == nil {
 		err = h.applyReview(r, review, changes, &outcome, apply)
@@ -144,7 +150,7 @@ func (h *History) execute(r *Run, caution tree.Caution, meter *tree.Meter) (Outc
 }
 
 // applyReview is under the guard, as the command would have been without a review.
-func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply func(roots, tree.Source) error) error {
+func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply applier) error {
 	scope, err := state.Read(review.dir+"/guard", guardKind)
 	all, changesErr := review.Changes()
 	if err != nil || changesErr != nil || scope == nil {
@@ -158,17 +164,19 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 	}
 	err = review.Read(func(files Reader) error {
 		// The directories are still unlocked, so the guard sees into them all.
-		quarantined, err := guard.DuringApply(h.store, h.root, scope, touched, func() error {
-			return apply(files.lower, func(c tree.Change) (tree.Section, error) {
+		notices, guarded, err := guard.DuringApply(h.store, h.root, scope, touched, func(a *guard.Applying) error {
+			direct, err := divert(review, files, changes, a)
+			if err != nil {
+				return err
+			}
+			return apply(files.lower, direct, func(c tree.Change) (tree.Section, error) {
 				file, err := files.New(c)
 				return tree.Section{File: file, Size: c.To.Size}, err
 			})
 		})
-		for _, d := range quarantined {
-			outcome.Notices = append(outcome.Notices, d.Notice())
-		}
-		if err == nil && len(quarantined) > 0 {
-			err = r.setChanges(withQuarantined(r, files.lower, changes, quarantined))
+		outcome.Notices = append(outcome.Notices, notices...)
+		if err == nil && len(guarded) > 0 {
+			err = r.setChanges(asApplied(r, files.lower, changes, guarded))
 		}
 		if err == nil {
 			all, err = remaining(review, files.lower, all, changes, outcome.Skipped)
@@ -187,25 +195,44 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 	return review.save()
 }
 
-// withQuarantined adds the guard's renaming of files to an apply's changes, for undo.
-func withQuarantined(r *Run, rs roots, changes []tree.Change, quarantined []guard.Quarantined) []tree.Change {
-	changes = slices.Clone(changes)
-	now := func(c tree.Change) tree.Entry {
-		e, _ := rs[c.Tree].Look(c.Path)
-		_ = rs[c.Tree].Measure(c.Path, &e, nil, nil)
-		return e
-	}
-	for _, d := range quarantined {
-		if i := slices.IndexFunc(changes, func(c tree.Change) bool { return r.Abs(c) == d.Path && isFile(c.To) }); i >= 0 {
-			dir, _ := tree.Split(changes[i].Path)
-			renamed := tree.Change{Tree: changes[i].Tree, Path: tree.Join(dir, filepath.Base(d.Now))}
-			changes[i].To = now(changes[i])
-			renamed.To = now(renamed)
-			changes = append(changes, renamed)
+// divert hands the guard the changes that it holds, and returns the others.
+func divert(review *Run, files Reader, changes []tree.Change, a *guard.Applying) (direct []tree.Change, err error) {
+	for _, c := range changes {
+		path := review.Abs(c)
+		switch {
+		case !a.Holds(path):
+			direct = append(direct, c)
+		case c.To.IsLink():
+			err = a.Divert(path, fs.ModeSymlink, strings.NewReader(c.To.Target))
+		case c.To.IsRegular():
+			var file *os.File
+			if file, err = files.New(c); err == nil {
+				err = a.Divert(path, fs.FileMode(c.To.Permissions()).Perm(), file)
+				file.Close()
+			}
+		case isFile(c.From):
+			err = a.Divert(path, 0, nil)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	slices.SortFunc(changes, tree.Compare)
-	return changes
+	return direct, nil
+}
+
+// asApplied says what the guard has left of an apply's changes, for undo.
+func asApplied(r *Run, rs roots, changes []tree.Change, guarded []string) (applied []tree.Change) {
+	for _, c := range changes {
+		if linux.WithinAny(r.Abs(c), guarded...) {
+			c.To, _ = rs[c.Tree].Look(c.Path)
+			_ = rs[c.Tree].Measure(c.Path, &c.To, nil, nil)
+			if c.To.Same(c.From) {
+				continue
+			}
+		}
+		applied = append(applied, c)
+	}
+	return applied
 }
 
 // remaining leaves out what was applied, and what the workspace has anyway.

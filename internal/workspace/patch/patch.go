@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/held"
 	"cordon/internal/workspace/history"
 	"cordon/internal/workspace/tree"
 )
@@ -136,8 +137,42 @@ func (p Printer) hunks(f file) (lines []string, isText bool) {
 	if !isText || !oldIsText {
 		return nil, false
 	}
-	lines = strings.Split(strings.TrimSuffix(udiff.Unified("a", "b", old, now), "\n"), "\n")
-	return lines[min(2, len(lines)):], true
+	return unified(old, now), true
+}
+
+func unified(old, now string) []string {
+	lines := strings.Split(strings.TrimSuffix(udiff.Unified("a", "b", old, now), "\n"), "\n")
+	return lines[min(2, len(lines)):]
+}
+
+func (p Printer) printHunks(lines []string) {
+	for _, line := range lines {
+		p.line(map[byte]style{'@': cyan, '-': red, '+': green}[(line + " ")[0]], "%s", line)
+	}
+}
+
+// Held prints how a jail's version of a file differs from the host's.
+func (p Printer) Held(name string, c held.Change) {
+	name = text.Escape(name)
+	p.line(bold, "--- host: %s%s", name, describeSide(c.Host))
+	p.line(bold, "+++ jail: %s%s", name, describeSide(c.Private))
+	if c.Host.TooLarge || c.Private.TooLarge || bytes.Contains(c.Host.Data, []byte{0}) || bytes.Contains(c.Private.Data, []byte{0}) {
+		p.line(plain, "Binary or very large files differ")
+		return
+	}
+	p.printHunks(unified(string(c.Host.Data), string(c.Private.Data)))
+}
+
+func describeSide(s held.Side) string {
+	switch {
+	case !s.Exists:
+		return " (missing)"
+	case s.IsLink():
+		return " (a symbolic link)"
+	case s.Mode&0o100 != 0:
+		return " (executable)"
+	}
+	return ""
 }
 
 // Diff prints every change in full.
@@ -153,9 +188,7 @@ func (p Printer) Diff(changes []tree.Change) error {
 		case len(lines) > 0:
 			p.line(bold, "--- %s", from)
 			p.line(bold, "+++ %s", to)
-			for _, line := range lines {
-				p.line(map[byte]style{'@': cyan, '-': red, '+': green}[(line + " ")[0]], "%s", line)
-			}
+			p.printHunks(lines)
 		}
 		// The pager may have gone.
 		if _, err := p.Out.Write(nil); err != nil {

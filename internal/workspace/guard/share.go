@@ -1,0 +1,154 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
+	"cordon/internal/workspace/held"
+)
+
+// Shared is what a jail needs in order to mount its private versions.
+type Shared struct {
+	// Files and Configs are directories of the store. Both are empty if that cannot be used.
+	Files, Configs string
+	// Ready are the paths that have a private version. The others stay read-only.
+	Ready map[string]bool
+}
+
+// Share follows Start, and a checkpoint: what it adds to the workspace is gone after Sweep. With
+// mounts, it readies the private versions. Notices are for the user.
+func (g *Guard) Share(private []Private, mounts bool) (shared Shared, notices []string) {
+	defer close(g.ready)
+	w := g.sweeper
+	if g.journal == nil {
+		return shared, nil
+	}
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() {
+		// With no baseline, no commit counts as old.
+		if w.origins.begin(w.origins.layout) != nil {
+			w.origins.distrust()
+		}
+	})
+	if !mounts {
+		return shared, nil
+	}
+
+	shared = Shared{Files: w.store.Files(), Configs: w.store.Configs(), Ready: map[string]bool{}}
+	err := w.store.Edit(func(r *held.Record) error {
+		for _, root := range private {
+			if err := g.share(r, root); err != nil {
+				notices = append(notices, fmt.Sprintf("%s is read-only in the jail, which cannot have its own version: %v", root.Path, err))
+			} else {
+				shared.Ready[root.Path] = true
+			}
+		}
+		if err := g.markHidden(r); err != nil {
+			notices = append(notices, "git in the jail will stumble over hidden files that it tracks: "+err.Error())
+		}
+		return errors.Join(linux.MakeDir(shared.Files), linux.MakeDir(shared.Configs))
+	})
+	if err != nil {
+		shared = Shared{}
+		notices = []string{"guarded files are read-only in the jail, which cannot have its own versions: " + err.Error()}
+	}
+	g.follow(private, shared)
+	return shared, notices
+}
+
+func (g *Guard) share(r *held.Record, root Private) error {
+	w := g.sweeper
+	rules := w.rules(root.Path, false)
+	// Nothing has changed in this run yet.
+	rules.Carries = nil
+	if err := r.Share(root.Root, rules); err != nil {
+		return err
+	}
+	for _, path := range root.Inside {
+		if err := r.MakePlace(path); err != nil {
+			return err
+		}
+	}
+	if r.Root(root.Path).Suspect {
+		w.suspect(root.Path)
+	}
+	return nil
+}
+
+// follow has the guard keep the ready roots in step during the run.
+func (g *Guard) follow(private []Private, shared Shared) {
+	w := g.sweeper
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, root := range private {
+		_, isReadOnly := g.protected[root.Path]
+		switch {
+		case !shared.Ready[root.Path]:
+			delete(w.shared, root.Path)
+			if !isReadOnly {
+				delete(w.known, root.Path)
+			}
+		case w.suspects[root.Path]:
+			delete(g.protected, root.Path)
+		default:
+			g.protected[root.Path] = false
+			g.private[root.Path] = true
+		}
+	}
+	if shared.Files == "" {
+		return
+	}
+	w.mounter = &held.Mounter{Mount: g.mount}
+	// Git adds nothing from its own directory.
+	if w.writes(w.gitDir) {
+		w.mounter.Spare = w.gitDir
+	}
+	// So that what may be carried to the host goes there at once.
+	watched := []string{shared.Configs}
+	for _, root := range private {
+		if isEnv(filepath.Base(root.Path)) {
+			watched = append(watched, shared.Files+filepath.Dir(root.Path))
+		}
+	}
+	for _, dir := range watched {
+		if fd, err := linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY); err == nil {
+			_, _ = g.watcher.Add(fd, dir)
+			unix.Close(fd)
+		}
+	}
+}
+
+// mount need not wait for a jail that is ending.
+func (g *Guard) mount(path, root string) error {
+	select {
+	case <-g.jail.MountPrivate(path, root):
+	case <-g.stop:
+	}
+	return nil
+}
+
+// markHidden reads the index only if something is hidden that it may list.
+func (g *Guard) markHidden(r *held.Record) error {
+	var hidden []string
+	for _, p := range g.plan.Protections {
+		if p.Hidden && linux.Within(p.Path, g.sweeper.places[0]) && (p.Reason != ReasonEnv || g.plan.Indexes(p.Path)) {
+			hidden = append(hidden, p.Path)
+		}
+	}
+	if len(hidden) == 0 || !g.sweeper.writes(g.sweeper.gitDir) {
+		return nil
+	}
+	slices.Sort(hidden)
+	if err := g.sweeper.mark(r, hidden); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
