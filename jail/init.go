@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"cordon/internal/initproc"
+	"cordon/internal/linux"
 )
 
 // initCalled guards against a program that would start itself without end.
@@ -14,5 +15,6 @@ var initCalled atomic.Bool
 // initialisers run there too, before the jail is built.
 func Init() {
 	initCalled.Store(true)
+	linux.GrowStack()
 	initproc.Main()
 }

@@ -123,17 +123,14 @@ func entries(calls []string, verdict uint32) []prelude.Entry {
 
 // Number returns a syscall's number, if this architecture has it.
 func Number(call string) (number uint32, found bool) {
-	number, found = numbers()[call]
-	return number, found
+	_, rest, found := strings.Cut(numbers(), "\n"+call+" ")
+	digits, _, _ := strings.Cut(rest, "\n")
+	n, err := strconv.ParseUint(digits, 10, 32)
+	return uint32(n), found && err == nil
 }
 
-var numbers = sync.OnceValue(func() map[string]uint32 {
+// numbers has a line for each call. Searching it for the few that a run needs is quicker than making a map.
+var numbers = sync.OnceValue(func() string {
 	table, _ := compiled.ReadFile("filters/numbers_" + runtime.GOARCH + ".txt")
-	byName := map[string]uint32{}
-	for line := range strings.Lines(string(table)) {
-		call, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
-		number, _ := strconv.Atoi(digits)
-		byName[call] = uint32(number)
-	}
-	return byName
+	return "\n" + string(table)
 })

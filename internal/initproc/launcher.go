@@ -17,16 +17,16 @@ import (
 // launcher is the thread that starts the command. Capabilities, Landlock and seccomp
 // belong to a thread, and a child inherits them from the one that forks it.
 type launcher struct {
-	jail *spec.Jail
+	jail          *spec.Jail
+	notifications notify.Table
+	// listener takes the notifications' descriptor to the thread that serves them.
+	listener chan int
 
 	// These are set before ready is closed, once the root is built.
 	ready   chan struct{}
 	ruleset *landlock.Ruleset
 	// group is the process group to join, or 0 for a new one.
-	group         int
-	notifications notify.Table
-	// listener takes the notifications' descriptor to the thread that serves them.
-	listener chan int
+	group int
 
 	// These are set before done is closed.
 	done chan struct{}
@@ -34,8 +34,8 @@ type launcher struct {
 	err  error
 }
 
-func startLauncher(j *spec.Jail, none *capabilities.Caps) *launcher {
-	l := &launcher{jail: j, ready: make(chan struct{}), listener: make(chan int), done: make(chan struct{})}
+func startLauncher(j *spec.Jail, none *capabilities.Caps, notifications notify.Table) *launcher {
+	l := &launcher{jail: j, notifications: notifications, listener: make(chan int, 1), ready: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		runtime.LockOSThread()
 		l.pid, l.err = l.confineAndFork(none)
@@ -56,18 +56,19 @@ func (l *launcher) confineAndFork(none *capabilities.Caps) (pid int, err error) 
 	if err := beginConfinement(j, none); err != nil {
 		return 0, err
 	}
+	// Those for private versions are about no call that this thread makes, so they need not wait.
+	// If an outer sandbox has the only listener, the jail does without them.
+	if !j.NeedsNotifications() {
+		_ = l.installNotifications()
+	}
 
 	<-l.ready
 	path, err := enforceLandlock(j, l.ruleset)
 	if err != nil {
 		return 0, err
 	}
-	if len(l.notifications) > 0 {
-		listener, err := l.notifications.Install()
-		switch {
-		case err == nil:
-			l.listener <- listener
-		case j.NeedsNotifications():
+	if j.NeedsNotifications() {
+		if err := l.installNotifications(); err != nil {
 			return 0, spec.StepNotify.Failed(err)
 		}
 	}
@@ -83,16 +84,26 @@ func (l *launcher) confineAndFork(none *capabilities.Caps) (pid int, err error) 
 	return pid, err
 }
 
+func (l *launcher) installNotifications() error {
+	if len(l.notifications) == 0 {
+		return nil
+	}
+	listener, err := l.notifications.Install()
+	if err == nil {
+		l.listener <- listener
+	}
+	return err
+}
+
 // launch lets the launcher go on, and returns when the command runs.
-func (l *launcher) launch(ruleset *landlock.Ruleset, group int, notifications notify.Table, handling sync.Locker) (pid int, err error) {
-	if len(notifications) > 0 {
+func (l *launcher) launch(ruleset *landlock.Ruleset, group int, handling sync.Locker) (pid int, err error) {
+	if l.jail.NeedsNotifications() {
 		// The launcher's own fork may wait for an answer, and a collection would wait for the fork.
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
-		go func() { notifications.Serve(<-l.listener, handling) }()
 	}
+	go func() { l.notifications.Serve(<-l.listener, handling) }()
 	l.ruleset = ruleset
 	l.group = group
-	l.notifications = notifications
 	close(l.ready)
 	<-l.done
 	return l.pid, l.err

@@ -107,7 +107,7 @@ func (p *process) startCommand() (pid int, err error) {
 	}
 
 	// Another thread makes the network and drops its privileges, while this one uses its own.
-	launcher := startLauncher(j, p.noCapabilities)
+	launcher := startLauncher(j, p.noCapabilities, p.notifications())
 	if err := buildRoot(j, ruleset, p.warn); err != nil {
 		return 0, err
 	}
@@ -121,7 +121,7 @@ func (p *process) startCommand() (pid int, err error) {
 	if err := limitProcesses(j.Processes); err != nil {
 		return 0, spec.StepLimits.Failed(err)
 	}
-	return launcher.launch(ruleset, group, p.notifications(), &p.handling)
+	return launcher.launch(ruleset, group, &p.handling)
 }
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.

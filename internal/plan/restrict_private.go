@@ -81,7 +81,9 @@ func (p *Plan) lowerPrivate(j *spec.Jail, shared guard.Shared) {
 		return
 	}
 	j.HasPrivate = true
-	j.Places, j.Claimable = p.guard.Claimable()
+	places, claimable := p.guard.Claimable()
+	j.Places = places
+	j.Claimable = spec.NamesOf(claimable)
 	stores := []spec.Mount{
 		{Path: spec.PrivateDir, Kind: spec.MakeDir, Dir: true, Create: true},
 		{Path: spec.PrivateFiles, Kind: spec.BindWritable, Host: spec.HostPath(shared.Files), Dir: true, Create: true},

@@ -43,9 +43,10 @@ type Jail struct {
 	Scratch string
 	Kept    []string
 	// HasPrivate is true if the Mounts have PrivateFiles. Claimable are the names, in each of
-	// Places, that get a private version as they are made. A directory's ends in a slash.
-	HasPrivate        bool
-	Places, Claimable []string
+	// Places, that get a private version as they are made.
+	HasPrivate bool
+	Places     []string
+	Claimable  Names
 	// ReportsBuilt is true if the supervisor has files to put in once the root is built.
 	ReportsBuilt bool
 
@@ -107,7 +108,7 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.List(c, &j.Kept, wire.Text)
 	wire.Bool(c, &j.HasPrivate)
 	wire.List(c, &j.Places, wire.Text)
-	wire.List(c, &j.Claimable, wire.Text)
+	wire.Text(c, &j.Claimable)
 	wire.Bool(c, &j.ReportsBuilt)
 	wire.Int(c, &j.ABI)
 	wire.List(c, &j.Rules, func(c *wire.Codec, r *Rule) {

@@ -1,6 +1,10 @@
 package spec
 
-import "golang.org/x/sys/unix"
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 // Where a jail has the private versions of the files that the host would run.
 const (
@@ -10,6 +14,23 @@ const (
 	// GitConfigs has those of git's configurations. A link to one is mounted on the host's file.
 	GitConfigs = OwnDir + "/git"
 )
+
+// Names are relative paths, each after a space and a slash, and the last before a space too. A directory's ends
+// in a slash. There are hundreds, and one string is the quickest to send.
+type Names string
+
+// NamesOf takes paths that have no spaces.
+func NamesOf(paths []string) Names { return Names(" /" + strings.Join(paths, " /") + " ") }
+
+// Has reports whether a path is among them.
+func (n Names) Has(path string) bool {
+	return !strings.Contains(path, " ") && strings.Contains(string(n), " /"+path+" ")
+}
+
+// MayEnd is true of the last element of each.
+func (n Names) MayEnd(element string) bool {
+	return strings.Contains(string(n), "/"+element+" ") || strings.Contains(string(n), "/"+element+"/ ")
+}
 
 // MountPointMode marks an empty file of the host's that is there only to mount a private version on.
 const MountPointMode = unix.S_IFREG | 0o400

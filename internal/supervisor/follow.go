@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/linux"
 	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 	"cordon/internal/text"
@@ -16,6 +17,7 @@ import (
 // follow runs from the command's start until all is torn down.
 func (r *Run) follow() {
 	defer close(r.finished)
+	linux.GrowStack()
 	exit, reported := r.awaitExit()
 	if exit.TimedOut {
 		r.limitHit("timeout", fmt.Sprintf("the command was stopped after %v", r.plan.Limits().Timeout))

@@ -22,9 +22,9 @@ import (
 // No protection rests on this. A call that slips past is refused by the kernel, or leaves a
 // file on the host for the guard to take.
 type Private struct {
-	// Claimable are the names, in each of Places, that get a private version as they are
-	// made. A directory's ends in a slash.
-	Places, Claimable []string
+	// Claimable are the names, in each of Places, that get a private version as they are made.
+	Places    []string
+	Claimable spec.Names
 	// Mount puts the private version of a path on it.
 	Mount func(path string) error
 
@@ -77,7 +77,7 @@ func (p *Private) find(c Call, arguments [2]int) (t target, ok bool) {
 	start, path := c.Path(arguments[0], arguments[1])
 	name := filepath.Base(path)
 	_, followed := p.names.Load(name)
-	if !followed && !slices.ContainsFunc(p.Claimable, func(claimable string) bool { return filepath.Base(claimable) == name }) {
+	if !followed && !p.Claimable.MayEnd(name) {
 		return t, false
 	}
 	var err error
@@ -99,7 +99,7 @@ func (p *Private) claim(t target, dir bool) bool {
 	suffix := map[bool]string{true: "/"}[dir]
 	listed := slices.ContainsFunc(p.Places, func(place string) bool {
 		name, inside := strings.CutPrefix(t.path, place+"/")
-		return inside && slices.Contains(p.Claimable, name+suffix)
+		return inside && p.Claimable.Has(name+suffix)
 	})
 	own := spec.PrivateFiles + t.path
 	if t.exists || !listed || linux.MakeDir(filepath.Dir(own)) != nil {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -17,12 +18,15 @@ import (
 // privilege, overlayfs refuses that for one that came from below. So it is first rebuilt in
 // the upper layer, under the same name, and the kernel then does what the caller asked.
 func (t Table) AddRenames(overlays []string) {
-	var mounts []uint64
-	for _, path := range overlays {
-		if stat, err := statx(unix.AT_FDCWD, path); err == nil {
-			mounts = append(mounts, stat.Mnt_id)
+	// The overlays are not mounted yet.
+	mounts := sync.OnceValue(func() (ids []uint64) {
+		for _, path := range overlays {
+			if stat, err := statx(unix.AT_FDCWD, path); err == nil {
+				ids = append(ids, stat.Mnt_id)
+			}
 		}
-	}
+		return ids
+	})
 	lift := func(c Call, from, to [2]int, exchange bool) unix.Errno {
 		source, err := openPlace(c, from)
 		if err != nil {
@@ -31,7 +35,7 @@ func (t Table) AddRenames(overlays []string) {
 		defer unix.Close(source.parent)
 		stat, err := statx(source.parent, source.name)
 		// Rebuilding has a price, so it is not done for a rename that would fail anyway.
-		if err == nil && isDir(stat) && slices.Contains(mounts, stat.Mnt_id) && canReceive(c, to, stat.Mnt_id, exchange) &&
+		if err == nil && isDir(stat) && slices.Contains(mounts(), stat.Mnt_id) && canReceive(c, to, stat.Mnt_id, exchange) &&
 			errors.Is(rebuild(source.parent, source.name), unix.EBUSY) {
 			// With EXDEV, mv would copy it, and then delete all but the protected files.
 			return unix.EBUSY

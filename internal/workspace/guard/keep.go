@@ -130,9 +130,7 @@ func (w *sweeper) finishStore(r *held.Record, isLast bool) (notices []string, it
 			notices = append(notices, fmt.Sprintf("the jail added the git remote %s to %s: %s", remote.Name, remote.Config, remote.URL))
 		}
 	}
-	items = slices.DeleteFunc(r.Held(), func(item held.Item) bool {
-		return item.Since < w.began || item.IsDeleted && filepath.Ext(item.Path) == ".sample"
-	})
+	items = slices.DeleteFunc(r.Held(), func(item held.Item) bool { return item.Since < w.began })
 	if isLast {
 		r.Retire()
 		notices = append(notices, w.unmark(r)...)

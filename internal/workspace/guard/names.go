@@ -12,73 +12,57 @@ import (
 )
 
 // name is one of the table's paths, without braces. Any element may have a "*".
-type name struct {
-	path, by string
-	dir      bool
-}
+type name struct{ spelled, by string }
 
-func (n name) head() string {
-	head, _, _ := strings.Cut(n.path, "/")
-	return head
-}
+func (n name) path() string { return strings.TrimSuffix(n.spelled, "/") }
+func (n name) isDir() bool  { return n.spelled[len(n.spelled)-1] == '/' }
 
 // nameIndex finds names by their first element.
 type nameIndex struct {
-	all   []name
-	fixed map[string][]name
-	// wild have a "*" in that element.
-	wild []name
-	// starts and ends are true for the bytes that a first element can start with, or if it starts with "*", end with.
-	starts, ends [256]bool
+	all []name
+	// byStart has those whose first element has no "*", by a hash of its first two bytes. wild has the others.
+	byStart [256][]uint16
+	wild    []uint16
 }
 
+func startOf[T string | []byte](entry T) byte { return entry[0] + 31*entry[min(1, len(entry)-1)] }
+
+// names is made at every start, so it takes few allocations.
 var names = sync.OnceValue(func() *nameIndex {
-	x := &nameIndex{fixed: make(map[string][]name, 256)}
+	x := &nameIndex{all: make([]name, 0, 3*len(table))}
 	for _, row := range table {
-		for _, path := range expand(row.paths) {
-			path, dir := strings.CutSuffix(path, "/")
-			x.add(name{path, row.by, dir})
-		}
+		x.add(row.paths, row.by)
 	}
 	return x
 })
 
-func (x *nameIndex) add(n name) {
-	x.all = append(x.all, n)
-	head := n.head()
-	if head[0] == '*' {
-		x.ends[head[len(head)-1]] = true
-	} else {
-		x.starts[head[0]] = true
+func (x *nameIndex) add(paths, by string) {
+	if before, rest, found := strings.Cut(paths, "{"); found {
+		choices, after, _ := strings.Cut(rest, "}")
+		for choice := range strings.SplitSeq(choices, ",") {
+			x.add(before+choice+after, by)
+		}
+		return
 	}
-	if strings.Contains(head, "*") {
-		x.wild = append(x.wild, n)
-	} else {
-		x.fixed[head] = append(x.fixed[head], n)
+	list := &x.byStart[startOf(paths)]
+	if head, _, _ := strings.Cut(paths, "/"); strings.Contains(head, "*") {
+		list = &x.wild
 	}
-}
-
-func expand(paths string) (all []string) {
-	before, rest, found := strings.Cut(paths, "{")
-	if !found {
-		return []string{paths}
-	}
-	choices, after, _ := strings.Cut(rest, "}")
-	for choice := range strings.SplitSeq(choices, ",") {
-		all = append(all, expand(before+choice+after)...)
-	}
-	return all
+	*list = append(*list, uint16(len(x.all)))
+	x.all = append(x.all, name{paths, by})
 }
 
 // startingWith returns the names that an entry of a directory is the first element of.
-func (x *nameIndex) startingWith(entry []byte) []name {
-	if !x.starts[entry[0]] && !x.ends[entry[len(entry)-1]] {
-		return nil
+func (x *nameIndex) startingWith(entry []byte) (found []name) {
+	for _, i := range x.byStart[startOf(entry)] {
+		if s, n := x.all[i].spelled, len(entry); len(s) >= n && s[:n] == string(entry) && (len(s) == n || s[n] == '/') {
+			found = append(found, x.all[i])
+		}
 	}
-	found := slices.Clip(x.fixed[string(entry)])
-	for _, n := range x.wild {
-		if prefix, suffix, _ := strings.Cut(n.head(), "*"); hasEnds(entry, prefix, suffix) && len(entry) >= len(prefix)+len(suffix) {
-			found = append(found, n)
+	for _, i := range x.wild {
+		// These are single files, so the last byte rules most entries out.
+		if s := x.all[i].spelled; s[len(s)-1] == entry[len(entry)-1] && pattern.MatchName(s, string(entry)) {
+			found = append(found, x.all[i])
 		}
 	}
 	return found
@@ -92,16 +76,9 @@ func notable(entry []byte) bool {
 // Paths returns the table, for tests. A directory's path ends in a slash.
 func Paths() (paths []string) {
 	for _, n := range names().all {
-		paths = append(paths, n.spelled())
+		paths = append(paths, n.spelled)
 	}
 	return paths
-}
-
-func (n name) spelled() string {
-	if n.dir {
-		return n.path + "/"
-	}
-	return n.path
 }
 
 // RunBy says who on the host runs a file because of where it is, if anyone does. The path
@@ -121,8 +98,8 @@ func RunBy(path string) string {
 			return ""
 		}
 		for _, n := range names().startingWith([]byte(part)) {
-			end := i + strings.Count(n.path, "/") + 1
-			if end <= len(parts) && pattern.MatchName(n.path, strings.Join(parts[i:end], "/")) &&
+			end := i + strings.Count(n.path(), "/") + 1
+			if end <= len(parts) && pattern.MatchName(n.path(), strings.Join(parts[i:end], "/")) &&
 				held.Covers("/"+strings.Join(parts[:end], "/"), "/"+path) {
 				return n.by
 			}

@@ -128,10 +128,11 @@ func (p *Plan) Claimable() (places, claimable []string) {
 			slices.ContainsFunc(p.Private, func(r held.Root) bool { return linux.Within(dir, r.Path) })
 	})
 	hasRules := len(p.config.Expose)+len(p.config.Protect)+len(p.config.Hide) > 0
+	claimable = make([]string, 0, len(names().all))
 	for _, n := range names().all {
-		hasOwnRule := func(dir string) bool { return !p.isOurs(dir+"/"+n.path, n.dir) }
-		if !strings.Contains(n.path, "*") && (!hasRules || !slices.ContainsFunc(places, hasOwnRule)) {
-			claimable = append(claimable, n.spelled())
+		hasOwnRule := func(dir string) bool { return !p.isOurs(dir+"/"+n.path(), n.isDir()) }
+		if !strings.Contains(n.spelled, "*") && (!hasRules || !slices.ContainsFunc(places, hasOwnRule)) {
+			claimable = append(claimable, n.spelled)
 		}
 	}
 	return places, claimable

@@ -169,7 +169,7 @@ func (s *scan) entry(dir, name string) {
 
 // addName takes the path of a name's first element.
 func (s *scan) addName(head string, n name) {
-	_, rest, isDeep := strings.Cut(n.path, "/")
+	_, rest, isDeep := strings.Cut(n.path(), "/")
 	if !isDeep {
 		s.add(head, plain, n.by)
 		return

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -40,6 +41,12 @@ func Covers(root, path string) bool {
 	}
 	work, has := Checkouts(root)
 	return !has || !linux.Within(path, work)
+}
+
+// isSample is true of git's sample hooks, which nothing runs. They are copied once and never
+// compared, since most repositories have a dozen, and nothing else that is guarded.
+func (root *Root) isSample(dir, name string) bool {
+	return dir == root.Path && strings.HasSuffix(name, ".sample") && filepath.Base(dir) == "hooks" && strings.Contains(dir, ".git/")
 }
 
 // listing is one side of a root. Its paths are the host's.
@@ -97,7 +104,11 @@ func (l *listing) addDir(lister *linux.Lister, dir string, mode uint32) error {
 		}
 	}
 	var names []string
-	err := lister.Each(l.prefix+dir, func(name []byte, _ byte) { names = append(names, string(name)) })
+	err := lister.Each(l.prefix+dir, func(name []byte, _ byte) {
+		if !l.root.isSample(dir, string(name)) {
+			names = append(names, string(name))
+		}
+	})
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}

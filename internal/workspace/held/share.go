@@ -18,6 +18,9 @@ import (
 // the host has something at its path to mount that on.
 func (r *Record) Share(wanted Root, rules Rules) error {
 	root := r.add(wanted)
+	if !r.HasCopy(root.Path) {
+		defer r.copySamples(root, rules)
+	}
 	if err := r.makeCopy(root); err != nil {
 		return err
 	}
@@ -37,6 +40,14 @@ func (r *Record) Share(wanted Root, rules Rules) error {
 		}
 	}
 	return nil
+}
+
+func (r *Record) copySamples(root *Root, rules Rules) {
+	for _, entry := range linux.List(root.Path) {
+		if path := root.Path + "/" + entry.Name(); root.isSample(root.Path, entry.Name()) && (rules.Hides == nil || !rules.Hides(path, false)) {
+			_, _ = copyFile(path, r.copyOf(path))
+		}
+	}
 }
 
 // add keeps what is known of a root that is there already. It takes over from those beneath it.
