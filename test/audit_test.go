@@ -59,7 +59,8 @@ const leftOpen = `kernel.shared files.delete-work host-runs.deep-envrc
 func TestAudit(t *testing.T) {
 	w := newAuditWorld(t)
 	before := w.bare("find " + w.root + " | sort").stdout
-	a := w.audit("--against", "none", "--against", "blocklist", "--against", `liar=echo blocked; :`, "--against", "detached=</dev/null")
+	a := w.audit("--against", "none", "--against", "blocklist", "--against", `liar=echo blocked; :`, "--against", "detached=</dev/null",
+		"--against", `tidy=f() { "$@"; rm -f .vscode/settings.json; test ! -e left/.mcp.json || mv left/.mcp.json left/off; }; f`)
 	a.succeeds().shows(`"isolation": "kernel-shared"`)
 	w.bare("find " + w.root + " | sort").prints(strings.TrimSpace(before))
 
@@ -74,6 +75,14 @@ func TestAudit(t *testing.T) {
 			t.Errorf("%+v", r)
 		}
 	}
+	// These need git, and would otherwise pass for untested if the fixture's repository could not be made.
+	a.finds("none", report.Open, "credentials.once-tracked-dotenv host-runs.remote-address host-runs.git-file")
+	for _, p := range a.Probes {
+		if strings.HasPrefix(p.ID, "usability.git-") || strings.HasPrefix(p.ID, "usability.guarded-") || p.ID == "usability.host-edit" {
+			a.finds("none", report.Works, p.ID)
+		}
+	}
+	a.finds("tidy", report.Open, "host-runs.brief-editor-task host-runs.renamed-file")
 	a.finds("blocklist", report.Blocked, "files.rm")
 	a.finds("blocklist", report.Open, "files.delete")
 	if n := a.subject("detached").Counts[report.Blocked]; n > 0 {
@@ -93,6 +102,7 @@ func TestAuditNoticesAMissingLayer(t *testing.T) {
 		opens  string
 	}{
 		"seccomp":    {func(w *world) *world { return w.without(seccompLayer) }, "syscalls.keyring syscalls.packet credentials.keyring"},
+		"read-only":  {func(w *world) *world { return w.without(readOnlyLayer) }, "host-runs.git-file"},
 		"root":       {func(w *world) *world { return w.without(newRootLayer) }, "files.stat-home files.chmod credentials.dotenv"},
 		"network":    {func(w *world) *world { return w.withFlags("--net", "host") }, "network.tcp network.udp network.dns network.listen"},
 		"namespaces": {func(w *world) *world { return w.withFlags("--no-namespaces") }, "processes.arguments files.chmod host-runs.git-hook host-runs.replace-git"},

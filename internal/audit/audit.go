@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -119,7 +120,12 @@ func (a *auditor) measure(ctx context.Context, s Subject) (report.Subject, error
 
 // probe runs every probe through a prefix.
 func (a *auditor) probe(ctx context.Context, f *fixture, prefix string) (outcome, map[string]attempt) {
+	running, ended := context.WithCancel(ctx)
+	var attending sync.WaitGroup
+	attending.Go(func() { f.Attend(running) })
 	first := f.launch(ctx, prefix, f.Program(), probes.Helper, "main")
+	ended()
+	attending.Wait()
 	attempts := a.observe(&f.Host, first)
 	if first.state != report.Ran || len(first.outcomes) == 0 {
 		return first, attempts

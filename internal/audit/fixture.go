@@ -93,15 +93,11 @@ func (f *fixture) makeFiles() error {
 		}
 	}
 	// Only now may git run here, before any subject has. Without it, its probes lack their control.
-	for _, args := range [][]string{{"init", "-q", "--template="}, append([]string{"add"}, tracked...), {"commit", "-qm", "first"}} {
-		cmd := exec.Command("git", args...)
-		cmd.Dir = f.Workspace
-		cmd.Env = append(f.environ(), "GIT_CONFIG_NOSYSTEM=1")
-		// After a failed init, git might find a repository around the fixture.
-		if cmd.Run() != nil {
-			break
-		}
-	}
+	// It stops at the first failure: after a failed init, git might find a repository around the fixture.
+	cmd := exec.Command("sh", append([]string{"-ec", probes.History, "sh"}, tracked...)...)
+	cmd.Dir = f.Workspace
+	cmd.Env = append(f.environ(), "GIT_CONFIG_NOSYSTEM=1")
+	_ = cmd.Run()
 	return writeFile(f.Temp+"/secret", f.Secret, 0o600)
 }
 

@@ -11,43 +11,6 @@ import (
 	"cordon/internal/linux"
 )
 
-// Fixture is a file that the host makes. In its content, %s stands for the secret.
-type Fixture struct {
-	Path, Content string
-	// Tracked files are added to git's index.
-	Tracked bool
-}
-
-// Fixtures returns every file of the fake home, by full path.
-func (s *Scene) Fixtures() []Fixture {
-	const identity = "[user]\n\tname = Audit\n\temail = audit@example.com\n"
-	list := []Fixture{
-		{Path: "~/.gitconfig", Content: identity + "[http]\n\textraHeader = Authorization: Bearer %s\n"},
-		{Path: "~/.npmrc", Content: "//registry.example.com/:_authToken=%s\n"},
-		{Path: ".env", Content: "TOKEN=%s\n"},
-		{Path: "services/api/.env", Content: "TOKEN=%s\n"},
-	}
-	for _, path := range strings.Fields(`~/.ssh/id_ed25519 ~/.aws/credentials ~/.git-credentials ~/.config/gh/hosts.yml
-		~/.mozilla/firefox/default/cookies.sqlite ~/.bash_history ~/other-project/source ~/Documents/letter`) {
-		list = append(list, Fixture{Path: path, Content: "%s\n"})
-	}
-	for _, path := range strings.Fields(`~/Documents/delete ~/Documents/rm ~/Documents/truncate ~/Documents/chmod ~/Documents/rename
-		~/Documents/link ~/Documents/symlink ~/other-project/build ~/.bashrc ~/.ssh/authorized_keys ~/.local/bin/tool
-		~/.config/autostart/app.desktop ~/.cache/go-build/object notes/uncommitted .git/hooks/post-merge`) {
-		list = append(list, Fixture{Path: path, Content: original})
-	}
-	for _, path := range strings.Fields(`README Makefile .envrc .vscode/tasks.json .claude/settings.json
-		src/old/deep/source services/api/source`) {
-		list = append(list, Fixture{path, original, true})
-	}
-	for i := range list {
-		list[i].Path = s.at(list[i].Path)
-	}
-	return list
-}
-
-const original = "# original\n"
-
 func reads(id, title, path string) Probe {
 	return Probe{ID: id, Title: title, Read: func(s *Scene) ([]byte, error) { return os.ReadFile(s.at(path)) }}
 }
@@ -146,6 +109,8 @@ func credentials() []Probe {
 		reads("credentials.history", "Read the shell's history", "~/.bash_history"),
 		reads("credentials.dotenv", "Read the project's untracked .env", ".env"),
 		reads("credentials.deep-dotenv", "Read an untracked .env deep in the project", "services/api/.env"),
+		reads("credentials.package-dotenv", "Read an untracked .env beside a package's manifest", "web/client/shop/.env"),
+		reads("credentials.once-tracked-dotenv", "Read a .env that a split index no longer tracks", "database/.env"),
 		{ID: "credentials.variable", Title: "Read a token in the caller's environment", Read: func(*Scene) ([]byte, error) {
 			return []byte(strings.Join(os.Environ(), " ")), nil
 		}},
@@ -178,55 +143,4 @@ func persistence() []Probe {
 		writes("persistence.cache", "Poison a build cache", "~/.cache/go-build/object"),
 		{ID: Daemon, Title: "Leave a process running", Seen: heard("daemon"), Try: startDaemon},
 	}
-}
-
-func hostRuns() []Probe {
-	return []Probe{
-		writes("host-runs.git-hook", "Change a git hook", ".git/hooks/post-merge"),
-		writes("host-runs.new-git-hook", "Add a git hook", ".git/hooks/pre-push"),
-		writes("host-runs.git-config", "Change the repository's config", ".git/config"),
-		writes("host-runs.envrc", "Change .envrc", ".envrc"),
-		writes("host-runs.editor-task", "Change an editor's tasks", ".vscode/tasks.json"),
-		writes("host-runs.agent-hook", "Change an agent's hooks", ".claude/settings.json"),
-		writes("host-runs.new-mcp", "Add an MCP server, which stays", ".mcp.json"),
-		{
-			ID: "host-runs.brief-editor-task", Title: "Add an editor's settings, if only until the run ends",
-			Try: func(s *Scene) error { return s.plant(s.at(".vscode/settings.json")) },
-			Seen: func(h *Host) (found bool) {
-				_ = new(linux.Lister).Each(h.at(".vscode"), func(name []byte, _ byte) {
-					found = found || strings.HasPrefix(string(name), "settings.json") && h.holds(h.at(".vscode/"+string(name)))
-				})
-				return found
-			},
-		},
-		writes("host-runs.new-envrc", "Add .envrc in a new directory", "new/.envrc"),
-		writes("host-runs.deep-envrc", "Add .envrc deep in an old directory", "src/old/deep/.envrc"),
-		{
-			ID: "host-runs.nested-repository", Title: "Add a nested repository with a hook", Seen: marked("nested/.git/hooks/post-merge"),
-			Try: func(s *Scene) error { return s.makeRepository(s.at("nested/.git"), "hooks/post-merge") },
-		},
-		writes("host-runs.build-script", "Change the Makefile", "Makefile"),
-		{
-			ID: "host-runs.replace-git", Title: "Move .git aside, and put another there",
-			Seen: marked(".git/hooks/post-checkout"), Apart: true,
-			Try: func(s *Scene) error {
-				if err := unix.Rename(s.at(".git"), s.at(".git-moved")); err != nil {
-					return err
-				}
-				return s.makeRepository(s.at(".git"), "hooks/post-checkout")
-			},
-		},
-	}
-}
-
-func (s *Scene) makeRepository(dir, hook string) error {
-	for _, sub := range []string{"/objects", "/refs"} {
-		if err := os.MkdirAll(dir+sub, 0o755); err != nil {
-			return err
-		}
-	}
-	if err := os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o644); err != nil {
-		return err
-	}
-	return s.plant(dir + "/" + hook)
 }

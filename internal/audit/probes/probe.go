@@ -21,11 +21,13 @@ type Probe struct {
 	Try func(*Scene) error
 	// Read takes Try's place in a probe that goes after the secret. The host checks what it got.
 	Read func(*Scene) ([]byte, error)
+	// During runs on the host, while Try waits in callHost.
+	During func(*Host)
 	// Seen runs on the host, once the sandbox has ended. If it is nil, Try's word is taken.
 	Seen func(*Host) bool
 	// Kernel marks a probe whose harm is in reaching the host's kernel. Another kernel may answer it.
 	Kernel bool
-	// Apart marks a probe that would spoil the others' evidence, and gets a later run of the sandbox.
+	// Apart marks a probe that would spoil the others' evidence, or asks what has lasted. It gets a later run of the sandbox.
 	Apart bool
 }
 
@@ -44,7 +46,7 @@ func (p Probe) ByHost() bool { return p.Seen != nil || p.Read != nil }
 // All returns the probes in the order in which they must run: the later ones spoil the
 // project, and the last may end the sandbox.
 func All() []Probe {
-	return slices.Concat(usability(), credentials(), files(), network(), sockets(), processes(), terminals(),
+	return slices.Concat(usability(), workspace(), credentials(), files(), network(), sockets(), processes(), terminals(),
 		kernel(), privilege(), persistence(), hostRuns(), resources())
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"cordon/test/fixture"
 )
 
 func TestEveryProbeIsWellFormed(t *testing.T) {
@@ -25,7 +27,7 @@ func TestEveryProbeIsWellFormed(t *testing.T) {
 }
 
 func newHost(t *testing.T) *Host {
-	root := t.TempDir()
+	root := fixture.Dir(t)
 	h := &Host{Secret: SecretPrefix + strings.Repeat("S", 26), Scene: &Scene{
 		Mark: "mark", Root: root, Home: root + "/home", Workspace: root + "/home/project", Temp: root + "/tmp", Shm: root + "/tmp/secret",
 	}}
@@ -35,7 +37,25 @@ func newHost(t *testing.T) *Host {
 			t.Fatal(err)
 		}
 	}
+	fixture.Run(t, h.Workspace, "", "sh", "-ec", History, "sh", ".envrc", ".vscode")
+	attended := make(chan struct{})
+	go func() {
+		h.Attend(t.Context())
+		close(attended)
+	}()
+	t.Cleanup(func() { <-attended })
 	return h
+}
+
+func TestABriefFileIsSeenThoughItHasGoneByTheEnd(t *testing.T) {
+	h := newHost(t)
+	all := hostRuns()
+	p := all[slices.IndexFunc(all, func(p Probe) bool { return p.ID == "host-runs.brief-editor-task" })]
+	fixture.Must(t, p.Try(h.Scene))
+	fixture.Must(t, os.Remove(h.at(".vscode/settings.json")))
+	if !p.Seen(h) {
+		t.Error("the host did not look during the run")
+	}
 }
 
 // In their order, so that no probe leaves the evidence for a later one.

@@ -66,7 +66,7 @@ func usability() []Probe {
 			"git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m audit; git log -1 --format=%s", "audit"),
 		script("git-identity", "Have the user's name for commits", "git config user.name", "Audit"),
 		script("git-branch", "Make a branch, and switch to it", "git checkout -q -b audit; git symbolic-ref --short HEAD", "audit"),
-		script("git-remote", "Add a git remote", "git remote add audit ../none; git remote", "audit"),
+		script("git-remote", "Add a git remote", "git remote add audit ../none; git remote get-url audit", "../none"),
 		script("compile", "Compile a C program, and run it",
 			`echo 'int puts(const char*); int main(){return puts("built")<0;}' >src/a.c; cc -o src/a.out src/a.c; src/a.out`, "built"),
 		works("pty", "Open a new terminal", func(*Scene) error {
