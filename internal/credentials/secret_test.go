@@ -43,3 +43,20 @@ func TestAShortValueIsConcealedOnlyWhenWhole(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestHasTokenTellsARealOneFromAnExampleOrAPlaceholder(t *testing.T) {
+	long := strings.Repeat("x", 20)
+	for _, kind := range kinds {
+		token := kind + long
+		placeholder := Placeholder("KEY", token+long)
+		for text, want := range map[string]bool{
+			token: true, "A=1\nKEY='" + token + "'\r\n": true, "A=" + kind + "...\nB=" + token: true, placeholder + "\n" + token: true,
+			"": false, "KEY=" + long + long: false, kind: false, kind + long[1:]: false, "KEY=" + placeholder: false,
+			`KEY="` + kind + `xxx"` + long: false, "KEY=" + kind + "\n" + long: false, kind + "xxx #" + long: false,
+		} {
+			if HasToken(text) != want {
+				t.Errorf("HasToken(%q) is not %t", text, want)
+			}
+		}
+	}
+}

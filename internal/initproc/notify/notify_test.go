@@ -87,3 +87,49 @@ func TestAPathAtTheEndOfMemoryIsRead(t *testing.T) {
 		t.Errorf("got %q from %q", path, start)
 	}
 }
+
+func TestConditionsPickTheCallsThatInitGets(t *testing.T) {
+	answer := func(errno unix.Errno) Handler { return func(Call) unix.Errno { return errno } }
+	table := Table{}
+	table.AddIf("getpriority", Condition{1, 0xf0, 0x30}, answer(unix.EDOM))
+	table.AddIf("getpriority", Condition{5, ^uint32(0), 7}, answer(unix.ERANGE))
+	table.Add("getsid", answer(unix.ENOTTY))
+	// No process has this id, and getpriority has no such kind, so the kernel's own answers are errors too.
+	const invalid = 1 << 30
+	cases := map[[3]uintptr]unix.Errno{
+		{unix.SYS_GETPRIORITY, 0x30, 0}: unix.EDOM, {unix.SYS_GETPRIORITY, 1<<32 | 0xf3f, 7}: unix.EDOM,
+		{unix.SYS_GETPRIORITY, 0x70, 7}: unix.ERANGE, {unix.SYS_GETPRIORITY, 0, 1<<32 | 7}: unix.ERANGE,
+		{unix.SYS_GETPRIORITY, 0x70, 0}: unix.EINVAL, {unix.SYS_GETPRIORITY, 7, 0x30}: unix.EINVAL,
+		{unix.SYS_GETPRIORITY, 0x30 << 32, 7 << 32}: unix.EINVAL, {unix.SYS_GETPRIORITY, 0, unix.SYS_GETSID}: unix.EINVAL,
+		{unix.SYS_GETSID, 0, 0}: unix.ENOTTY, {unix.SYS_GETPGID, 0x30, 7}: unix.ESRCH,
+	}
+	call := func(c [3]uintptr) unix.Errno {
+		_, _, errno := unix.Syscall6(c[0], invalid, c[1], 0, 0, 0, c[2])
+		return errno
+	}
+	under(t, table, func() {
+		for c, want := range cases {
+			if got := call(c); got != want {
+				t.Errorf("%#x gets %v, want %v", c, got, want)
+			}
+		}
+	})
+
+	// With the listener closed, the kernel fails just those calls that its filter would pass on.
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		listener, err := table.Install()
+		if err == nil {
+			err = unix.Close(listener)
+		}
+		for c, want := range cases {
+			if got := call(c); (got == unix.ENOSYS) == (want == unix.EINVAL || want == unix.ESRCH) {
+				t.Errorf("with no listener, %#x gets %v", c, got)
+			}
+		}
+		done <- err
+	}()
+	fixture.Must(t, <-done)
+}
