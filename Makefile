@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 export CGO_ENABLED = 0
 
-.PHONY: build run install dist test test-dist test-programs test-agents test-peers test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
+.PHONY: build run install dist test test-dist test-git test-programs test-agents test-peers test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
 
 build:
 	$(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/cordon ./cmd/cordon
@@ -32,14 +32,25 @@ bin/nfpm:
 test:
 	$(GO) test -count=1 ./...
 
-# Needs bash, bundle, cargo, curl, gdb, a JDK, mvn, npm, PostgreSQL, python3 with venv and dotenv, script,
-# ssh, sshd, strace and tmux.
+# Compares git inside and outside a jail, with the git in GIT_BIN. By default that is conda-forge's, which needs micromamba.
+GIT_BIN ?= $(CURDIR)/bin/git/bin
+test-git: $(GIT_BIN)
+	PATH='$(GIT_BIN)':"$$PATH" $(GO) test -count=1 -run '^TestGitDoesTheSame' ./test
+
+$(CURDIR)/bin/git/bin:
+	micromamba create -q -y -p $(@D) -c conda-forge git
+
+# Needs bash, bundle, cargo, curl, gdb, git-lfs, a JDK, mvn, npm, PostgreSQL, pre-commit, python3 with venv and dotenv,
+# script, ssh, sshd, strace and tmux.
 LOADERS ?= $(CURDIR)/bin/loaders
 test-programs: $(LOADERS)
 	LOADERS='$(LOADERS)' $(GO) test -count=1 -tags programs -run '^TestProgram' ./test
 
-$(CURDIR)/bin/loaders:
-	npm install --prefix $@ --no-audit --no-fund --loglevel=error vite@6.4.6 vitest@3.2.4 dotenv@17.2.3
+# Without scripts, since lefthook's would install its hooks in this repository.
+$(CURDIR)/bin/loaders: Makefile
+	npm install --prefix $@ --ignore-scripts --no-audit --no-fund --loglevel=error vite@6.4.6 vitest@3.2.4 dotenv@17.2.3 \
+		husky@9.1.7 lefthook@2.3.3
+	touch $@
 
 # 200 jails at once need that many inotify instances (sysctl fs.inotify.max_user_instances).
 test-load:

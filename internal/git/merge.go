@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -56,6 +57,33 @@ func MergeConfig(base, private, host []byte, removable func(remote string) bool)
 	}
 	result.Base = merged.with(conflicts, old)
 	return result, nil
+}
+
+// WithoutWorkTree also carries the removal of core.worktree, unless the user has changed that. It is for a
+// submodule, whose .git file says the same. "submodule deinit" removes it, and "sparse-checkout" moves it.
+func (m Merged) WithoutWorkTree() Merged {
+	const name = "core.worktree"
+	private, privateErr := parseDocument(m.Private)
+	host, hostErr := parseDocument(m.Host)
+	base, baseErr := parseDocument(m.Base)
+	if errors.Join(privateErr, hostErr, baseErr) != nil || private.values[name] != nil || !host.values[name].equal(base.values[name]) {
+		return m
+	}
+	m.Host = host.with([]string{name}, private)
+	m.Base = base.with([]string{name}, private)
+	m.Held = slices.DeleteFunc(slices.Clone(m.Held), func(held string) bool { return held == name })
+	return m
+}
+
+// WithFileModeOf returns a config with the core.filemode of another. It leaves one that cannot be parsed as it is.
+func WithFileModeOf(text, other []byte) []byte {
+	const name = "core.filemode"
+	d, err := parseDocument(text)
+	from, otherErr := parseDocument(other)
+	if err != nil || otherErr != nil || d.values[name].equal(from.values[name]) {
+		return text
+	}
+	return d.with([]string{name}, from)
 }
 
 type merger struct {

@@ -2,7 +2,6 @@ package notify
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,14 +71,21 @@ func (t target) isGone() bool {
 	return t.isPrivate && spec.IsGone(int64(t.stat.Size), t.stat.Mtime.Sec)
 }
 
+func (p *Private) matters(name string) bool {
+	_, followed := p.names.Load(name)
+	return followed || p.Claimable.MayEnd(name)
+}
+
 // find returns false at once for a name that does not matter. Otherwise the caller closes the parent.
 func (p *Private) find(c Call, arguments [2]int) (t target, ok bool) {
 	start, path := c.Path(arguments[0], arguments[1])
-	name := filepath.Base(path)
-	_, followed := p.names.Load(name)
-	if !followed && !p.Claimable.MayEnd(name) {
+	if !p.matters(filepath.Base(path)) {
 		return t, false
 	}
+	return locate(start, path)
+}
+
+func locate(start, path string) (t target, ok bool) {
 	var err error
 	if t.place, err = openPath(start, path); err != nil {
 		return t, false
@@ -88,10 +94,14 @@ func (p *Private) find(c Call, arguments [2]int) (t target, ok bool) {
 	t.path = dir + "/" + t.name
 	t.stat, err = statx(t.parent, t.name)
 	t.exists = !errors.Is(err, unix.ENOENT)
-	own, ownErr := statx(unix.AT_FDCWD, spec.PrivateFiles+t.path)
-	t.isPrivate = err == nil && ownErr == nil && t.stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 &&
-		own.Ino == t.stat.Ino && own.Dev_major == t.stat.Dev_major && own.Dev_minor == t.stat.Dev_minor
+	t.isPrivate = err == nil && t.stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 && isVersionOf(t.path, t.stat)
 	return t, true
+}
+
+// isVersionOf reports whether a file is the private version of a path.
+func isVersionOf(path string, stat unix.Statx_t) bool {
+	own, err := statx(unix.AT_FDCWD, spec.PrivateFiles+path)
+	return err == nil && own.Ino == stat.Ino && own.Dev_major == stat.Dev_major && own.Dev_minor == stat.Dev_minor
 }
 
 // claim gives a missing path a private version, if it is one that should have one. The host gets only a place to mount on.
@@ -207,19 +217,25 @@ func (p *Private) remove(c Call, arguments [2]int, dir bool) unix.Errno {
 		return unix.ENOTEMPTY
 	case dir:
 		return Done
+	case removeVersion(t) != nil:
+		return 0
 	}
+	return Done
+}
+
+func removeVersion(t target) error {
 	file, err := openVersion(t, 0)
 	if err != nil {
-		return 0
+		return err
 	}
 	defer file.Close()
-	if unix.UtimesNano(linux.FDPath(int(file.Fd())), make([]unix.Timespec, 2)) != nil {
-		return 0
+	if err := unix.UtimesNano(linux.FDPath(int(file.Fd())), make([]unix.Timespec, 2)); err != nil {
+		return err
 	}
 	if liesOnMountPoint(t) && unix.Unmount(linux.FDPath(t.parent)+"/"+t.name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) == nil {
 		_ = unix.Unlinkat(t.parent, t.name, 0)
 	}
-	return Done
+	return nil
 }
 
 // liesOnMountPoint looks beneath the mount, through a clone of the one around it.
@@ -231,63 +247,4 @@ func liesOnMountPoint(t target) bool {
 	defer unix.Close(tree)
 	stat, err := statx(tree, t.name)
 	return err == nil && spec.IsMountPoint(uint32(stat.Mode), int64(stat.Size))
-}
-
-func (p *Private) rename(c Call, from, to [2]int, flags uint64) unix.Errno {
-	if source, ok := p.find(c, from); ok {
-		unix.Close(source.parent)
-		// As between file systems. Programs then copy it, and remove it.
-		if source.isPrivate {
-			return unix.EXDEV
-		}
-	}
-	t, ok := p.find(c, to)
-	if !ok {
-		return 0
-	}
-	defer unix.Close(t.parent)
-	if flags&^unix.RENAME_NOREPLACE != 0 || t.exists && (!t.isPrivate || flags != 0 && !t.isGone()) {
-		return 0
-	}
-	source, err := openPlace(c, from)
-	if err != nil {
-		return 0
-	}
-	defer unix.Close(source.parent)
-	if p.replace(t, source) != nil {
-		return 0
-	}
-	return Done
-}
-
-// replace takes only a file on the mount around the target, as a rename would. So init reads
-// and removes nothing that the caller could not.
-func (p *Private) replace(t target, source place) error {
-	handle, err := linux.OpenIn(source.parent, "/"+source.name)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(handle)
-	stat, err := statx(handle, "")
-	around, aroundErr := statx(t.parent, "")
-	if err != nil || aroundErr != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Mnt_id != around.Mnt_id {
-		return unix.EXDEV
-	}
-	from, err := os.Open(linux.FDPath(handle))
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	if !t.exists && !p.claim(t, false) {
-		return unix.ENOENT
-	}
-	to, err := openVersion(t, uint64(stat.Mode))
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	if _, err := io.Copy(to, from); err != nil {
-		return err
-	}
-	return unix.Unlinkat(source.parent, source.name, 0)
 }

@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/git"
 	"cordon/internal/linux"
@@ -29,7 +32,7 @@ func textVersion(text []byte) version {
 const damaged = "text that cannot be parsed"
 
 // syncConfig merges the two sides. It takes git's lock only on a side that it has to write.
-func (r *Record) syncConfig(root *Root) error {
+func (r *Record) syncConfig(root *Root, ended bool) error {
 	f := r.file(root.Path)
 	host, err := linux.ReadFile(root.Path)
 	if linux.Missing(err) {
@@ -42,7 +45,13 @@ func (r *Record) syncConfig(root *Root) error {
 	if err != nil {
 		return r.resetConfig(root.Path, host)
 	}
-	if textVersion(host) == f.host.version && textVersion(private) == f.private.version {
+	if private, err = r.undoProbe(root.Path, private, host, ended); err != nil {
+		return err
+	}
+	// Until the end, the host's core.worktree is what a new config.worktree is judged by.
+	isLast := ended && isSubmodules(root.Path)
+	isUnchanged := textVersion(host) == f.host.version && textVersion(private) == f.private.version
+	if isUnchanged && (!isLast || len(f.settings) == 0) {
 		return nil
 	}
 	if _, whole := HarmlessPart(root.Path, host); root.Suspect && !whole {
@@ -65,6 +74,9 @@ func (r *Record) syncConfig(root *Root) error {
 		f.baseText = base
 		return nil
 	}
+	if isLast {
+		merged = merged.WithoutWorkTree()
+	}
 	if err := replaceConfig(r.configCopy(root.Path), private, merged.Private, git.UpdateConfig); err != nil {
 		return err
 	}
@@ -80,6 +92,34 @@ func (r *Record) syncConfig(root *Root) error {
 	r.noteConfig(root.Path, merged.Host, merged.Private, merged.Held)
 	f.baseText = string(merged.Base)
 	return nil
+}
+
+func isSubmodules(config string) bool {
+	_, inGitDir, _ := strings.Cut(config, "/.git/")
+	return strings.Contains("/"+inGitDir, "/modules/")
+}
+
+// undoProbe corrects what "git init" concludes in a repository that exists. It flips a bit in the mode of the
+// config, finds the link's mode unchanged, and turns core.filemode off. The copy's mode tells of that.
+func (r *Record) undoProbe(path string, private, host []byte, ended bool) ([]byte, error) {
+	const probed = 0o777 &^ unix.S_IXUSR
+	var stat unix.Stat_t
+	if unix.Lstat(r.configCopy(path), &stat) != nil || stat.Mode&0o777 != probed {
+		return private, nil
+	}
+	corrected := git.WithFileModeOf(private, host)
+	if bytes.Equal(corrected, private) && !ended {
+		return private, nil
+	}
+	if err := replaceConfig(r.configCopy(path), private, corrected, git.UpdateConfig); err != nil {
+		return nil, err
+	}
+	fd, err := linux.Open(r.configCopy(path), unix.O_RDONLY|unix.O_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	return corrected, unix.Fchmod(fd, 0o644)
 }
 
 // HarmlessPart returns what the host may have of a configuration that a jail has made, and whether that is all of it.
