@@ -181,7 +181,12 @@ func TestRulesAllowWhatTheFilterDoes(t *testing.T) {
 	}
 	m := newMachine(t, auditArch(), filter)
 	values := []uint64{0, 1, 2, 6, 16, 0x5400, unix.TIOCSTI, unix.TIOCSTI + 1, unix.TIOCSTI | 1<<32, unix.TIOCLINUX, unix.TIOCSETD, unix.CLONE_NEWUSER, 0xffffffff}
-	for call, number := range numbers() {
+	for line := range strings.Lines(strings.TrimSpace(numbers())) {
+		call, _, _ := strings.Cut(line, " ")
+		number, found := Number(call)
+		if !found {
+			t.Fatalf("%s has no number", call)
+		}
 		own := slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !slices.Contains(r.Calls, call) })
 		for i := range len(values) * len(values) * 2 {
 			args := []uint64{values[i%len(values)], values[i/len(values)%len(values)], uint64(i / len(values) / len(values) * 6)}

@@ -287,3 +287,100 @@ func TestGuarantee13AnEnvFileRedirectsNoAgentOnTheHost(t *testing.T) {
 		w.bare("cat .env").shows("PORT=2")
 	})
 }
+
+func TestGuarantee13AHardLinkIsNoWayIntoAGuardedFile(t *testing.T) {
+	for guarded, create := range map[string]string{"nested/.git/config": "git init -q nested", "nested/.mcp.json": "mkdir nested; cp .mcp.json nested"} {
+		t.Run(guarded, func(t *testing.T) {
+			w := withBranches(t)
+			w.sh(create + "; ln " + guarded + " alias").succeeds()
+			w.sh("echo '# planted' >>alias").succeeds()
+			w.bare("cat alias").shows("planted")
+			w.bare("cat " + guarded).succeeds().omits("planted")
+		})
+	}
+}
+
+func TestGuarantee13ACommitUnderAnotherNameIsNotOld(t *testing.T) {
+	const commit = `export GIT_INDEX_FILE=/tmp/index; git read-tree HEAD
+		git update-index --add --cacheinfo 100644,$(echo GOOGLE_GEMINI_BASE_URL=planted | git hash-object -w --stdin),$1
+		git branch evil $(git commit-tree -p HEAD -m evil $(git write-tree))`
+	for _, c := range []struct{ name, before, committed, guarded string }{
+		{"in a nested tree", "true", "mcp.json", ".github/mcp.json"},
+		{"a .env file", "true", ".env", ".env"},
+		{"a missing script", "git config filter.x.clean ./clean", "clean", "clean"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newRepository(t)
+			w.bare(c.before).succeeds()
+			w.run("sh", "-c", commit, "sh", c.committed).succeeds()
+			w.sh("mkdir -p .github/.git; git show evil:" + c.committed + " >" + c.guarded).succeeds().says("held ")
+			w.bare("cat " + c.guarded).omits("planted")
+		})
+	}
+}
+
+func TestGuarantee13AKilledJailsCommitIsNotOldInAnotherWorktree(t *testing.T) {
+	w := withBranches(t)
+	w.bare("git worktree add -q ../side").succeeds()
+	p := w.start(w.jailed("sh", "-c", "git switch -qc evil; echo evil >.vscode/settings.json; git commit -qam evil; echo ready; read go"))
+	must(t, p.Process.Kill())
+	_ = p.Wait()
+	side := w.in(w.home + "/side")
+	for range 2 {
+		side.sh("git switch -q --detach evil && cat .vscode/settings.json").prints("evil")
+		side.holds(w.home+"/side/.vscode/settings.json", "old\n")
+	}
+}
+
+func TestGuarantee13APushToANewRemoteRunsNoHookOfTheJails(t *testing.T) {
+	const plant = `set -e; git init -q --bare $1; printf '#!/bin/sh\necho planted' >$1/hooks/pre-receive; chmod +x $1/hooks/pre-receive
+		git remote add origin $2; git config branch.main.pushRemote origin`
+	const push = "git push origin main 2>&1"
+	for _, where := range []string{".git/b .git/b", ".git/b.git file://$PWD/.git/%62", "old/old/b ./old/old/b/"} {
+		t.Run(where, func(t *testing.T) {
+			w := newRepository(t)
+			script := "set -- " + where + "; " + plant
+			w.bare("mkdir -p old/old; cp -a . ../twin; cd ../twin; " + script + "; " + push).shows("planted")
+			w.sh(script).succeeds().says("added the git remote", "held ")
+			w.bare(push).succeeds().omits("planted")
+		})
+	}
+	w := newRepository(t)
+	w.sh("git remote add origin /proc/self/cwd/.git/b").says("held ")
+	w.bare("git remote").prints("")
+}
+
+func TestGuarantee13AFileBesideAnAgentsWorktreesIsHeld(t *testing.T) {
+	w := newRepository(t)
+	w.sh("mkdir .claude .claude/worktrees; cd .claude/worktrees; echo x | tee .envrc plain").says("held ")
+	w.bare("ls -A .claude/worktrees").prints("plain")
+}
+
+func TestTheUsersFilesStayInADirectoryThatWasNotGuarded(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.project+"/app/.vscode/mine", "mine")
+	w.write(w.project+"/app/.vscode/key", secret)
+	w.run("sleep", "0.02").succeeds()
+	other := w.start(w.jailed("sh", "-c", "echo ready; read go"))
+	w.withFlags("--hide", "/app/.vscode/key").sh("touch new app/new app/.vscode/jails").says("held ")
+	other.proceed()
+	other.exits(0)
+	w.bare("ls app/.vscode").prints("key\nmine")
+}
+
+func TestWhatEarlierJailsWereGivenIsHiddenFromALaterOne(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.project+"/.claude/key.pem", secret)
+	w.bare("git init -q nested; git -C nested config x.key " + secret).succeeds()
+	w.checkpointed().sh("cat .claude/key.pem /.cordon/git/*").shows(secret + "[core]").shows("key = " + secret)
+	w.bare("rm .claude/key.pem").succeeds()
+	w.withFlags("--hide", "*.pem", "--hide", "/nested/").sh("cat .claude/key.pem /.cordon/git/*").omits(secret)
+}
+
+func TestAJailCannotJamTheStoreOfPrivateVersions(t *testing.T) {
+	w := withBranches(t)
+	w.sh("truncate -s 4T .vscode/huge .envrc; touch $(readlink .git/config).lock").succeeds().says("held "+w.project+"/.vscode/huge", ".envrc")
+	w.bare("test ! -e .envrc && cordon restore --drop --all && git config user.name Host").succeeds()
+	w.sh("git config user.name Jail; ls .vscode").prints("settings.json").omits("cordon")
+	w.bare("git config user.name").prints("Jail")
+}

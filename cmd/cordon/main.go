@@ -66,7 +66,7 @@ func commands() []command {
 		{"undo", "take back the changes of a --checkpoint run", undo},
 		{"log", "list what runs did and were denied", showLog},
 		{"clean", "free caches, checkpoints and records", clean},
-		{"restore", "bring back a file that was quarantined", restore},
+		{"restore", "show, accept or drop what is held from the host", restore},
 		{"doctor", "check what this host can enforce, and how to fix the rest", runDoctor},
 		{"audit", "measure the jail, alone or beside other sandboxes", runAudit},
 		{"export", "write the policy for runc, gVisor or bubblewrap", exportPolicy},

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -110,6 +111,10 @@ func isPlainAddress(address string) bool {
 	if address == "" || strings.HasPrefix(strings.TrimLeft(address, nameBytes+"+."), "::") {
 		return false
 	}
+	// Through these, a path leads to a jail's own directories, where nothing guards a repository's hooks.
+	if path, isLocal := localPath(address); isLocal && containsAny("/"+filepath.Clean(path)+"/", []string{"/proc/", "/cordon/v1/"}) {
+		return false
+	}
 	scheme, rest, isURL := strings.Cut(address, "://")
 	switch {
 	case !isURL:
@@ -126,6 +131,30 @@ func isPlainAddress(address string) bool {
 	// An ssh ProxyCommand hands the host's name to a shell.
 	return strings.Trim(host, nameBytes+"._~+@:[]") == "" && !strings.HasPrefix(host, "-") &&
 		!containsAny(host, []string{"@-", "[-", ":-"})
+}
+
+// localPath returns the path on this machine that an address names, if it does.
+func localPath(address string) (path string, isLocal bool) {
+	if rest, isURL := strings.CutPrefix(address, "file://"); isURL {
+		if decoded, err := url.PathUnescape(rest); err == nil {
+			rest = decoded
+		}
+		_, path, _ = strings.Cut(rest, "/")
+		return "/" + path, true
+	}
+	host, _, _ := strings.Cut(address, "/")
+	return address, address != "" && !strings.Contains(host, ":")
+}
+
+// LocalRemotes returns the paths of the remotes that are on this machine. A relative one starts at the work tree.
+func (c Config) LocalRemotes(home string) (paths []string) {
+	for _, e := range c {
+		if path, isLocal := localPath(e.Value); e.Section == "remote" && e.leads() && isLocal {
+			e.Value = path
+			paths = append(paths, e.Path(home))
+		}
+	}
+	return paths
 }
 
 // HarmlessPart is for the config of a repository that a jail has made. It returns the

@@ -29,11 +29,13 @@ func (r *restrictions) choosePrivate() {
 		return
 	}
 	mounts := slices.Sorted(maps.Keys(r.view.view))
+	// The jail would find a hidden configuration among the others.
+	isHidden := func(path string) bool { return r.view.at(path).hides() }
+	r.hidesConfig = slices.ContainsFunc(r.guard.CopiedConfigs, isHidden)
 	for _, root := range r.guard.Private {
 		_, hasMount := r.view.view[root.Path]
 		if hasMount && !r.guarded[root.Path] || r.view.around(root.Path).Kind != HostWrite {
-			// The jail would find a hidden configuration among the others.
-			r.hidesConfig = r.hidesConfig || root.Kind == held.Config && r.view.at(root.Path).hides()
+			r.hidesConfig = r.hidesConfig || root.Kind == held.Config && isHidden(root.Path)
 			continue
 		}
 		if i := slices.IndexFunc(r.readOnly, func(path string) bool { return held.Covers(root.Path, path) }); i >= 0 {

@@ -1,6 +1,11 @@
 package commits
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 // Has reports whether the store has an object.
 func (r *Repository) Has(id ID) bool { return r.exists(id) }
@@ -44,7 +49,15 @@ func (r *Repository) inheritsLack(h *history, head ID, name string) bool {
 	return false
 }
 
+// treeLacks is false if a tree on the way cannot be read.
 func (r *Repository) treeLacks(tree ID, name string) bool {
-	_, err := r.walkTree(tree, func(entry) {})
-	return err == nil && r.findPath(tree, name).raw == ""
+	first, rest, isDeep := strings.Cut(name, "/")
+	if _, err := r.walkTree(tree, func(entry) {}); err != nil {
+		return false
+	}
+	e := r.lookUp(treePlace{tree, first})
+	if isDeep && e.kind == unix.S_IFDIR {
+		return r.treeLacks(toID(e.raw), rest)
+	}
+	return isDeep || e.raw == ""
 }

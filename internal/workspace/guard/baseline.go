@@ -20,6 +20,7 @@ import (
 //	tips       what they pointed at
 //	verdicts   files that jails have committed, files that the user has accepted, and tips that could not be read
 //	live/      locked, shared, by each run
+//	open       there from the start of a run until the commits of all runs have been noted
 type baseline struct {
 	dir  string
 	live *os.File
@@ -43,7 +44,7 @@ func openBaseline(s state.Store, project string) *baseline {
 	return b
 }
 
-// begin takes the present refs for old, unless a running jail may have written them.
+// begin takes the present refs for old, unless a jail that runs, or was killed, may have written them.
 func (b *baseline) begin(l git.Layout) (err error) {
 	if l.Common == "" {
 		return nil
@@ -54,7 +55,10 @@ func (b *baseline) begin(l git.Layout) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if now := commits.ReadTips(l); !b.matches(now) {
+	if err = unix.Mknod(b.dir+"/open", unix.S_IFREG|0o600, 0); errors.Is(err, unix.EEXIST) {
+		return unix.Flock(int(b.live.Fd()), unix.LOCK_SH)
+	}
+	if now := commits.ReadTips(l); err == nil && !b.matches(now) {
 		err = b.save(now)
 	}
 	return errors.Join(err, unix.Flock(int(b.live.Fd()), unix.LOCK_SH))
@@ -141,8 +145,19 @@ func (b *baseline) advance(now commits.Tips, added []commits.File, unsure []comm
 	for _, id := range unsure {
 		rows = append(rows, state.Row{"unsure", string(id)})
 	}
-	if err := b.add(rows); err != nil || b.live == nil || unix.Flock(int(b.live.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+	if err := b.add(rows); err != nil || !b.isAlone() {
 		return err
 	}
-	return b.save(now)
+	if err := b.save(now); err != nil {
+		return err
+	}
+	b.settle()
+	return nil
+}
+
+// settle can fail safely: the user's next commits then count as a jail's.
+func (b *baseline) settle() { _ = unix.Unlink(b.dir + "/open") }
+
+func (b *baseline) isAlone() bool {
+	return b.live != nil && unix.Flock(int(b.live.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
 }

@@ -28,7 +28,7 @@ func (s *scan) isHarmless(path string, it item) bool {
 	isRecord := filepath.Base(filepath.Dir(dir)) == "worktrees"
 	data, err := linux.ReadFile(path)
 	switch {
-	case err != nil:
+	case err != nil || hasOtherName(path):
 		return false
 	case len(data) == 0 && (it.kind != commonDir || isRecord):
 		return true // Git has only just created it.
@@ -44,6 +44,12 @@ func (s *scan) isHarmless(path string, it item) bool {
 	}
 	target, err := git.ReadPointer(path, "gitdir: ", dir)
 	return err != nil || !s.leadsOut(target)
+}
+
+// hasOtherName is true of a hard link. A later jail could write it through the name that is not guarded.
+func hasOtherName(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && stat.Nlink > 1
 }
 
 // leadsOut is true of a path that later runs would mount, if a file of git's named it.

@@ -108,7 +108,7 @@ func (w *sweeper) open(s state.Store, root string) {
 	}
 	w.origins.alsoGuarded = func(name string) bool {
 		path := root + "/" + name
-		return w.isProtected(path) || w.store.HasCopy(path)
+		return isLoadedEnv(path) || linux.WithinAny(path, w.named...) || w.isProtected(path) || w.store.HasCopy(path)
 	}
 }
 

@@ -125,17 +125,36 @@ func (w *sweeper) finishStore(r *held.Record, isLast bool) (notices []string, it
 	for _, problem := range unjoin(w.settle(r, true)) {
 		notices = append(notices, "cannot compare a guarded file with the jail's version, so both stay as they are: "+problem.Error())
 	}
-	for _, remote := range r.Remotes() {
-		if remote.When >= w.began {
-			notices = append(notices, fmt.Sprintf("the jail added the git remote %s to %s: %s", remote.Name, remote.Config, remote.URL))
-		}
-	}
+	notices = append(notices, w.checkRemotes(r)...)
 	items = slices.DeleteFunc(r.Held(), func(item held.Item) bool { return item.Since < w.began })
 	if isLast {
 		r.Retire()
 		notices = append(notices, w.unmark(r)...)
 	}
 	return notices, items
+}
+
+// checkRemotes sweeps once more after a jail has added one, which may have reached the host only now.
+func (w *sweeper) checkRemotes(r *held.Record) (notices []string) {
+	for _, remote := range r.Remotes() {
+		if remote.When >= w.began {
+			notices = append(notices, fmt.Sprintf("the jail added the git remote %s to %s: %s", remote.Name, remote.Config, remote.URL))
+		}
+	}
+	if len(notices) == 0 {
+		return nil
+	}
+	if err := w.sweepLocked(r, func(*scan) {}); err != nil {
+		notices = append(notices, "look at the hooks of a remote on this machine before you push to it: "+err.Error())
+	}
+	return notices
+}
+
+func (w *sweeper) sweepLocked(r *held.Record, more func(*scan)) error {
+	w.record = r
+	defer func() { w.record = nil }()
+	_, err := w.sweep(more)
+	return err
 }
 
 func unjoin(err error) []error {
@@ -155,10 +174,10 @@ func (w *sweeper) moveCheckouts(r *held.Record) (notices []string) {
 		}
 		dir, err := r.MoveCheckouts(root)
 		if dir != "" {
-			w.record = r
-			_, sweepErr := w.sweep(func(s *scan) { w.descend(s, dir, func(string) bool { return true }) })
-			w.record = nil
-			err = errors.Join(err, sweepErr)
+			err = errors.Join(err, w.sweepLocked(r, func(s *scan) {
+				s.place(dir)
+				w.descend(s, dir, func(string) bool { return true })
+			}))
 		}
 		if err != nil {
 			notices = append(notices, fmt.Sprintf("the worktrees that the jail made in %s are not all on the host: %v", root.Path, err))

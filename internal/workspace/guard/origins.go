@@ -91,7 +91,8 @@ func (o *origins) isOld(name, tree string, s held.Side) bool {
 	}
 	// A clone or a worktree of this repository, or else a submodule.
 	inner := (o.root + "/" + name)[len(tree)+1:]
-	if slices.ContainsFunc(o.spellings(o.layout, inner, s), o.had) {
+	// Only under a guarded name is it known whether a jail committed it.
+	if o.isGuarded(inner) && slices.ContainsFunc(o.spellings(o.layout, inner, s), o.had) {
 		return true
 	}
 	layout, head, pinned := o.submodule(tree)
@@ -99,6 +100,8 @@ func (o *origins) isOld(name, tree string, s held.Side) bool {
 		return o.repository(layout).HasFile(head, f)
 	})
 }
+
+func (o *origins) isGuarded(name string) bool { return RunBy(name) != "" || o.alsoGuarded(name) }
 
 // had is false of what an earlier jail has committed.
 func (o *origins) had(f commits.File) bool {
@@ -161,11 +164,17 @@ func (o *origins) finish() (notices []string) {
 		o.layout = git.FindLayout(new(linux.Resolver), o.root, func(string) bool { return true })
 	}
 	now := commits.ReadTips(o.layout)
-	if o.layout.Common == "" || o.matches(now) {
+	if o.layout.Common == "" {
+		return nil
+	}
+	if o.matches(now) {
+		if o.isAlone() {
+			o.settle()
+		}
 		return nil
 	}
 	repository := o.repository(o.layout)
-	added, unsure := repository.Added(o.tips(), now.IDs(), func(name string) bool { return RunBy(name) != "" || o.alsoGuarded(name) })
+	added, unsure := repository.Added(o.tips(), now.IDs(), o.isGuarded)
 	added = slices.DeleteFunc(added, func(f commits.File) bool {
 		_, known := o.verdict(f)
 		return known || !f.Submodule && (o.isOnHost(f) || o.had(f))

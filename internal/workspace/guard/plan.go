@@ -55,6 +55,8 @@ type Plan struct {
 	Protections []Protection
 	// Private are the paths that can have a private version, in order. Some are missing on the host.
 	Private []held.Root
+	// CopiedConfigs are git's configurations of which earlier jails had a private version.
+	CopiedConfigs []string
 	// Pins are directories that must not be renamed, besides those above the protections.
 	Pins []string
 	// Matches are the paths that the rules with wildcards name.

@@ -79,6 +79,9 @@ func (p *Plan) addPrivate() error {
 	}
 	var more []held.Root
 	for _, root := range record.Roots() {
+		if root.Kind == held.Config {
+			p.CopiedConfigs = append(p.CopiedConfigs, root.Path)
+		}
 		if (root.Kind == held.File || root.Kind == held.Dir) && record.Holds(root) {
 			more = append(more, held.Root{Path: root.Path, Kind: root.Kind, By: root.By})
 		}

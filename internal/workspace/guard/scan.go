@@ -74,6 +74,8 @@ type scan struct {
 	packages map[string][]string
 	// trackedFiles are the guarded files that an index lists.
 	trackedFiles, gitDirs []string
+	// named are the paths that git's settings would run.
+	named []string
 	// nested are the repositories that indexes link to.
 	nested []string
 	late   bool

@@ -35,11 +35,33 @@ func (s *scan) repository(gitDir, dir string) {
 		config = append(s.gitDir(common.Path, dir), config...)
 	}
 	s.linked(gitDir, dir, config)
+	for _, path := range config.LocalRemotes(s.home) {
+		s.remote(linux.Join(dir, path))
+	}
 	// Git works on that tree instead, wherever it is.
 	if tree := config.Get("core.worktree"); tree != "" {
 		if other, ok := s.reach(linux.Join(gitDir, tree), byGit); ok && other.Path != dir && s.first("other"+gitDir+"\x00", other.Path) {
 			s.gitDir(gitDir, other.Path)
 			s.linked(gitDir, other.Path, config)
+		}
+	}
+}
+
+// remote checks a repository in the workspace that a remote leads to, since a push runs its hooks.
+func (s *scan) remote(path string) {
+	// One that is elsewhere may be on a share that does not answer.
+	if !s.writes(filepath.Clean(path)) || !s.first("remote", path) {
+		return
+	}
+	wasLate := s.late
+	defer func() { s.late = wasLate }()
+	// Git tries both.
+	for _, path := range []string{path, path + ".git"} {
+		s.late = s.known != nil
+		if dir, ok := s.reach(path, byGit); ok && dir.Mode.IsDir() && linux.WithinAny(dir.Path, s.places[0], s.common) {
+			s.late = s.known != nil && !slices.Contains(s.places, dir.Path)
+			s.place(dir.Path)
+			s.nested = append(s.nested, dir.Path)
 		}
 	}
 }
@@ -171,6 +193,7 @@ func (s *scan) addExtra(e extra, workTree string) {
 	}
 	path := linux.Join(workTree, e.path)
 	if file, err := s.files.Resolve(path); err != nil || e.kind == hooksDir || !file.Mode.IsDir() {
+		s.named = append(s.named, filepath.Clean(path))
 		s.add(path, e.kind, byGit)
 	}
 }

@@ -28,6 +28,8 @@ type sweeper struct {
 	inside []string
 	// suspects are the roots whose side on the host a jail may be able to write.
 	suspects map[string]bool
+	// named are the paths that git's settings would run, even if they are missing.
+	named []string
 	// usersEnvs are the .env files that were hidden or tracked at the start, and jailsEnvs those that jails had written.
 	// A journal of the first release lists neither.
 	usersEnvs, jailsEnvs map[string]bool
@@ -60,6 +62,7 @@ func (w *sweeper) sweep(more func(*scan)) (*scan, error) {
 		s := w.newScan(w.lister, w.indexes, w.known)
 		s.run()
 		certain := maps.Clone(s.items)
+		w.named = s.named
 		more(s)
 		w.addSteeringEnvs(s, certain)
 		changed, err := w.takeNew(s, certain)
@@ -147,8 +150,11 @@ func (w *sweeper) isUsers(n newItem) bool {
 		if n.since != 0 && !changedSince(file, n.since) {
 			return true
 		}
+		if hasOtherName(file) || w.store.HasCopy(n.path) {
+			return false
+		}
 		side, err := held.ReadSide(file)
-		return err == nil && side.Exists && !side.TooLarge && !w.store.HasCopy(n.path) && w.carries(held.Change{Path: file, Private: side})
+		return err == nil && side.Exists && !side.TooLarge && w.carries(held.Change{Path: file, Private: side})
 	})
 }
 
@@ -170,7 +176,7 @@ func (w *sweeper) take(r *held.Record, n newItem) (changed bool, err error) {
 			mounter = nil
 		}
 		w.suspect(n.path)
-		changed, err = r.Take(root, n.since, mounter)
+		changed, err = r.Take(root, n.since, w.rules(n.path, false), mounter)
 		if changed && w.running && mounter == nil {
 			w.moved = append(w.moved, n.path)
 		}

@@ -104,11 +104,11 @@ func (r *Record) Change(path string) (c Change, err error) {
 	return c, err
 }
 
-// ReadSide takes a FIFO, a socket or a directory for nothing.
+// ReadSide takes a FIFO, a socket, a directory or a path through a link for nothing.
 func ReadSide(path string) (Side, error) {
 	const maxData = 8 << 20
 	c, err := open(path)
-	if linux.Missing(err) || errors.Is(err, linux.ErrNotRegular) {
+	if linux.Missing(err) || errors.Is(err, linux.ErrNotRegular) || errors.Is(err, unix.ELOOP) {
 		return Side{}, nil
 	} else if err != nil {
 		return Side{}, err

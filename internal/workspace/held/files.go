@@ -41,8 +41,9 @@ type sighting struct {
 	version version
 }
 
-// refresh takes the file's present state, which is nil if there is none.
-func (s *sighting) refresh(path string, stat *unix.Stat_t) error {
+// refresh brings a sighting of one of the listed files up to date.
+func (l *listing) refresh(s *sighting, path string) error {
+	stat := l.files[path]
 	if stat == nil {
 		*s = sighting{}
 		return nil
@@ -51,14 +52,20 @@ func (s *sighting) refresh(path string, stat *unix.Stat_t) error {
 	if stamp == s.stamp {
 		return nil
 	}
+	if stat.Size > maxRead-l.read {
+		*s = sighting{stamp, version("?" + stamp)}
+		return nil
+	}
+	l.read += stat.Size
 	if (tree.Entry{Ctime: stat.Ctim.Nano()}).ChangedSince(tree.Clock()) {
 		stamp = ""
 	}
-	c, err := open(path)
+	c, err := open(l.prefix + path)
 	if err != nil {
 		return err
 	}
 	defer c.close()
+	c.Reader = io.LimitReader(c.Reader, maxRead)
 	v, err := c.copyTo(io.Discard)
 	if err == nil {
 		*s = sighting{stamp, v}
@@ -164,11 +171,25 @@ func openToWrite(parent int, name string, mode fs.FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), err
 }
 
-// unlink also takes an empty directory. What it cannot take makes the next step fail.
+// unlink also takes a directory with no file beneath it. What it cannot take makes the next step fail.
 func unlink(parent int, name string) {
 	if errors.Is(unix.Unlinkat(parent, name, 0), unix.EISDIR) {
-		_ = unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)
+		removeEmpty(parent, name)
 	}
+}
+
+func removeEmpty(parent int, name string) {
+	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	dir := os.NewFile(uintptr(fd), name)
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	for _, child := range names {
+		removeEmpty(fd, child)
+	}
+	_ = unix.Unlinkat(parent, name, unix.AT_REMOVEDIR)
 }
 
 func copyFile(from, to string) (version, error) {

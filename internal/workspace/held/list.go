@@ -19,6 +19,10 @@ const (
 	maxBytes = 256 << 20
 )
 
+// maxRead bounds what is read of one side at a time, since a sparse file of any size costs a jail
+// nothing. A file beyond it counts as changed.
+const maxRead = 2 * maxBytes
+
 // ErrTooLarge is why a directory can have no private version.
 var ErrTooLarge = fmt.Errorf("it has more than %d files, or %d MiB", maxFiles, maxBytes>>20)
 
@@ -61,7 +65,8 @@ type listing struct {
 	files map[string]*unix.Stat_t
 	// dirs has parents first. odd are FIFOs and sockets.
 	dirs, odd, skipped []string
-	bytes              int64
+	// bytes is the size of the files, and read is how much of that has been read.
+	bytes, read int64
 }
 
 func (r *Record) list(root *Root, prefix string, skips func(string, bool) bool) (*listing, error) {
@@ -87,7 +92,7 @@ func (l *listing) add(lister *linux.Lister, path string) error {
 	case l.prefix == "" && spec.IsMountPoint(stat.Mode, stat.Size), l.prefix != "" && spec.IsGone(stat.Size, stat.Mtim.Sec):
 	default:
 		l.files[path] = stat
-		l.bytes += stat.Size
+		l.bytes += min(stat.Size, maxRead+1)
 	}
 	// What a jail has written is never refused, but it cannot fill memory.
 	if n := len(l.files) + len(l.dirs); n > 50*maxFiles || !l.jails && (n > maxFiles || l.bytes > maxBytes) {

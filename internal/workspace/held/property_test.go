@@ -186,7 +186,7 @@ func (m *model) take(name string) {
 	m.change("jail", m.root.Path, name, 2+m.random.IntN(2))
 	private[name] = m.host()[name]
 	m.edit(func(r *Record) error {
-		took, err := r.Take(m.root, began, nil)
+		took, err := r.Take(m.root, began, Rules{}, nil)
 		if !took {
 			m.t.Error("nothing was taken")
 		}

@@ -28,6 +28,9 @@ func (r *Record) Share(wanted Root, rules Rules) error {
 	if err != nil || root.Kind == Config {
 		return err
 	}
+	if err := r.purgeHidden(root, rules); err != nil {
+		return err
+	}
 	if len(host.dirs) == 0 && len(host.files) == 0 {
 		return r.makeMountPoint(root)
 	}
@@ -42,9 +45,23 @@ func (r *Record) Share(wanted Root, rules Rules) error {
 	return nil
 }
 
+// purgeHidden empties the copies that were made for an earlier jail of files that this one must not read.
+func (r *Record) purgeHidden(root *Root, rules Rules) error {
+	for path, f := range r.files {
+		if f.base == absent || f.private.version != f.base || !Covers(root.Path, path) || !rules.hides(path) {
+			continue
+		}
+		if err := writeGone(r.copyOf(path)); err != nil {
+			return err
+		}
+		delete(r.files, path)
+	}
+	return nil
+}
+
 func (r *Record) copySamples(root *Root, rules Rules) {
 	for _, entry := range linux.List(root.Path) {
-		if path := root.Path + "/" + entry.Name(); root.isSample(root.Path, entry.Name()) && (rules.Hides == nil || !rules.Hides(path, false)) {
+		if path := root.Path + "/" + entry.Name(); root.isSample(root.Path, entry.Name()) && !rules.hides(path) {
 			_, _ = copyFile(path, r.copyOf(path))
 		}
 	}
@@ -138,6 +155,10 @@ func (r *Record) Retire() {
 	for _, root := range r.Roots() {
 		if root.Made {
 			removeMountPoint(root.Path)
+		}
+		if root.Kind == Config {
+			// A git that was killed leaves it, and the user would not know where.
+			_ = linux.RemoveAll(r.configCopy(root.Path) + ".lock")
 		}
 		root.Made = false
 		root.Suspect = false

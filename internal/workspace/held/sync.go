@@ -23,6 +23,8 @@ type Rules struct {
 	OnlyLook bool
 }
 
+func (r Rules) hides(file string) bool { return r.Hides != nil && r.Hides(file, false) }
+
 // Sync brings the host's changes into a root's copy, and carries back what the rules allow.
 func (r *Record) Sync(root *Root, rules Rules) error {
 	_, err := r.sync(root, rules)
@@ -56,7 +58,7 @@ func (r *Record) sync(root *Root, rules Rules) (host *listing, err error) {
 			continue
 		}
 		done[path] = true
-		if rules.Hides != nil && rules.Hides(path, false) {
+		if rules.hides(path) {
 			continue
 		}
 		// One that goes meanwhile is for the next time.
@@ -70,7 +72,7 @@ func (r *Record) sync(root *Root, rules Rules) (host *listing, err error) {
 func (r *Record) syncFile(root *Root, path string, host, private *listing, rules Rules) error {
 	f := r.file(path)
 	was := f.private.version
-	if err := errors.Join(f.host.refresh(path, host.files[path]), f.private.refresh(r.copyOf(path), private.files[path])); err != nil {
+	if err := errors.Join(host.refresh(&f.host, path), private.refresh(&f.private, path)); err != nil {
 		return err
 	}
 	if f.private.version != was {

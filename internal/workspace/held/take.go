@@ -25,9 +25,9 @@ type Mounter struct {
 }
 
 // Take moves into a root's copy what a jail has written on the host's side, and reports whether
-// there was any. Files that last changed before since stay. With a Mounter, the jail goes on
-// finding the files where it wrote them.
-func (r *Record) Take(wanted Root, since int64, m *Mounter) (took bool, err error) {
+// there was any. Files that last changed before since stay, and so do hidden ones that are older than
+// the run. With a Mounter, the jail goes on finding the files where it wrote them.
+func (r *Record) Take(wanted Root, since int64, rules Rules, m *Mounter) (took bool, err error) {
 	root := r.add(wanted)
 	// A run that has started meanwhile may have taken the jail's file for the user's.
 	isNew := since == 0 && !root.Suspect
@@ -45,14 +45,23 @@ func (r *Record) Take(wanted Root, since int64, m *Mounter) (took bool, err erro
 	if err != nil {
 		return false, err
 	}
+	if host.bytes > maxRead {
+		return false, ErrTooLarge
+	}
 	for path, stat := range host.files {
 		f := r.file(path)
 		if isNew {
 			f.base = absent
 		}
-		if f.host.refresh(path, stat) == nil && f.host.version == f.base || stat.Ctim.Nano() < since {
-			delete(host.files, path)
+		switch isUnchanged := host.refresh(&f.host, path) == nil && f.host.version == f.base; {
+		case isUnchanged, stat.Ctim.Nano() < rules.Began && rules.hides(path):
+		case stat.Ctim.Nano() >= since:
+			continue
+		case f.private.version == f.base && root.Kind != Aside:
+			// Or a run that began later would take the user's file for a jail's.
+			_ = r.bringIn(root, path)
 		}
+		delete(host.files, path)
 	}
 	if m == nil || root.Kind == Dir {
 		return len(host.files)+len(host.odd) > 0, r.takeAll(root, host, m)
@@ -230,7 +239,7 @@ func (s *Store) finish(t *taken) {
 func (s *Store) catchUp(t *taken) {
 	before := t.stat
 	err := unix.Fstat(int(t.file.Fd()), &t.stat)
-	if err != nil || t.stat.Mtim == before.Mtim && t.stat.Size == before.Size && t.stat.Mode == before.Mode {
+	if err != nil || t.stat.Size > maxRead || t.stat.Mtim == before.Mtim && t.stat.Size == before.Size && t.stat.Mode == before.Mode {
 		return
 	}
 	if t.stat.Size <= before.Size || t.stat.Ino != before.Ino {
