@@ -12,7 +12,6 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/spec"
 	"cordon/internal/state"
-	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
 )
@@ -116,31 +115,6 @@ func isSeeded(s plan.Seed) bool {
 	return string(stamp) == s.Digest
 }
 
-// startHistory takes the checkpoint, or readies the review. Without it, nothing runs.
-func (r *Run) startHistory(past *history.History) (err error) {
-	res, workspace := r.resources, r.plan.Workspace()
-	if r.plan.Checkpoints() {
-		var warnings []string
-		res.session, warnings, err = past.Checkpoint(r.id, workspace, r.config.Args)
-		r.warn(warnings...)
-		return err
-	}
-	trees := r.plan.Reviewed()
-	if trees == nil {
-		return nil
-	}
-	if earlier, err := past.Pending(""); err == nil {
-		r.warn("the changes of run " + earlier.ID + " still wait for review, and this run does not see them")
-	}
-	if res.session, err = past.Review(r.id, workspace, r.config.Args, r.plan.Guard().Scope()); err != nil {
-		return err
-	}
-	for i, tree := range trees {
-		r.bindings.Uppers[tree] = spec.HostPath(res.session.Upper(i))
-	}
-	return nil
-}
-
 // mounted is for when init has made the mounts, and written the seeds.
 func (res *resources) mounted() {
 	// If this fails, they are written again next time.
@@ -194,28 +168,4 @@ func (res *resources) release() (problems []string) {
 		}
 	}
 	return problems
-}
-
-func (r *Run) endHistory() {
-	if r.resources == nil || r.resources.session == nil {
-		return
-	}
-	session := r.resources.session
-	notices, err := session.End()
-	if err != nil {
-		hint, _ := fault.Details(err)
-		r.notify(fmt.Sprintf("%v; %s", err, hint))
-		return
-	}
-	if session.Changed() {
-		r.record.Note(runlog.Changes, session.Tally.String())
-	}
-	for _, line := range notices {
-		// That changes wait is the point of a review.
-		if session.Kind == history.Review {
-			r.inform(line)
-		} else {
-			r.notify(line)
-		}
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
-// What is kept, besides the latest snapshot and every review. docs/undo.md states it.
+// What is kept, besides the latest snapshot and every review. docs/checkpoints.md states it.
 const (
 	keptRuns   = 20
 	alwaysKept = 3

@@ -1,0 +1,20 @@
+package supervisor
+
+import (
+	"cordon/internal/spec"
+	"cordon/internal/workspace/history"
+)
+
+func (r *Run) startReview(past *history.History) (err error) {
+	res := r.resources
+	if earlier, err := past.Pending(""); err == nil {
+		r.warn("the changes of run " + earlier.ID + " still wait for review, and this run does not see them")
+	}
+	if res.session, err = past.Review(r.id, r.plan.Workspace(), r.config.Args, r.plan.Guard().Scope()); err != nil {
+		return err
+	}
+	for i, tree := range r.plan.Reviewed() {
+		r.bindings.Uppers[tree] = spec.HostPath(res.session.Upper(i))
+	}
+	return nil
+}
