@@ -48,6 +48,10 @@ type Cmd struct {
 	// means this process's.
 	Env []string
 
+	// Continue names a pending review, by its id or a part of that. The command then starts from
+	// that review's changes, and adds to them. The policy must ask for a review.
+	Continue string
+
 	// Ephemeral keeps none of the command's writes to caches and state.
 	Ephemeral bool
 
@@ -111,7 +115,7 @@ func (c *Cmd) Start() error {
 
 func (c *Cmd) config() supervisor.Config {
 	config := supervisor.Config{
-		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env,
+		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env, Continue: c.Continue,
 		Options: plan.Options{Args: c.Args, Ephemeral: c.Ephemeral, Learn: c.Learn, LandlockOnly: c.NoNamespaces},
 		Stdin:   c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, JobControl: c.JobControl, Progress: c.Progress,
 	}

@@ -20,12 +20,15 @@ func run(c *cobra.Command) action {
 		"Run COMMAND, or else $SHELL, in a jail. Flags end at the command, and may be repeated.",
 		"cordon run claude", "cordon run --allow api.example.com --read ~/datasets npm test")
 	flags, quiet := addJailFlags(set)
+	earlier := set.String("run", "", "go on from the pending review with `ID`; implies --review")
 	return func(args []string) error {
+		flags.review = flags.review || *earlier != ""
 		if len(args) == 0 {
 			args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
 		}
 		cmd := flags.command(nil, args)
 		cmd.Stdout = os.Stdout
+		cmd.Continue = *earlier
 		return runJailed(cmd, flags, *quiet)
 	}
 }

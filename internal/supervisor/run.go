@@ -30,6 +30,7 @@ type Config struct {
 	plan.Options
 	Dir, Workspace string
 	Env            []string
+	Continue       string
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
