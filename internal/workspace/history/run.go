@@ -158,9 +158,11 @@ func packsOf(changes []tree.Change) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
+func (r *Run) historyDir() string { return strings.TrimSuffix(r.dir, "/runs/"+r.ID) }
+
 // remove first takes the run out of the list, so that a kill leaves no half of it there.
 func (r *Run) remove() error {
-	trash := strings.TrimSuffix(r.dir, "/runs/"+r.ID) + "/trash"
+	trash := r.historyDir() + "/trash"
 	err := linux.RemoveAll(trash)
 	if renameErr := os.Rename(r.dir, trash); linux.Missing(renameErr) {
 		return err
