@@ -78,6 +78,35 @@ func UpdateConfigInPlace(path string, change func(old []byte) ([]byte, error)) e
 	return file.Truncate(int64(len(text)))
 }
 
+// Replace gives a file the content that next returns while git's lock on it is held, or removes it
+// if that is nil. The content is on the disk before it has the name.
+func Replace(path string, next func() ([]byte, error)) error {
+	lock, err := takeLock(path)
+	if err != nil {
+		return err
+	}
+	defer lock.release()
+	content, err := next()
+	if err != nil {
+		return err
+	}
+	if content == nil {
+		if err := unix.Unlinkat(lock.dir, lock.name, 0); !linux.Missing(err) {
+			return err
+		}
+		return nil
+	}
+	if _, err := lock.file.Write(content); err != nil {
+		return err
+	}
+	if err := lock.file.Sync(); err != nil {
+		return err
+	}
+	// Git leaves the directory of refs that are gone, and removes it as this does.
+	_ = unix.Unlinkat(lock.dir, lock.name, unix.AT_REMOVEDIR)
+	return lock.commit(nil, false)
+}
+
 // lockFile is NAME.lock, which takes the new content and then NAME's place.
 type lockFile struct {
 	dir       int
