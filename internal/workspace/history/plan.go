@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"cordon/internal/fault"
+	"cordon/internal/git/commits"
 	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
@@ -14,6 +15,17 @@ type Plan struct {
 	Run *Run
 	// Conflicts are left as they are, since they have changed in the meantime.
 	Todo, Conflicts []tree.Change
+	// Refs move in the workspace's repository, after the files. Keep are commits there that must stay reachable.
+	Refs []commits.Update
+	Keep []commits.ID
+
+	// An undo has these instead, for any repository. Unmoved are left as Conflicts are.
+	Moves, Kept, Unmoved []Move
+	// Commits are those that it takes off every branch.
+	Commits []commits.Commit
+	// Contested are left as they are, since one of the Others may have made them.
+	Contested []tree.Change
+	Others    []string
 
 	kind Kind
 }

@@ -143,6 +143,13 @@ func (h *History) recordChanges(s *Session, meter *tree.Meter) error {
 	if err := s.setChanges(changes); err != nil {
 		return err
 	}
+	if s.Kind == Checkpoint {
+		// Without this record, undo works it out from the refs as they are then.
+		if g, err := h.readMoves(s.Run, changes); err == nil {
+			g.killed = s.lastSeen != 0
+			_ = s.saveGit(g)
+		}
+	}
 	if err := s.save(); err != nil {
 		return err
 	}
