@@ -103,7 +103,7 @@ func saveHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error {
 		return err
 	}
 	if err := s.SetHost(w.Project(), rule.String(), true); err != nil {
-		return fault.New("set XDG_STATE_HOME to a directory of yours", "save %s: %w", rule, err)
+		return explainStore("save", rule, err)
 	}
 	return outputLines(fmt.Sprintf("Saved %s for your runs in %s. To take it back, use --forget.", rule, w.Project()))
 }
@@ -117,7 +117,14 @@ func forgetHost(s state.Store, w workspace.Workspace, rule endpoint.Rule) error 
 		err = s.SetHost(w.Project(), rule.String(), false)
 	}
 	if err != nil {
-		return fault.New("set XDG_STATE_HOME to a directory of yours", "forget %s: %w", rule, err)
+		return explainStore("forget", rule, err)
 	}
 	return outputLines("Forgot " + rule.String() + ".")
+}
+
+func explainStore(doing string, rule endpoint.Rule, err error) error {
+	if hint, _ := fault.Details(err); hint != "" {
+		return err
+	}
+	return fault.New("set XDG_STATE_HOME to a directory of yours", "%s %s: %w", doing, rule, err)
 }

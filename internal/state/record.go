@@ -27,6 +27,10 @@ import (
 //	end 0a1b...
 const recordVersion = 1
 
+// dataVersion is that of the files that WriteData makes. Version 2 added extended attributes
+// and hard links to a tree's entries, in such a way that the same code reads version 1.
+const dataVersion = 2
+
 // Row is one line of a record. Its first field says what it is.
 type Row []string
 
@@ -62,7 +66,7 @@ var ErrDamaged = errors.New("the record is damaged")
 
 // Encode returns the text of a record.
 func Encode(kind string, rows []Row) []byte {
-	data := header(kind)
+	data := header(kind, recordVersion)
 	for _, row := range rows {
 		data = AppendRow(data, row)
 	}
@@ -94,15 +98,20 @@ func ParseRow(line string) (row Row, err error) {
 	return row, nil
 }
 
-func header(kind string) []byte  { return fmt.Appendf(nil, "cordon %s %d\n", kind, recordVersion) }
+func header(kind string, version int) []byte {
+	return fmt.Appendf(nil, "cordon %s %d\n", kind, version)
+}
+
 func trailer(body []byte) string { return "end " + Digest(string(body)) + "\n" }
 
-func cutHeader(path, kind string, data []byte) (rest []byte, err error) {
-	if rest, ok := bytes.CutPrefix(data, header(kind)); ok {
-		return rest, nil
+func cutHeader(path, kind string, newest int, data []byte) (rest []byte, err error) {
+	for version := 1; version <= newest; version++ {
+		if rest, ok := bytes.CutPrefix(data, header(kind, version)); ok {
+			return rest, nil
+		}
 	}
 	var version int
-	if _, err := fmt.Sscanf(string(data), "cordon "+kind+" %d\n", &version); err == nil && version > recordVersion {
+	if _, err := fmt.Sscanf(string(data), "cordon "+kind+" %d\n", &version); err == nil && version > newest {
 		return nil, fault.New("upgrade cordon", "%s was written by a newer cordon", path)
 	}
 	return nil, ErrDamaged
@@ -116,7 +125,7 @@ func Read(path, kind string) ([]Row, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	rest, err := cutHeader(path, kind, data)
+	rest, err := cutHeader(path, kind, recordVersion, data)
 	if err != nil {
 		return nil, err
 	}
@@ -153,8 +162,30 @@ func Update(path, kind string, change func([]Row) []Row) error {
 // Write replaces a record. The caller keeps other writers away.
 func Write(path, kind string, rows []Row) error { return replace(path, Encode(kind, rows)) }
 
-func replace(path string, parts ...[]byte) error {
-	if err := os.WriteFile(path+".new", slices.Concat(parts...), 0o600); err != nil {
+// Commit is Write for a record that must outlast a power cut. The record counts only once
+// the files that it needs are on the disk, so they are synced first, and dirs with its own.
+func Commit(path, kind string, rows []Row, needs, dirs []string) error {
+	return commit(path, Encode(kind, rows), needs, dirs)
+}
+
+func commit(path string, data []byte, needs, dirs []string) error {
+	err := os.WriteFile(path+".new", data, 0o600)
+	if err == nil {
+		err = Sync(append(needs, path+".new")...)
+	}
+	if err := putInPlace(path, err); err != nil {
+		return err
+	}
+	return Sync(append(dirs, filepath.Dir(path))...)
+}
+
+func replace(path string, data []byte) error {
+	return putInPlace(path, os.WriteFile(path+".new", data, 0o600))
+}
+
+// putInPlace takes the outcome of writing the new version.
+func putInPlace(path string, err error) error {
+	if err != nil {
 		_ = os.Remove(path + ".new")
 		return err
 	}
@@ -184,16 +215,17 @@ func Lock(dir string, how int) (*os.File, error) {
 }
 
 // WriteData is for what is too large to be a record. The file has the same header, the fields
-// as package wire encodes them, and their CRC-32. The caller keeps other writers away.
+// as package wire encodes them, and their CRC-32. It is synced. The caller keeps other writers away.
 func WriteData(path, kind string, m wire.Message) error {
 	body := wire.Marshal(m)
-	return replace(path, header(kind), body, binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body)))
+	sum := binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))
+	return commit(path, slices.Concat(header(kind, dataVersion), body, sum), nil, nil)
 }
 
 // ReadData takes a missing file for a damaged one.
 func ReadData(path, kind string, m wire.Message) error {
 	data, _ := os.ReadFile(path)
-	rest, err := cutHeader(path, kind, data)
+	rest, err := cutHeader(path, kind, dataVersion, data)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func TestEveryDamagedByteOfADataFileIsNoticed(t *testing.T) {
 
 func TestFilesOfANewerCordonAreNeitherReadNorReplaced(t *testing.T) {
 	path := t.TempDir() + "/file"
-	const newer = "cordon test 2\nanything"
+	const newer = "cordon test 3\nanything"
 	fixture.Write(t, path, newer)
 	_, readErr := Read(path, "test")
 	for _, err := range []error{readErr, ReadData(path, "test", new(words)), Update(path, "test", slices.Clone)} {
@@ -147,7 +147,8 @@ func FuzzStoredFile(f *testing.F) {
 		fixture.Write(t, path, string(data))
 		_, recordErr := Read(path, "test")
 		dataErr := ReadData(path, "test", new(words))
-		if (recordErr == nil || dataErr == nil) && !bytes.HasPrefix(data, []byte("cordon test 1\n")) {
+		first, second := bytes.HasPrefix(data, []byte("cordon test 1\n")), bytes.HasPrefix(data, []byte("cordon test 2\n"))
+		if recordErr == nil && !first || dataErr == nil && !first && !second {
 			t.Errorf("%q is accepted without its header", data)
 		}
 	})

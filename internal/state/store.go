@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
 	"cordon/internal/linux"
 )
 
@@ -86,24 +89,33 @@ const hostsKind = "hosts"
 
 func (s Store) hostsPath(project string) string { return s.Project(project) + "/hosts" }
 
-// Hosts returns the rules that were saved for a project. A damaged record grants none.
+// Hosts returns the rules that were saved for a project.
 func (s Store) Hosts(project string) (rules []string, err error) {
-	rows, err := Read(s.hostsPath(project), hostsKind)
+	path := s.hostsPath(project)
+	rows, err := Read(path, hostsKind)
 	if errors.Is(err, ErrDamaged) {
-		return nil, nil
+		return nil, fault.New("see which hosts that file still names, remove it, and save them again with cordon allow --save",
+			"the saved hosts in %s: %w", path, err)
 	}
 	return Values(rows, "allow"), err
 }
 
 // SetHost saves a rule, or forgets it.
 func (s Store) SetHost(project, rule string, saved bool) error {
-	return Update(s.hostsPath(project), hostsKind, func(rows []Row) []Row {
-		rows = slices.DeleteFunc(rows, func(r Row) bool { return r.Is("allow", 1) && r[1] == rule })
-		if saved {
-			rows = append(rows, Row{"allow", rule})
-		}
-		return rows
-	})
+	lock, err := Lock(s.Project(project), unix.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	rules, err := s.Hosts(project)
+	if err != nil {
+		return err
+	}
+	rules = slices.DeleteFunc(rules, func(other string) bool { return other == rule })
+	if saved {
+		rules = append(rules, rule)
+	}
+	return Commit(s.hostsPath(project), hostsKind, Rows("allow", rules), nil, nil)
 }
 
 // ControlDir is where each jail that runs in a workspace has a socket, for "cordon allow".

@@ -3,6 +3,7 @@
 //
 //	latest      the newest checkpoint's listing, from which the next one starts
 //	packs/      copies of files
+//	reserve     room that is given up when the disk is full
 //	runs/ID/    run, changes, and a review's layers; before, until the run has ended
 //	open/ID     there until that run's work is finished, and locked while it goes on
 //
@@ -30,13 +31,15 @@ type History struct {
 	dir   string
 	store state.Store
 	root  string
+	// sizeCap is smaller in tests.
+	sizeCap int64
 	// Progress, if set, is given a line now and then during long work.
 	Progress func(line string)
 }
 
 // Open returns the history of the workspace at a real path, which may be empty.
 func Open(s state.Store, root string) *History {
-	return &History{dir: s.Project(root) + "/history", store: s, root: root}
+	return &History{dir: s.Project(root) + "/history", store: s, root: root, sizeCap: sizeCap}
 }
 
 // Exists reports whether anything was ever kept.
@@ -49,15 +52,19 @@ func (h *History) locked(doing string, work func(*tree.Meter) error) error {
 	lock, err := state.Lock(h.dir, unix.LOCK_EX)
 	if err == nil {
 		defer lock.Close()
+		h.makeRoom(0)
 		err = work(meter)
+	}
+	if isFull(err) {
+		// A quota does not show as a lack of room.
+		h.releaseReserve()
 	}
 	if hint, _ := fault.Details(err); err == nil || hint != "" {
 		return err
 	}
 	hint := "check that path, and try again"
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) {
-		hint = "free some space, such as by deleting large files that a run made, and try again; " +
-			"cordon clean frees checkpoints, and nothing before it can then be undone"
+	if isFull(err) {
+		hint = h.fullHint()
 	}
 	return fault.New(hint, "%s: %w", doing, err)
 }

@@ -270,7 +270,7 @@ func TestUndoIsOnTheDiskBeforeItChangesAFile(t *testing.T) {
 	trace := fixture.Strace(t, p.home, "-e", "trace=fsync,/^renameat")
 	before, after, _ := strings.Cut(trace, `/project>, "a"`)
 	id := p.Runs()[0].ID
-	for _, path := range []string{"/packs/", "/packs>", "/open/" + id + ">", "/runs/" + id + "/changes>", "/runs/" + id + "/run>"} {
+	for _, path := range []string{"/packs/", "/packs>", "/open>", "/runs>", "/runs/" + id + ">", "/runs/" + id + "/changes.new>", "/runs/" + id + "/run.new>"} {
 		if !strings.Contains(before, "<"+p.dir+path) || !strings.Contains(after, "/project/a>") {
 			t.Errorf("%s is not synced first, or the file is not synced after:\n%s", path, trace)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/state"
 	"cordon/internal/workspace/tree"
 )
 
@@ -37,9 +38,13 @@ type pack struct {
 	size int64
 }
 
+func (p *packer) newID() (uint64, error) {
+	return rand.Uint64() | 1, os.MkdirAll(p.history.dir+"/packs", 0o700)
+}
+
 func (p *packer) create() (*pack, error) {
-	id := rand.Uint64() | 1
-	if err := os.MkdirAll(p.history.dir+"/packs", 0o700); err != nil {
+	id, err := p.newID()
+	if err != nil {
 		return nil, err
 	}
 	file, err := os.OpenFile(p.history.packPath(id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -78,6 +83,21 @@ func (p *packer) keep(root *tree.Root, path string, e *tree.Entry) error {
 	return root.Measure(path, e, p.meter, func(content tree.Section) (tree.Sum, error) { return p.add(e, content) })
 }
 
+// adopt makes a file that is about to be replaced a pack of its own, which takes no room. That is
+// second best, since a program that has it open could still change it. It reports whether it could.
+func (p *packer) adopt(root *tree.Root, path string, e *tree.Entry) bool {
+	if e.Linked || e.Size == 0 || e.Mode&unix.S_IRUSR == 0 {
+		return false
+	}
+	id, err := p.newID()
+	if err != nil || root.Link(path, *e, unix.AT_FDCWD, p.history.packPath(id)) != nil {
+		return false
+	}
+	p.made = append(p.made, id)
+	e.Pack, e.Offset = id, 0
+	return true
+}
+
 // close starts the writing to disk, and does not wait for it.
 func (k *pack) close() error {
 	if k == nil {
@@ -91,12 +111,12 @@ func (k *pack) close() error {
 // disk that they have filled is as it was.
 func (p *packer) finish(err error) error {
 	err = errors.Join(err, p.small.close())
-	for i := 0; i < len(p.made) && err == nil; i++ {
-		var file *os.File
-		if file, err = os.Open(p.history.packPath(p.made[i])); err == nil {
-			err = file.Sync()
-			file.Close()
+	if err == nil && len(p.made) > 0 {
+		paths := []string{p.history.dir + "/packs"}
+		for _, id := range p.made {
+			paths = append(paths, p.history.packPath(id))
 		}
+		err = state.Sync(paths...)
 	}
 	if err != nil {
 		p.abandon()

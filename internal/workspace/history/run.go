@@ -68,6 +68,7 @@ func (h *History) newRun(id string, kind Kind) *Run {
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
+// save returns when the record, and the files beside it, are on the disk.
 func (r *Run) save() error {
 	t := r.Tally
 	rows := []state.Row{
@@ -77,7 +78,20 @@ func (r *Run) save() error {
 		append(state.Row{"command"}, r.Command...), append(state.Row{"trees"}, r.Trees...), append(state.Row{"left-out"}, r.LeftOut...),
 	}
 	rows = append(rows, state.Rows("pack", r.packs)...)
-	return state.Update(r.dir+"/run", runKind, func([]state.Row) []state.Row { return rows })
+	var files []string
+	for _, entry := range linux.List(r.dir) {
+		if entry.Type().IsRegular() && entry.Name() != "run" {
+			files = append(files, r.dir+"/"+entry.Name())
+		}
+	}
+	top := r.historyDir()
+	if r.Ended != 0 {
+		return state.Commit(r.dir+"/run", runKind, rows, files, nil)
+	}
+	if r.Kind == Checkpoint || r.Kind == Review {
+		makeReserve(top)
+	}
+	return state.Commit(r.dir+"/run", runKind, rows, files, []string{top + "/runs", top + "/open", top})
 }
 
 func (h *History) read(id string) *Run {
@@ -116,13 +130,16 @@ func (r *Run) hasWork() bool { return len(linux.List(r.Upper(0)))+len(linux.List
 // hasLayers tells a review from another run, also if its record is damaged.
 func (r *Run) hasLayers() bool { return unix.Access(r.Upper(0), unix.F_OK) == nil }
 
-// explain is for a record that cannot be read.
+// explain is for a record that cannot be read. The run's directory may hold the only copy of its work.
 func (r *Run) explain(err error) error {
 	if hint, _ := fault.Details(err); hint != "" {
 		return err
 	}
-	return fault.New("nothing was changed; choose another run with --run, look in "+r.dir+
-		", or drop this one with: cordon discard --run "+r.ID, "run %s: %w", r.ID, err)
+	left := "what is left of it is in " + r.dir
+	if r.hasWork() {
+		left = "the files that it wrote are in " + r.Upper(0)
+	}
+	return fault.New("nothing was changed; choose another run with --run; "+left, "run %s: %w", r.ID, err)
 }
 
 const changesKind = "changes"
@@ -140,7 +157,11 @@ func (r *Run) Changes() ([]tree.Change, error) {
 	return changes, nil
 }
 
+// setChanges returns when they are on the disk, with the files that a jail wrote.
 func (r *Run) setChanges(changes []tree.Change) error {
+	if err := r.secure(changes); err != nil {
+		return err
+	}
 	r.Tally = r.Count(changes)
 	r.packs = packsOf(changes)
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
@@ -162,6 +183,7 @@ func (r *Run) historyDir() string { return strings.TrimSuffix(r.dir, "/runs/"+r.
 
 // remove first takes the run out of the list, so that a kill leaves no half of it there.
 func (r *Run) remove() error {
+	r.release()
 	trash := r.historyDir() + "/trash"
 	err := linux.RemoveAll(trash)
 	if renameErr := os.Rename(r.dir, trash); linux.Missing(renameErr) {

@@ -157,25 +157,32 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 		if err != nil {
 			return nil, err
 		}
+		first := len(changes)
 		for _, c := range after.Touched(before) {
-			hostChanged := r.lastSeen != 0 && isFile(c.To) && c.To.ChangedSince(r.lastSeen)
 			c.To.Opaque = c.To.Opaque || c.From.Opaque && isFile(c.To)
 			if err := root.Measure(c.Path, &c.To, meter, nil); err != nil {
 				return nil, err
 			}
+			if c.To.IsDir() && tree.TooDeep(c.Path) && !c.From.Opaque && len(r.LeftOut) < maxLeftOut {
+				r.LeftOut = append(r.LeftOut, root.Abs(c.Path))
+			}
 			unknown := c.From.Opaque && c.From.Mode == c.To.Mode && (c.To.IsDir() || c.From.Mtime == c.To.Mtime)
 			c.Tree = n
 			if !c.From.Same(c.To) && !unknown {
-				c.To.Opaque = c.To.Opaque || hostChanged
 				changes = append(changes, c)
 			}
 		}
+		markUsers(r, root, before, after, changes[first:])
+		before.NameLinks(changes[first:], func(c *tree.Change) *tree.Entry { return &c.From })
+		after.NameLinks(changes[first:], func(c *tree.Change) *tree.Entry { return &c.To })
 	}
 	return changes, nil
 }
 
+// maxLeftOut bounds the paths that a run's record names.
+const maxLeftOut = 100
+
 func (s *snapshot) leftOut(rs roots, own string) (paths []string) {
-	const maxPaths = 100
 	for n, listing := range s.listings {
 		for dir, items := range listing {
 			for i := range items {
@@ -186,5 +193,5 @@ func (s *snapshot) leftOut(rs roots, own string) (paths []string) {
 		}
 	}
 	slices.Sort(paths)
-	return slices.DeleteFunc(paths[:min(len(paths), maxPaths)], func(path string) bool { return path == own })
+	return slices.DeleteFunc(paths[:min(len(paths), maxLeftOut)], func(path string) bool { return path == own })
 }

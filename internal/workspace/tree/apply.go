@@ -28,11 +28,26 @@ type Applier struct {
 	// Temp is a name that nothing else has.
 	Temp  string
 	Meter *Meter
+	// KeepACLs is for changes that were made in an overlay, where a file does not inherit
+	// every ACL that it would in the tree. It lets them set an ACL, and never remove one.
+	KeepACLs bool
+	// Warn, if set, is told of what a file has to do without.
+	Warn func(line string)
+
+	// linked has a name for each file with several that is now in place.
+	linked map[identity]Item
+}
+
+func (a Applier) warn(line string) {
+	if a.Warn != nil {
+		a.Warn(line)
+	}
 }
 
 // Apply takes what Check returned. It goes on past the paths that it has to skip, and
 // stops at any other error. Directories get their modes when the Root is closed.
 func (a Applier) Apply(todo []Change) (skipped []error, err error) {
+	a.linked = map[identity]Item{}
 	var paths []string
 	for _, c := range slices.Backward(todo) {
 		paths = append(paths, c.Path)
@@ -111,21 +126,41 @@ func (a Applier) remove(dir int, name string, c Change) error {
 
 func (a Applier) put(dir int, name string, c Change) (err error) {
 	if c.To.IsDir() {
-		if !c.From.IsDir() {
-			err = unix.Mkdirat(dir, name, 0o700)
-		}
-		if err == nil {
-			a.Root.modes[c.Path] = c.To.Permissions()
-		}
-		return err
+		return a.putDir(dir, name, c)
 	}
-	if err = a.prepare(dir, c); err == nil {
+	linked := a.link(dir, c)
+	if !linked {
+		err = a.prepare(dir, c)
+	}
+	if err == nil {
 		err = a.rename(dir, name, c.From)
 	}
-	if err != nil {
+	// A rename between two names of one file leaves both.
+	if err != nil || linked {
 		_ = retry(func() error { return unix.Unlinkat(dir, a.Temp, 0) })
 	}
+	if err == nil {
+		a.noteLinked(c)
+	}
 	return err
+}
+
+func (a Applier) putDir(parent int, name string, c Change) error {
+	if !c.From.IsDir() {
+		if err := unix.Mkdirat(parent, name, 0o700); err != nil {
+			return err
+		}
+	}
+	dir, err := a.Root.openDir(c.Path, unix.S_IRWXU)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	a.Root.modes[c.Path] = c.To.Permissions()
+	if c.From.IsDir() && c.From.Attrs == c.To.Attrs {
+		return nil
+	}
+	return a.setAttrs(dir, c)
 }
 
 // rename replaces nothing but the file that was expected.
@@ -188,29 +223,12 @@ func (a Applier) write(dir int, c Change) (err error) {
 	if err == nil && sum != c.To.Sum {
 		err = ErrDamaged
 	}
-	if err == nil && c.From.IsRegular() {
-		_, name := Split(c.Path)
-		err = keepACL(linux.FDPath(dir)+"/"+name, fd)
+	if err == nil {
+		err = a.setAttrs(fd, c)
 	}
 	if err == nil {
 		err = unix.Fchmod(fd, c.To.Permissions())
 	}
 	closeErr := file.Close()
 	return linux.Cause(cmp.Or(err, closeErr))
-}
-
-// keepACL is needed since, with an ACL, a mode's group bits are its mask. Without the ACL
-// they would open the file to its group.
-func keepACL(from string, to int) error {
-	const name = "system.posix_acl_access"
-	size, _ := unix.Lgetxattr(from, name, nil)
-	if size <= 0 {
-		return nil
-	}
-	acl := make([]byte, size)
-	size, err := unix.Lgetxattr(from, name, acl)
-	if err != nil {
-		return err
-	}
-	return unix.Fsetxattr(to, name, acl[:size], 0)
 }

@@ -29,8 +29,13 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 		if err != nil {
 			return nil, nil, err
 		}
-		expected := now.Same(c.From) || caution == Forcing || caution == Resuming && (!now.Exists() || now.IsDir() && c.To.IsDir())
-		if now.Same(c.To) || !expected && now.IsDir() && c.To.IsDir() && !c.From.IsDir() {
+		asFound := now.sameContent(c.From)
+		// What the change left alone stays as somebody has set it since.
+		if asFound && c.From.Attrs == c.To.Attrs && c.To.Attrs != "" {
+			c.To.Attrs = now.Attrs
+		}
+		expected := asFound || caution == Forcing || caution == Resuming && (!now.Exists() || now.IsDir() && c.To.IsDir())
+		if now.Same(c.To) || !expected && (now.sameContent(c.To) || now.IsDir() && c.To.IsDir() && !c.From.IsDir()) {
 			continue
 		}
 		var parents []Change
@@ -41,6 +46,9 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 		if !expected || len(parents) > 0 && caution != Forcing {
 			conflicts = append(conflicts, c)
 			continue
+		}
+		if now.Linked {
+			now.OtherName = c.From.OtherName
 		}
 		c.From = now
 		for _, next := range append(parents, c) {

@@ -119,6 +119,7 @@ func (r *Root) Measure(path string, e *Entry, meter *Meter, keep func(Section) (
 	} else {
 		e.Sum, err = content.Copy(nil, 0, meter)
 	}
+	e.Attrs = readAttrs(int(file.Fd()))
 	if _, name := Split(path); name == "index" {
 		e.Staged = git.StagedSum(content.Reader())
 	}

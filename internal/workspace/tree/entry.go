@@ -1,26 +1,37 @@
 // Package tree reads, compares and changes a directory tree that a jail can write. It
-// follows no link, and takes any name, depth and mode.
+// follows no link, and takes any name and mode.
 package tree
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
-	"cordon/internal/wire"
 )
 
 // Top is the path of a tree's own directory. Every other path is relative to it.
 const Top = "."
 
+// MaxDepth is how many directories deep a tree is read. One that lies deeper is opaque. Each
+// file is reached by its whole path, so without a limit the cost would be the square of the depth.
+const MaxDepth = 512
+
+// TooDeep reports whether a directory lies beyond MaxDepth, or has too long a path.
+func TooDeep(dir string) bool {
+	const maxPath = 64 << 10
+	return len(dir) > maxPath || len(dir) > MaxDepth && strings.Count(dir, "/") >= MaxDepth
+}
+
 // Entry is a file of any type at one time. The zero value means that there is none.
 type Entry struct {
 	Mode uint32
-	Size int64
+	// Opaque is true if what it holds is not known. It is then like no other entry.
+	Opaque bool
+	// Linked is true of a regular file that has more than one name.
+	Linked bool
+	Size   int64
 	// The times are in nanoseconds. Ctime is 0 if the file could change again unnoticed.
 	Mtime, Ctime int64
 	Inode        uint64
@@ -33,12 +44,17 @@ type Entry struct {
 	// Pack and Offset say where a copy of the content is kept, if Pack is not 0.
 	Pack   uint64
 	Offset int64
-	// Opaque is true if what it holds is not known. It is then like no other entry.
-	Opaque bool
+	// Attrs are read with a regular file's content, and with a directory's status. The top has none.
+	Attrs Attrs
+	// OtherName is a hard link to it in the same tree. Only a Change has that.
+	OtherName string
 }
 
 func entryOf(stat *unix.Stat_t) Entry {
-	return Entry{Mode: stat.Mode, Size: stat.Size, Mtime: stat.Mtim.Nano(), Ctime: stat.Ctim.Nano(), Inode: stat.Ino}
+	return Entry{
+		Mode: stat.Mode, Size: stat.Size, Mtime: stat.Mtim.Nano(), Ctime: stat.Ctim.Nano(), Inode: stat.Ino,
+		Linked: stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1,
+	}
 }
 
 // Exists reports whether there is a file.
@@ -71,8 +87,11 @@ func (e Entry) sameStat(now Entry) bool {
 	return e.Mode == now.Mode && e.Size == now.Size && e.Mtime == now.Mtime && e.Inode == now.Inode
 }
 
-// Same reports whether two entries have the same type, mode and content.
-func (e Entry) Same(other Entry) bool {
+// Same reports whether two entries have the same type, mode, content and attributes.
+func (e Entry) Same(other Entry) bool { return e.sameContent(other) && !e.Attrs.differ(other.Attrs) }
+
+// sameContent leaves the attributes out, which desktops and file sharing set unasked.
+func (e Entry) sameContent(other Entry) bool {
 	switch {
 	case e.Mode != other.Mode || e.Opaque || other.Opaque:
 		return false
@@ -122,56 +141,3 @@ func Split(path string) (dir, name string) {
 
 // Within reports whether path is dir, or lies under it.
 func Within(path, dir string) bool { return dir == Top || linux.Within(path, dir) }
-
-// The fields below are stored, so a change to them needs a new version of the files that hold them.
-
-// Fields implements wire.Message.
-func (e *Entry) Fields(c *wire.Codec) {
-	wire.Int(c, &e.Mode)
-	if e.Mode == 0 {
-		return
-	}
-	wire.Int(c, &e.Size)
-	wire.Int(c, &e.Mtime)
-	wire.Int(c, &e.Ctime)
-	wire.Int(c, &e.Inode)
-	wire.Bool(c, &e.Opaque)
-	if e.IsLink() {
-		wire.Text(c, &e.Target)
-	} else if e.IsRegular() {
-		wire.Fixed(c, e.Sum[:])
-		wire.Int(c, &e.Staged)
-		wire.Int(c, &e.Pack)
-		wire.Int(c, &e.Offset)
-	}
-}
-
-// Changes is a list that can be stored.
-type Changes []Change
-
-// Fields implements wire.Message.
-func (cs *Changes) Fields(c *wire.Codec) {
-	wire.List(c, (*[]Change)(cs), func(c *wire.Codec, change *Change) {
-		wire.Int(c, &change.Tree)
-		wire.Text(c, &change.Path)
-		change.From.Fields(c)
-		change.To.Fields(c)
-	})
-}
-
-// Fields implements wire.Message.
-func (l *Listing) Fields(c *wire.Codec) {
-	dirs := slices.Collect(maps.Keys(*l))
-	wire.List(c, &dirs, wire.Text)
-	if c.Decoding() {
-		*l = make(Listing, len(dirs))
-	}
-	for _, dir := range dirs {
-		items := (*l)[dir]
-		wire.List(c, &items, func(c *wire.Codec, it *Item) {
-			wire.Text(c, &it.Name)
-			it.Fields(c)
-		})
-		(*l)[dir] = items
-	}
-}

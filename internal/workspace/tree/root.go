@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -127,6 +128,11 @@ func (r *Root) describe(dir int, name, path string, stat *unix.Stat_t) (e Entry,
 		n, err = unix.Readlinkat(dir, name, target)
 		e.Target = string(target[:max(n, 0)])
 	case e.IsDir():
+		e.Opaque = TooDeep(path)
+		// An overlay's top is a directory of cordon's, which lacks the attributes of the workspace's.
+		if path != Top {
+			e.Attrs = dirAttrs(dir, name)
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if mode, unlocked := r.modes[path]; unlocked {
@@ -134,6 +140,33 @@ func (r *Root) describe(dir int, name, path string, stat *unix.Stat_t) (e Entry,
 		}
 	}
 	return e, err
+}
+
+// dirAttrs takes an empty name for dir itself.
+func dirAttrs(dir int, name string) Attrs {
+	if name == "" {
+		return readAttrs(dir)
+	}
+	fd, err := openBeneath(dir, name, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	return readAttrs(fd)
+}
+
+// Born returns when a file was made, or 0 if its file system does not tell.
+func (r *Root) Born(path string) int64 {
+	fd, err := r.open(path, unix.O_PATH)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(fd)
+	var stat unix.Statx_t
+	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		return 0
+	}
+	return time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)).UnixNano()
 }
 
 // Look returns what is at a path now, without reading it.
@@ -153,8 +186,11 @@ func (r *Root) Look(path string) (Entry, error) {
 	return e, r.explain("read", path, err)
 }
 
-// Names lists a directory, in order.
+// Names lists a directory, in order. One that is too deep, and so opaque, has none.
 func (r *Root) Names(path string) ([]string, error) {
+	if TooDeep(path) {
+		return nil, nil
+	}
 	dir, err := r.openDir(path, unix.S_IRUSR|unix.S_IXUSR)
 	if err != nil {
 		return nil, r.explain("open", path, err)

@@ -22,9 +22,6 @@ type Item struct {
 // itself is the one item under "". An opaque directory has none.
 type Listing map[string][]Item
 
-// maxPath bounds the memory that a tree's paths take. Whatever lies deeper is opaque.
-const maxPath = 64 << 10
-
 type scanner struct {
 	root  *Root
 	old   Listing
@@ -163,11 +160,17 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 		return Entry{}, false, err
 	}
 	now = entryOf(&stat)
-	if !now.IsDir() && it.Untouched(now) {
+	// An older cordon did not note attributes.
+	untouched = it.Untouched(now) && (it.Attrs != "" || it.Opaque || !now.IsDir() && !now.IsRegular())
+	if untouched && !now.IsDir() {
 		return now, true, nil
 	}
 	path = Join(path, it.Name)
-	now, err = s.root.describe(dir, it.Name, path, &stat)
+	if untouched {
+		now.Attrs = it.Attrs
+	} else {
+		now, err = s.root.describe(dir, it.Name, path, &stat)
+	}
 	if gone(err) || errors.Is(err, unix.EINVAL) {
 		return Entry{}, false, nil // The link has just been replaced.
 	} else if err != nil {
@@ -175,9 +178,9 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 	}
 	if now.IsDir() {
 		foreign := stat.Uid != uint32(unix.Geteuid()) && errors.Is(unix.Faccessat(dir, it.Name, unix.R_OK|unix.X_OK, 0), fs.ErrPermission)
-		now.Opaque = foreign || len(path) > maxPath || s.skips(path)
+		now.Opaque = foreign || TooDeep(path) || s.skips(path)
 	}
-	return s.clearRacyCtime(now), it.Untouched(now) && it.Opaque == now.Opaque, nil
+	return s.clearRacyCtime(now), untouched && it.Opaque == now.Opaque, nil
 }
 
 // Find returns where a name is among a directory's items.
@@ -188,6 +191,9 @@ func Find(items []Item, name string) (int, bool) {
 // Get returns the entry at a path.
 func (l Listing) Get(path string) Entry {
 	dir, name := Split(path)
+	if path == Top {
+		dir = ""
+	}
 	return entryIn(l[dir], name)
 }
 
