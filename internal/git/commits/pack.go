@@ -116,7 +116,7 @@ func applyDelta(base, delta string) (string, error) {
 	c := cursor{rest: delta}
 	baseSize := c.size()
 	size := c.size()
-	if baseSize != len(base) || size > maxObjectSize {
+	if baseSize != len(base) || size > max(maxObjectSize, len(base)+len(delta)) {
 		return "", errDamaged
 	}
 	var result strings.Builder

@@ -46,13 +46,15 @@ const submoduleKind = 0o160000
 // Repository reads objects, for one goroutine. It lists the packs once, so open a new one after git may have run.
 type Repository struct {
 	layout git.Layout
+	// layer is one more directory of objects, which a jail has written.
+	layer  string
 	idSize int
 	stores []string
 	packs  []*pack
-	// work is what is left to spend.
-	work     int
-	input    *bufio.Reader
-	inflater io.ReadCloser
+	// work is what is left to spend, and maxSize is that of one object.
+	work, maxSize int
+	input         *bufio.Reader
+	inflater      io.ReadCloser
 
 	objects cache[ID, object]
 	bases   cache[packPlace, object]
@@ -62,7 +64,9 @@ type Repository struct {
 }
 
 // Open reads nothing until it is needed.
-func Open(l git.Layout) *Repository { return &Repository{layout: l, work: maxWork} }
+func Open(l git.Layout) *Repository {
+	return &Repository{layout: l, work: maxWork, maxSize: maxObjectSize}
+}
 
 // Close releases the open files and the caches.
 func (r *Repository) Close() {

@@ -30,6 +30,9 @@ func (r *Repository) findStores() {
 		return
 	}
 	r.stores = []string{r.layout.Common + "/objects"}
+	if r.layer != "" {
+		r.stores = append(r.stores, r.layer)
+	}
 	var lister linux.Lister
 	for i := 0; i < len(r.stores); i++ {
 		store := r.stores[i]
@@ -38,6 +41,9 @@ func (r *Repository) findStores() {
 				r.openPack(store + "/pack/" + string(base))
 			}
 		})
+		if store == r.layer {
+			continue
+		}
 		alternates, _ := linux.ReadFile(store + "/info/alternates")
 		for line := range strings.SplitSeq(string(alternates), "\n") {
 			if unquoted, err := strconv.Unquote(line); err == nil && line[0] == '"' {
@@ -126,8 +132,8 @@ func (r *Repository) inflate(fd, offset int) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := io.ReadAll(io.LimitReader(r.inflater, maxObjectSize+1))
-	if !r.spend(len(data)) || len(data) > maxObjectSize {
+	data, err := io.ReadAll(io.LimitReader(r.inflater, int64(r.maxSize)+1))
+	if !r.spend(len(data)) || len(data) > r.maxSize {
 		return "", errLimit
 	}
 	return string(data), err

@@ -29,20 +29,27 @@ type Tips struct {
 
 type refFile struct{ gitDir, name, data string }
 
+// refSource is where a repository's files are read from.
+type refSource interface {
+	Each(dir string, visit func(name []byte, kind byte)) error
+	content(path string, limit int) ([]byte, error)
+}
+
 type tipReader struct {
 	Tips
-	lister      linux.Lister
-	buffer      [4096]byte
+	source      refSource
 	names, size int
 }
 
 // ReadTips copies the files that hold every worktree's HEAD and all refs, and parses none of them. It reads no reflog,
 // so of the stash it sees the newest entry. Past 20,000 files or 64 MiB the result is Partial.
-func ReadTips(l git.Layout) Tips {
+func ReadTips(l git.Layout) Tips { return readTips(l, new(disk)) }
+
+func readTips(l git.Layout, source refSource) Tips {
 	if l.Common == "" {
 		return Tips{}
 	}
-	r := tipReader{Tips: Tips{dir: l.Dir, common: l.Common}}
+	r := tipReader{Tips: Tips{dir: l.Dir, common: l.Common}, source: source}
 	r.readGitDir(l.Dir)
 	if l.Dir != l.Common {
 		r.readGitDir(l.Common)
@@ -110,7 +117,7 @@ func (r *tipReader) readLoose(gitDir, prefix string) {
 }
 
 func (r *tipReader) list(dir string) (dirs, files []string) {
-	r.note(r.lister.Each(dir, func(name []byte, kind byte) {
+	r.note(r.source.Each(dir, func(name []byte, kind byte) {
 		switch {
 		case !r.count() || kind != unix.DT_DIR && kind != unix.DT_REG:
 			r.partial = true
@@ -137,7 +144,7 @@ func (r *tipReader) note(err error) {
 }
 
 func (r *tipReader) read(gitDir, name string) (text string, found bool) {
-	data, err := r.content(gitDir + "/" + name)
+	data, err := r.source.content(gitDir+"/"+name, maxRefBytes-r.size)
 	if err != nil {
 		r.note(err)
 		return "", false
@@ -148,9 +155,14 @@ func (r *tipReader) read(gitDir, name string) (text string, found bool) {
 	return text, true
 }
 
+type disk struct {
+	linux.Lister
+	buffer [4096]byte
+}
+
 // content takes three system calls for a small file. It needs no fstat, as pread refuses a FIFO and a directory.
-func (r *tipReader) content(path string) ([]byte, error) {
-	if r.size >= maxRefBytes {
+func (d *disk) content(path string, limit int) ([]byte, error) {
+	if limit <= 0 {
 		return nil, errLimit
 	}
 	fd, err := linux.Open(path, unix.O_RDONLY)
@@ -158,9 +170,9 @@ func (r *tipReader) content(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	n, err := unix.Pread(fd, r.buffer[:], 0)
-	if n == len(r.buffer) {
-		return linux.ReadUpTo(path, maxRefBytes-r.size)
+	n, err := unix.Pread(fd, d.buffer[:], 0)
+	if n == len(d.buffer) {
+		return linux.ReadUpTo(path, limit)
 	}
-	return r.buffer[:max(n, 0)], err
+	return d.buffer[:max(n, 0)], err
 }

@@ -38,6 +38,9 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 			return fault.New("set XDG_STATE_HOME to a directory on a local disk, or use --checkpoint",
 				"a review needs extended attributes, which %s lacks", h.store.Dir())
 		}
+		if err := s.saveRefs(); err != nil {
+			return err
+		}
 		s.index, _ = git.OpenIndex(s.gitDir)
 		return os.WriteFile(s.dir+"/guard", state.Encode(guardKind, guard), 0o600)
 	})

@@ -1,0 +1,94 @@
+package history
+
+import (
+	"os"
+	"slices"
+
+	"cordon/internal/git"
+	"cordon/internal/git/commits"
+	"cordon/internal/linux"
+	"cordon/internal/state"
+	"cordon/internal/wire"
+)
+
+// refState is a repository's refs at one time, with the list of its stashes.
+type refState struct {
+	commits.Tips
+	stashLog string
+}
+
+const refsKind = "review-refs"
+
+func (s *refState) Fields(c *wire.Codec) {
+	s.Tips.Fields(c)
+	wire.Text(c, &s.stashLog)
+}
+
+func (s refState) stashes() []commits.ID { return s.Stashes(s.stashLog) }
+
+// tips returns all that keeps a commit reachable.
+func (s refState) tips() []commits.ID { return append(s.IDs(), s.stashes()...) }
+
+// head returns a commit, or the symbolic value that names a branch.
+func (s refState) head(r *Run) commits.ID { return s.In(r.gitDir)["HEAD"] }
+
+func (r *Run) gitLayout() git.Layout { return git.Layout{Dir: r.gitDir, Common: r.common} }
+
+// gitLayer is over the last tree, which has the repository.
+func (r *Run) gitLayer() commits.Layer {
+	n := len(r.Trees) - 1
+	return commits.Layer{Upper: r.Upper(n), Lower: r.Trees[n]}
+}
+
+func (r *Run) hostRefs() refState {
+	log, _ := linux.ReadFile(r.common + "/" + commits.StashLog)
+	return refState{commits.ReadTips(r.gitLayout()), string(log)}
+}
+
+// saveRefs notes where the refs are, so that the jail's moves can later be told from the user's.
+func (r *Run) saveRefs() error {
+	if r.common == "" {
+		return nil
+	}
+	refs := r.hostRefs()
+	return state.WriteData(r.dir+"/refs", refsKind, &refs)
+}
+
+// reviewedRefs returns the refs as the review found them, and as it left them. For a review that
+// has no record of the first, known is false, and the workspace's refs stand in.
+func (r *Run) reviewedRefs() (before, after refState, known bool) {
+	known = state.ReadData(r.dir+"/refs", refsKind, &before) == nil
+	if !known {
+		before = r.hostRefs()
+	}
+	after.Tips = before.Under(r.gitLayer())
+	path := r.gitLayer().Path(r.common + "/" + commits.StashLog)
+	log, _ := linux.ReadFile(path)
+	after.stashLog = string(log)
+	if _, err := os.Lstat(path); err != nil && after.Refs()["refs/stash"] != "" {
+		after.stashLog = before.stashLog
+	}
+	return before, after, known
+}
+
+// ReviewedCommits returns the commits that a review has made so far, newest first. It leaves out
+// what the jail fetched or stashed, and what the workspace's refs reach.
+func (r *Run) ReviewedCommits() []commits.Commit {
+	if r.Kind != Review || r.common == "" {
+		return nil
+	}
+	before, after, _ := r.reviewedRefs()
+	old := slices.Concat(before.IDs(), r.hostRefs().IDs())
+	var made []commits.ID
+	for name, id := range after.Refs() {
+		if name == "HEAD" || linux.Within(name, "refs/heads") {
+			made = append(made, id)
+		} else if linux.Within(name, "refs/remotes") && id != after.Head() {
+			old = append(old, id)
+		}
+	}
+	slices.Sort(made)
+	repository := r.gitLayer().Open(r.gitLayout())
+	defer repository.Close()
+	return repository.Log(old, made)
+}
