@@ -64,6 +64,7 @@ func commands() []command {
 		{"apply", "bring a --review run's changes into the workspace", apply},
 		{"discard", "drop a --review run's changes", discard},
 		{"undo", "take back the changes of a --checkpoint run", undo},
+		{"kept", "list or bring out what runs left outside the workspace", showKept},
 		{"log", "list what runs did and were denied", showLog},
 		{"clean", "free caches, checkpoints and records", clean},
 		{"restore", "show, accept or drop what is held from the host", restore},

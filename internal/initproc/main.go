@@ -111,6 +111,13 @@ func (p *process) startCommand() (pid int, err error) {
 	if err := buildRoot(j, ruleset, p.warn); err != nil {
 		return 0, err
 	}
+	for _, path := range j.HandOver {
+		fd, err := linux.OpenIn(unix.AT_FDCWD, path)
+		if err != nil {
+			return 0, spec.StepMount.Failed(fmt.Errorf("%s: %w", path, err))
+		}
+		p.handOver = append(p.handOver, fd)
+	}
 	if err := enterWorkingDir(j, ruleset); err != nil {
 		return 0, err
 	}

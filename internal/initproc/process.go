@@ -26,6 +26,8 @@ type process struct {
 	// landlockOnly is true if init is not PID 1, and has the host's processes around it.
 	landlockOnly   bool
 	noCapabilities *capabilities.Caps
+	// handOver are the descriptors for jail.HandOver.
+	handOver []int
 
 	// group is the process group that command started in.
 	command, group int
@@ -52,7 +54,11 @@ func (p *process) wait(command int) {
 	if stream := p.jail.Terminal.Stream; stream != terminal.None {
 		p.tty, _ = unix.FcntlInt(uintptr(stream), unix.F_DUPFD_CLOEXEC, spec.ControlFD)
 	}
-	p.report(spec.Event{Kind: spec.Started})
+	started := wire.Encode(&spec.Event{Kind: spec.Started})
+	if linux.SendRights(spec.ControlFD, started, p.handOver) != nil {
+		// The supervisor tells the user that it lacks them.
+		_, _ = p.control.Write(started)
+	}
 
 	// So that a pipe closes when the command closes it.
 	_ = unix.Dup3(unix.Stderr, unix.Stdin, 0)

@@ -116,6 +116,11 @@ func (s *scene) render(p *Plan) string {
 	for _, dir := range j.Kept {
 		fmt.Fprintln(&b, "kept:", dir)
 	}
+	for _, dir := range j.HandOver {
+		if s.everywhere(dir) {
+			fmt.Fprintln(&b, "hand over:", dir)
+		}
+	}
 	for _, m := range j.Mounts {
 		// In a Landlock-only jail's own directory, the system's links come too.
 		system := regexp.MustCompile(`NONCE/(var|run|dev|tmp$|\.cordon/nsswitch)`).MatchString(m.Path)

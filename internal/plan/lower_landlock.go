@@ -17,6 +17,8 @@ import (
 // under Landlock rules. The jail's own go into a temporary directory, with links to the rest,
 // so that ~/.pyenv is still found from the new home.
 type landlockOnly struct {
+	// from is the plan as it would be with namespaces.
+	from  *Plan
 	files []Node
 	rules []spec.Rule
 	// kept are the directories in the store that the jail writes. cacheDir holds those that are caches.
@@ -41,7 +43,7 @@ func lowerToLandlock(from *Plan) (*Plan, error) {
 	}
 	l := landlockLowering{new(*from), planned}
 	l.warnings = slices.Clone(from.warnings)
-	l.landlock = &landlockOnly{gaps: from.landlockOnlyGaps(dropped)}
+	l.landlock = &landlockOnly{from: from, gaps: from.landlockOnlyGaps(dropped)}
 	l.allow("/proc", landlock.List|landlock.ReadFile)
 	l.allow(l.scratch, landlock.Write)
 	l.view = view{l.scratch: privateDir(l.scratch, 0o700), "/proc": hostNode("/proc", true, HostRead, nil)}

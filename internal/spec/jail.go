@@ -49,6 +49,8 @@ type Jail struct {
 	Claimable  Names
 	// ReportsBuilt is true if the supervisor has files to put in once the root is built.
 	ReportsBuilt bool
+	// HandOver are the mounts whose descriptors come with Started, so that their files outlast the jail.
+	HandOver []string
 
 	ABI landlock.ABI
 	// Rules are the Landlock rules that belong to no mount.
@@ -110,6 +112,7 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.List(c, &j.Places, wire.Text)
 	wire.Text(c, &j.Claimable)
 	wire.Bool(c, &j.ReportsBuilt)
+	wire.List(c, &j.HandOver, wire.Text)
 	wire.Int(c, &j.ABI)
 	wire.List(c, &j.Rules, func(c *wire.Codec, r *Rule) {
 		wire.Text(c, &r.Path)

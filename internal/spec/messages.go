@@ -66,7 +66,7 @@ const (
 	Failed  EventKind = iota // at Step, with Errno and Message
 	Warned                   // with Message
 	Built                    // The root is built, and nothing runs yet.
-	Started                  // The command runs.
+	Started                  // The command runs. The descriptors for Jail.HandOver come with it.
 	Changed                  // The command stopped, continued or ended: Status, HoldsTerminal and TimedOut.
 	Typed                    // The terminal sent Signal to the command's group.
 	Denied                   // with Denial

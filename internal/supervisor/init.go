@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/proxy"
 	"cordon/internal/spec"
@@ -25,6 +26,8 @@ type initProcess struct {
 	control      *os.File
 	sockets      *proxy.Channel
 	input        *gatedReader
+	// events reads control until the command runs, and so gets the descriptors that init hands over.
+	events linux.RightsReader
 
 	// started waits for the fork. Init is not reaped before wait, so until then its PID is its own.
 	started func() error
@@ -55,6 +58,7 @@ func spawnInit(c *Config, tty terminal.Terminal, ownNetwork bool) (*initProcess,
 		return nil, fault.New("check the limit on open files", "create the proxy's socket: %w", err)
 	}
 	p := &initProcess{control: control, sockets: sockets, landlockOnly: c.LandlockOnly, input: newGatedReader(c.Stdin)}
+	p.events.Socket = control
 	sockets.Send = func(s spec.SocketRequest) error { return p.send(spec.Request{Kind: spec.MakeSocket, Socket: s}) }
 
 	// Nothing of the user's or the profile's is in init's arguments or environment, where it

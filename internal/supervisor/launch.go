@@ -49,7 +49,7 @@ func (r *Run) launch() error {
 func (r *Run) awaitCommand() error {
 	for {
 		var e spec.Event
-		if wire.Read(r.init.control, &e) != nil {
+		if wire.Read(&r.init.events, &e) != nil {
 			return fault.New("look above for a message from init; the system may be out of memory or processes",
 				"init ended while starting the command")
 		}

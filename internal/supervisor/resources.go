@@ -25,6 +25,7 @@ type resources struct {
 	// newSeeds are those that init is to write.
 	newSeeds []plan.Seed
 	syncer   syncer
+	grants   grants
 	guard    *guard.Guard
 	session  *history.Session
 }
@@ -39,6 +40,7 @@ func (r *Run) acquireResources(past *history.History) (err error) {
 	if err := res.makeDirs(); err != nil {
 		return err
 	}
+	res.grants = openGrants(r.plan.Writable())
 	r.takeCaches()
 	for _, seed := range res.needs.Seeds {
 		if isSeeded(seed) {

@@ -30,9 +30,11 @@ func (r *Run) tearDown(jailEmpty bool) (initErr error) {
 		_ = r.init.wait()
 	}
 
-	// 4. Nothing can write now, so the guard makes its last check, while the proxy lets the
-	// last bytes leave. The guard's notices come last, where the user looks.
+	// 4. Nothing can write now, so what is only in the jail's memory is saved, and the guard makes
+	// its last check, while the proxy lets the last bytes leave. The guard's notices come last, where
+	// the user looks.
 	denied := r.closeProxy()
+	r.keepLeftovers()
 	quarantined := r.sweep()
 	r.notify(denied()...)
 	r.noteGuard(quarantined)

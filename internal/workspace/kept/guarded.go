@@ -1,0 +1,112 @@
+package kept
+
+import (
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/git"
+	"cordon/internal/linux"
+	"cordon/internal/workspace/guard"
+)
+
+// guarded says why the host might run an entry once it is in its place, if it might.
+func (t *taker) guarded(e *entry, at place, present bool) (why string) {
+	name, isDir := filepath.Base(at.dest), e.is(unix.S_IFDIR)
+	// Under another name, nothing looks for it.
+	isDotted := name[0] == '.' && name == filepath.Base(e.path)
+	inUsersDir := !t.ours[t.To] && !t.ours[filepath.Dir(at.dest)]
+	switch {
+	case t.ours[at.dest] && present, present && !isDir:
+		return ""
+	case isDotted && inUsersDir:
+		return "programs take their settings from such names"
+	case linux.WithinAny(at.dest, t.Sensitive...) && !isDir:
+		return "programs are run from there, or take their settings from there"
+	case e.is(unix.S_IFLNK) && t.leadsToSensitive(at.dest):
+		return "it is a link in place of a directory that programs are run from"
+	case isDir:
+		return ""
+	case at.gitDir != "":
+		return t.runByGit(e, e.path[len(at.gitDir):])
+	case name == ".git":
+		return t.judgePointer(e, at)
+	}
+
+	by := guard.RunBy(e.path[len(filepath.Dir(at.item))+1:])
+	if by != "" {
+		why = guard.RunByReason(by)
+	} else if e.is(unix.S_IFLNK) && isDotted {
+		why = "it is a link, and programs take their settings from such names"
+	}
+	if at.checkout == "" {
+		return why
+	}
+	inCheckout := e.path[len(at.checkout)+1:]
+	for _, path := range t.Guarded {
+		if why == "" && (linux.Within(inCheckout, path) || linux.Within(path, inCheckout)) {
+			why = "it is guarded in the workspace"
+		}
+	}
+	// A worktree has the project's own hooks and settings.
+	if why != "" && !e.is(unix.S_IFIFO) && t.sameAs(e, t.Root+"/"+inCheckout) {
+		return ""
+	}
+	return why
+}
+
+func (t *taker) leadsToSensitive(path string) bool {
+	for _, dir := range t.Sensitive {
+		if linux.Within(dir, path) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *taker) looksLikeGitDir(dir string) bool {
+	return t.kept[dir+"/HEAD"] != nil && (t.kept[dir+"/objects"] != nil || t.kept[dir+"/commondir"] != nil)
+}
+
+// runByGit takes an entry's path in a git directory, with a slash first. What a plain git init,
+// clone or worktree writes is harmless.
+func (t *taker) runByGit(e *entry, path string) (why string) {
+	if e.is(unix.S_IFDIR) || e.is(unix.S_IFREG) && guard.RunBy(".git"+path) == "" {
+		return ""
+	}
+	text := t.text(e)
+	var harmless bool
+	switch dir := filepath.Dir(e.path); filepath.Base(path) {
+	case "config", "config.worktree":
+		_, harmless = git.HarmlessPart(text)
+	case "commondir":
+		harmless = strings.TrimSpace(string(text)) == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees" &&
+			(e.ofGit || t.looksLikeGitDir(filepath.Dir(filepath.Dir(dir))))
+	}
+	if harmless && text != nil {
+		return ""
+	}
+	return guard.RunByReason("git")
+}
+
+// judgePointer lets a .git file name a record in the workspace's repository, which the guard has
+// checked, or a git directory that is being checked here.
+func (t *taker) judgePointer(e *entry, at place) (why string) {
+	text := t.text(e)
+	target, ok := pointedAt(e.path, text)
+	_, isRecord := t.recordOf(e, text)
+	isKept := t.looksLikeGitDir(target) && at.dest == e.path
+	inRecord := t.Common != "" && linux.Within(target, t.Common+"/worktrees") && strings.Contains(target[len(t.Common):], "/modules/")
+	if ok && (isRecord || isKept || inRecord) {
+		return ""
+	}
+	return "it leads git to settings and hooks that were not checked"
+}
+
+// pointedAt returns the directory that a .git file names. A ".." after a name could follow a link, and is refused.
+func pointedAt(dotGit string, text []byte) (dir string, ok bool) {
+	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
+	turnsBack := strings.Contains(strings.TrimLeft(path, "./"), "/..")
+	return filepath.Clean(linux.Join(filepath.Dir(dotGit), path)), ok && !turnsBack && !strings.Contains(path, "\x00")
+}
