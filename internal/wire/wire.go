@@ -26,6 +26,9 @@ type Codec struct {
 // Decoding reports whether the fields are being set, for one that needs converting.
 func (c *Codec) Decoding() bool { return c.decoding }
 
+// More reports whether there are fields to come, for those that a later version added at the end.
+func (c *Codec) More() bool { return !c.decoding || len(c.data) > 0 }
+
 const headerSize = 4
 
 // Encode returns m as one frame.

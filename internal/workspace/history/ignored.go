@@ -96,11 +96,14 @@ func matchIgnore(line, dir string) (match, certain bool) {
 
 // leaveOutLarge goes by what would have to be copied now. Of a directory that no tool
 // rebuilds it leaves out only single files, or a jail could pad one to have it passed over.
-func (g ignored) leaveOutLarge(listing tree.Listing) {
+func (g ignored) leaveOutLarge(listing, old tree.Listing) {
 	const manyFiles, large, huge = 1000, 50 << 20, 1 << 30
 	type weight struct{ files, bytes int64 }
 	weights := map[string]weight{}
 	for dir, items := range listing {
+		if listing.Shares(old, dir) {
+			continue
+		}
 		var own weight
 		for i := range items {
 			if it := &items[i]; it.IsRegular() && it.Sum == (tree.Sum{}) && !it.Opaque {

@@ -17,6 +17,11 @@ type snapshot struct {
 	trees    []string
 	listings []tree.Listing
 	packs    []packState
+	base     base
+	// As it is stored, its listings may have only what differs from the base with this id,
+	// which has some directories that it lacks.
+	baseID  uint64
+	removed [][]string
 }
 
 // packState tells a pack from one that has since been damaged or replaced.
@@ -35,6 +40,10 @@ func (s *snapshot) Fields(c *wire.Codec) {
 		wire.Int(c, &p.size)
 		wire.Int(c, &p.ctime)
 	})
+	if c.More() && (c.Decoding() || s.baseID != 0) {
+		wire.Int(c, &s.baseID)
+		wire.List(c, &s.removed, func(c *wire.Codec, dirs *[]string) { wire.List(c, dirs, wire.Text) })
+	}
 }
 
 func (s *snapshot) packNames() (names []string) {
@@ -50,16 +59,26 @@ func (h *History) packState(id uint64) packState {
 	return packState{id, stat.Size, stat.Ctim.Nano()}
 }
 
-// take copies what has changed since the latest snapshot, and makes the result the latest.
-// One that is damaged only costs a full copy.
-func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, changed bool, err error) {
-	old := new(snapshot)
-	if err := state.ReadData(h.dir+"/latest", snapshotKind, old); err != nil && !errors.Is(err, state.ErrDamaged) {
-		return nil, false, err
-	} else if err != nil || !slices.Equal(old.trees, r.Trees) {
-		old = &snapshot{listings: make([]tree.Listing, len(rs))}
+// readLatest returns an empty snapshot for one that is damaged, which only costs a full copy.
+func (h *History) readLatest(trees []string) (*snapshot, error) {
+	s := new(snapshot)
+	err := state.ReadData(h.dir+"/latest", snapshotKind, s)
+	if err == nil {
+		err = s.complete(h)
 	}
-	s = &snapshot{trees: r.Trees}
+	if errors.Is(err, state.ErrDamaged) || err == nil && !slices.Equal(s.trees, trees) {
+		return &snapshot{listings: make([]tree.Listing, len(trees))}, nil
+	}
+	return s, err
+}
+
+// take copies what has changed since the latest snapshot, and makes the result the latest.
+func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, changed bool, err error) {
+	old, err := h.readLatest(r.Trees)
+	if err != nil {
+		return nil, false, err
+	}
+	s = &snapshot{trees: r.Trees, base: old.base}
 	ignored := newIgnored(r, rs[0])
 	for i, root := range rs {
 		listing, err := root.Scan(old.listings[i], func(dir string) bool {
@@ -70,87 +89,156 @@ func (h *History) take(r *Run, rs roots, meter *tree.Meter) (s *snapshot, change
 		}
 		s.listings = append(s.listings, listing)
 	}
-	ignored.leaveOutLarge(s.listings[0])
+	ignored.leaveOutLarge(s.listings[0], old.listings[0])
 	p := &packer{history: h, meter: meter}
-	used, err := s.copyFiles(old, h.reusable(old, s), rs, p)
+	used, err := s.copyFiles(old, rs, p)
 	if err := p.finish(err); err != nil {
 		return nil, false, err
+	}
+	if len(p.made) == 0 && s.isLike(old) {
+		s.packs = old.packs
+		return s, false, nil
 	}
 	for _, id := range slices.Sorted(maps.Keys(used)) {
 		s.packs = append(s.packs, h.packState(id))
 	}
-	changed = !slices.Equal(s.packs, old.packs)
-	for i, listing := range s.listings {
-		for dir := range listing {
-			changed = changed || !listing.Shares(old.listings[i], dir)
+	if err := s.writeLatest(p); err != nil {
+		p.abandon()
+		return nil, false, err
+	}
+	return s, true, nil
+}
+
+// isLike reports whether old can stand for the snapshot. It can if only the times of a few
+// directories differ, which every lock file causes, and which only cost a listing of each.
+func (s *snapshot) isLike(old *snapshot) bool {
+	const few = 16
+	alike := func(a, b tree.Item) bool {
+		return a == b || a.Name == b.Name && a.IsDir() && a.Inode == b.Inode && a.Same(b.Entry)
+	}
+	differing := 0
+	for n, listing := range s.listings {
+		for dir, items := range listing {
+			if listing.Shares(old.listings[n], dir) {
+				continue
+			}
+			differing++
+			if differing > few || !slices.EqualFunc(items, old.listings[n][dir], alike) {
+				return false
+			}
 		}
 	}
-	if changed {
-		if err := state.WriteData(h.dir+"/latest", snapshotKind, s); err != nil {
-			p.abandon()
-			return nil, false, err
+	return true
+}
+
+// live returns how many bytes of each pack the snapshot uses.
+func (s *snapshot) live() map[uint64]int64 {
+	live := map[uint64]int64{}
+	for _, listing := range s.listings {
+		for _, items := range listing {
+			// Neighbours are mostly in one pack, and this spares the map.
+			for i := 0; i < len(items); {
+				pack, size := items[i].Pack, int64(0)
+				for ; i < len(items) && items[i].Pack == pack; i++ {
+					size += items[i].Size
+				}
+				live[pack] += size
+			}
 		}
 	}
-	return s, changed, nil
+	delete(live, 0)
+	return live
 }
 
 // reusable leaves out the packs that are damaged or mostly unused, so that pruning can
 // remove them later. Their files are copied again.
-func (h *History) reusable(old, s *snapshot) map[uint64]bool {
+func (h *History) reusable(packs []packState, live map[uint64]int64) map[uint64]bool {
 	const maxSmallPacks = 64
-	live := map[uint64]int64{}
-	for _, listing := range s.listings {
-		for _, items := range listing {
-			for i := range items {
-				live[items[i].Pack] += items[i].Size
-			}
-		}
-	}
-	small := len(slices.DeleteFunc(slices.Clone(old.packs), func(p packState) bool { return p.size >= largeFile }))
+	small := len(slices.DeleteFunc(slices.Clone(packs), func(p packState) bool { return p.size >= largeFile }))
 	reusable := map[uint64]bool{}
-	for _, p := range old.packs {
+	for _, p := range packs {
 		wasteful := live[p.id] > 0 && live[p.id] < p.size/2 || p.size < largeFile && small > maxSmallPacks
 		reusable[p.id] = !wasteful && h.packState(p.id) == p
 	}
 	return reusable
 }
 
-func (s *snapshot) copyFiles(old *snapshot, reusable map[uint64]bool, rs roots, p *packer) (used map[uint64]bool, err error) {
+// copyFiles sees that each file has a copy, and returns the packs that hold them.
+func (s *snapshot) copyFiles(old *snapshot, rs roots, p *packer) (used map[uint64]bool, err error) {
+	live := s.live()
+	c := copier{packer: p, reusable: p.history.reusable(old.packs, live), linked: map[[2]uint64]tree.Entry{}}
 	used = map[uint64]bool{}
+	for id := range live {
+		if c.reusable[id] {
+			used[id] = true
+		}
+	}
+	allReusable := len(used) == len(live)
 	for n, listing := range s.listings {
-		for dir, items := range listing {
-			for i := range items {
-				e := &items[i].Entry
-				if e.IsRegular() && !reusable[e.Pack] && (e.Size > 0 || e.Sum == tree.Sum{}) {
-					path := tree.Join(dir, items[i].Name)
-					if err := keepOnce(p, rs[n], path, e, old.listings[n].Get(path), reusable); err != nil {
-						return nil, err
-					}
+		// In order, so that neighbours share a pack.
+		for _, dir := range slices.Sorted(maps.Keys(listing)) {
+			if listing.Shares(old.listings[n], dir) {
+				if allReusable || !slices.ContainsFunc(listing[dir], c.lacksCopy) {
+					continue
 				}
-				if e.Pack != 0 && !e.Opaque {
-					used[e.Pack] = true
+				listing[dir] = slices.Clone(listing[dir])
+			}
+			for i, it := range listing[dir] {
+				if !c.lacksCopy(it) {
+					continue
 				}
+				path, e := tree.Join(dir, it.Name), &listing[dir][i].Entry
+				if err := c.keepOnce(rs[n], path, e, old.listings[n].Get(path)); err != nil {
+					return nil, err
+				}
+				used[e.Pack] = true
 			}
 		}
 	}
+	delete(used, 0)
 	return used, nil
 }
 
-// keepOnce reuses the old copy of a file that was only touched.
-func keepOnce(p *packer, root *tree.Root, path string, e *tree.Entry, was tree.Entry, reusable map[uint64]bool) error {
-	if reusable[was.Pack] && was.Size == e.Size {
-		if err := root.Measure(path, e, p.meter, nil); err != nil {
+// copier copies no content that it can tell is kept already.
+type copier struct {
+	*packer
+	reusable map[uint64]bool
+	// linked has the files with several names that it has copied, by inode and ctime.
+	linked map[[2]uint64]tree.Entry
+}
+
+func (c copier) lacksCopy(it tree.Item) bool {
+	return it.IsRegular() && !it.Opaque && !c.reusable[it.Pack] && (it.Size > 0 || it.Sum == tree.Sum{})
+}
+
+// keepOnce reuses the copy of a file that was only touched, or that has another name.
+func (c copier) keepOnce(root *tree.Root, path string, e *tree.Entry, was tree.Entry) error {
+	id := [2]uint64{e.Inode, uint64(e.Ctime)}
+	if other := c.linked[id]; other.Untouched(*e) {
+		*e = other
+		return nil
+	}
+	e.Pack, e.Offset = 0, 0
+	if c.reusable[was.Pack] && was.Size == e.Size {
+		if err := root.Measure(path, e, c.meter, nil); err != nil {
 			return err
 		} else if e.Sum == was.Sum {
 			e.Pack, e.Offset = was.Pack, was.Offset
 			return nil
 		}
 	}
-	return p.keep(root, path, e)
+	err := c.keep(root, path, e)
+	if e.Linked {
+		c.linked[id] = *e
+	}
+	return err
 }
 
 // since returns what has become of the snapshot's files. It reads only those that were touched.
 func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Change, err error) {
+	if err := s.complete(&History{dir: r.historyDir()}); err != nil {
+		return nil, r.explain(err)
+	}
 	for n, root := range rs {
 		before := s.listings[n]
 		after, err := root.Scan(before, func(dir string) bool { return before.Get(dir).Opaque }, meter)
@@ -168,7 +256,7 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 			}
 			unknown := c.From.Opaque && c.From.Mode == c.To.Mode && (c.To.IsDir() || c.From.Mtime == c.To.Mtime)
 			c.Tree = n
-			if !c.From.Same(c.To) && !unknown {
+			if (!c.From.Same(c.To) || c.Relinks()) && !unknown {
 				changes = append(changes, c)
 			}
 		}
@@ -176,7 +264,8 @@ func (s *snapshot) since(r *Run, rs roots, meter *tree.Meter) (changes []tree.Ch
 		before.NameLinks(changes[first:], func(c *tree.Change) *tree.Entry { return &c.From })
 		after.NameLinks(changes[first:], func(c *tree.Change) *tree.Entry { return &c.To })
 	}
-	return changes, nil
+	// A link to a file outside the tree cannot be made again.
+	return slices.DeleteFunc(changes, func(c tree.Change) bool { return c.Relinks() && c.From.OtherName+c.To.OtherName == "" }), nil
 }
 
 // maxLeftOut bounds the paths that a run's record names.

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -129,18 +128,30 @@ func (h *History) fullHint() string {
 }
 
 // explainFull is for a plan that has changed nothing, for lack of room.
-func (p *Plan) explainFull(err error) error {
+func (h *History) explainFull(p *Plan, err error) error {
 	changes, _ := p.Run.Changes()
-	changes = slices.DeleteFunc(changes, func(c tree.Change) bool { return !c.To.IsRegular() || c.To.Size < largeFile })
-	if len(changes) == 0 {
-		return fmt.Errorf("nothing was changed: %w", err)
-	}
-	c := slices.MaxFunc(changes, func(a, b tree.Change) int { return cmp.Compare(a.To.Size, b.To.Size) })
-	hint := fmt.Sprintf("the run's largest file is %s (%s); ", p.Run.Abs(c), megabytes(c.To.Size))
-	if p.kind == Apply {
-		hint += "apply other paths by name, or free some space; to get that file, copy " + p.Run.Upper(c.Tree) + "/" + c.Path + " to another disk"
+	var hint string
+	if c, found := largest(changes); found && p.kind == Apply {
+		hint = fmt.Sprintf("the run's largest file is %s (%s); apply other paths by name, or free some space; to get that file, copy %s to another disk",
+			c.Path, megabytes(c.To.Size), p.Run.Upper(c.Tree)+"/"+c.Path)
+	} else if found {
+		hint = fmt.Sprintf("the run's largest file is %s (%s); move it to another disk or free some other space, and try again",
+			p.Run.Abs(c), megabytes(c.To.Size))
+	} else if c, found := largest(p.Todo); found {
+		hint = fmt.Sprintf("the largest file to bring back is %s (%s); free some space, or name other paths; to get that file, copy %s to another disk",
+			c.Path, megabytes(c.To.Size), h.packPath(c.To.Pack))
 	} else {
-		hint += "move it to another disk or free some other space, and try again"
+		hint = h.fullHint()
 	}
 	return fault.New(hint, "%s: nothing was changed: %w", p.kind, err)
+}
+
+// largest returns the change that leaves the largest file, if that is large.
+func largest(changes []tree.Change) (c tree.Change, found bool) {
+	for _, other := range changes {
+		if other.To.IsRegular() && other.To.Size > c.To.Size {
+			c = other
+		}
+	}
+	return c, c.To.Size >= largeFile
 }

@@ -104,7 +104,7 @@ func (h *History) begin(r *Run, p *Plan, meter *tree.Meter) (notices []string, e
 		}
 	}
 	if isFull(err) {
-		return nil, p.explainFull(err)
+		return nil, h.explainFull(p, err)
 	}
 	return append(notices, p.brokenLinks()...), err
 }
@@ -123,7 +123,7 @@ func (p *Plan) brokenLinks() []string {
 // writeIntent copies at most budget bytes, if it can keep the other files as they are.
 func (h *History) writeIntent(r *Run, todo []tree.Change, budget int64, meter *tree.Meter) (notices []string, err error) {
 	p, changes := &packer{history: h, meter: meter}, slices.Clone(todo)
-	var largest tree.Change
+	var adopted tree.Change
 	err = p.finish(using(r.Trees, func(rs roots) error {
 		for i := range changes {
 			c := &changes[i]
@@ -131,8 +131,8 @@ func (h *History) writeIntent(r *Run, todo []tree.Change, budget int64, meter *t
 				continue
 			}
 			if c.From.Size > budget && p.adopt(rs[c.Tree], c.Path, &c.From) {
-				if c.From.Size > largest.From.Size {
-					largest = *c
+				if c.From.Size > adopted.From.Size {
+					adopted = *c
 				}
 				continue
 			}
@@ -162,9 +162,9 @@ func (h *History) writeIntent(r *Run, todo []tree.Change, budget int64, meter *t
 		p.abandon()
 		return nil, err
 	}
-	if largest.From.Size >= largeFile {
+	if adopted.From.Size >= largeFile {
 		notices = []string{fmt.Sprintf("the disk is nearly full, and what %s held (%s) is kept as %s; delete that file if you will not want it back",
-			largest.Path, megabytes(largest.From.Size), h.packPath(largest.From.Pack))}
+			adopted.Path, megabytes(adopted.From.Size), h.packPath(adopted.From.Pack))}
 	}
 	return notices, nil
 }

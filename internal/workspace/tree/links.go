@@ -17,6 +17,11 @@ type identity struct {
 
 func (e Entry) identity() identity { return identity{e.Inode, e.Size, e.Mtime} }
 
+// Relinks reports whether all that a change does is to put a hard link in the place of a copy, or the reverse.
+func (c Change) Relinks() bool {
+	return c.From.Linked != c.To.Linked && c.From.Inode != c.To.Inode && c.From.Same(c.To)
+}
+
 // NameLinks sets OtherName on one side of a tree's changes, which the listing is of. It
 // prefers a name that is in no change, since that will still have the content.
 func (l Listing) NameLinks(changes []Change, side func(*Change) *Entry) {

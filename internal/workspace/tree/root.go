@@ -21,6 +21,7 @@ import (
 type Root struct {
 	Path string
 	fd   int
+	user uint32
 
 	mu sync.Mutex
 	// modes holds the permissions that Close gives directories.
@@ -33,7 +34,7 @@ func Open(path string) (*Root, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return &Root{Path: path, fd: fd, modes: map[string]uint32{}}, nil
+	return &Root{Path: path, fd: fd, user: uint32(os.Geteuid()), modes: map[string]uint32{}}, nil
 }
 
 // Close sets the modes of directories, each before its parent.
@@ -105,7 +106,7 @@ func (r *Root) open(path string, flags int) (int, error) {
 func (r *Root) openDir(path string, need uint32) (int, error) {
 	fd, err := r.open(path, unix.O_PATH|unix.O_DIRECTORY)
 	var stat unix.Stat_t
-	if err != nil || unix.Fstat(fd, &stat) != nil || stat.Mode&need == need || os.Geteuid() == 0 {
+	if err != nil || r.user == 0 || unix.Fstat(fd, &stat) != nil || stat.Mode&need == need {
 		return fd, err
 	}
 	r.mu.Lock()

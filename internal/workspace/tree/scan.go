@@ -129,9 +129,17 @@ func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, s
 			items[i] = Item{name, entryIn(old, name)}
 		}
 	}
+	var stat unix.Stat_t
 	for i := range items {
-		now, untouched, err := s.stat(dir, path, &items[i])
-		if err != nil {
+		var now Entry
+		var untouched bool
+		err := unix.Fstatat(dir, items[i].Name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && items[i].isUntouchedFile(&stat) {
+			continue
+		} else if err == nil {
+			now, untouched, err = s.compare(dir, path, &items[i], &stat)
+		}
+		if err != nil && !gone(err) {
 			return nil, nil, err
 		}
 		if !untouched {
@@ -151,15 +159,15 @@ func (s *scanner) list(path string, old []Item, sameNames bool) (items []Item, s
 	return items, subdirs, nil
 }
 
-// stat returns no entry for what has gone.
-func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched bool, err error) {
-	var stat unix.Stat_t
-	if err := unix.Fstatat(dir, it.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); gone(err) {
-		return Entry{}, false, nil
-	} else if err != nil {
-		return Entry{}, false, err
-	}
-	now = entryOf(&stat)
+// isUntouchedFile settles nearly every item of a scan, so it copies nothing.
+func (it *Item) isUntouchedFile(stat *unix.Stat_t) bool {
+	return stat.Mode&unix.S_IFMT == unix.S_IFREG && it.Attrs != "" && it.Ctime != 0 && it.Ctime == stat.Ctim.Nano() &&
+		it.Mode == stat.Mode && it.Size == stat.Size && it.Mtime == stat.Mtim.Nano() && it.Inode == stat.Ino
+}
+
+// compare returns no entry for what has gone.
+func (s *scanner) compare(dir int, path string, it *Item, stat *unix.Stat_t) (now Entry, untouched bool, err error) {
+	now = entryOf(stat)
 	// An older cordon did not note attributes.
 	untouched = it.Untouched(now) && (it.Attrs != "" || it.Opaque || !now.IsDir() && !now.IsRegular())
 	if untouched && !now.IsDir() {
@@ -169,7 +177,7 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 	if untouched {
 		now.Attrs = it.Attrs
 	} else {
-		now, err = s.root.describe(dir, it.Name, path, &stat)
+		now, err = s.root.describe(dir, it.Name, path, stat)
 	}
 	if gone(err) || errors.Is(err, unix.EINVAL) {
 		return Entry{}, false, nil // The link has just been replaced.
@@ -177,7 +185,7 @@ func (s *scanner) stat(dir int, path string, it *Item) (now Entry, untouched boo
 		return Entry{}, false, err
 	}
 	if now.IsDir() {
-		foreign := stat.Uid != uint32(unix.Geteuid()) && errors.Is(unix.Faccessat(dir, it.Name, unix.R_OK|unix.X_OK, 0), fs.ErrPermission)
+		foreign := stat.Uid != s.root.user && errors.Is(unix.Faccessat(dir, it.Name, unix.R_OK|unix.X_OK, 0), fs.ErrPermission)
 		now.Opaque = foreign || TooDeep(path) || s.skips(path)
 	}
 	return s.clearRacyCtime(now), untouched && it.Opaque == now.Opaque, nil
