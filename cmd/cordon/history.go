@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/fault"
+	"cordon/internal/git/commits"
 	"cordon/internal/linux"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/guard"
@@ -163,7 +164,7 @@ func undo(c *cobra.Command) action {
 		if *dryRun {
 			most = math.MaxInt
 		}
-		if err := outputLines(describeUndo(plan, most)...); err != nil || *dryRun || len(plan.Todo) == 0 {
+		if err := outputLines(describeUndo(plan, most)...); err != nil || *dryRun || plan.IsEmpty() {
 			return err
 		}
 		if !*yes && canAsk() && !confirm("go ahead?") {
@@ -185,17 +186,62 @@ func describeUndo(plan *history.Plan, most int) []string {
 		}
 		return "restore"
 	})...)
-	if len(plan.Todo) == 0 {
+	lines = append(lines, listMoves(r, plan.Moves, most, true)...)
+	if plan.IsEmpty() {
 		lines = append(lines, "  nothing to change")
 	}
-	if len(plan.Conflicts) > 0 {
-		force := "cordon undo --force --run " + r.ID
-		lines = append(lines, "Left alone, since they have changed after the run (to take them back too: "+force+"):")
-		lines = append(lines, listChanges(r, plan.Conflicts, most, func(tree.Change) string { return "keep" })...)
+	if len(plan.Commits) > 0 {
+		lines = append(lines, "These commits come off their branches, whoever made them:")
+		lines = append(lines, indented(atMost(mapped(plan.Commits, commits.Commit.String), most))...)
+	}
+	if len(plan.Kept) > 0 {
+		lines = append(lines, "No commit is lost. For as long as this undo's record is kept, git branch NAME REF brings one back from:")
+		lines = append(lines, indented(mapped(plan.Kept, func(m history.Move) string { return nameRef(r, m) }))...)
+	}
+	force := "(to take them back too: cordon undo --force --run " + r.ID + "):"
+	keep := func(tree.Change) string { return "keep" }
+	if len(plan.Contested) > 0 {
+		lines = append(lines, "Left alone, since cordon cannot tell them from the changes of run "+
+			strings.Join(atMost(plan.Others, 3), ", ")+", which overlapped "+force)
+		lines = append(lines, listChanges(r, plan.Contested, most, keep)...)
+	}
+	if len(plan.Conflicts)+len(plan.Unmoved) > 0 {
+		lines = append(lines, "Left alone, since they have changed after the run, or may be somebody else's work "+force)
+		lines = append(lines, listChanges(r, plan.Conflicts, most, keep)...)
+		lines = append(lines, listMoves(r, plan.Unmoved, most, false)...)
 	}
 	if len(r.LeftOut) > 0 {
 		lines = append(lines, "The checkpoint left these out, so whatever the run did to them stays:")
 		lines = append(lines, indented(r.LeftOut)...)
 	}
 	return lines
+}
+
+func listMoves(r *history.Run, moves []history.Move, most int, made bool) []string {
+	return indented(atMost(mapped(moves, func(m history.Move) string {
+		switch {
+		case !made:
+			return "keep     " + nameRef(r, m)
+		case m.New == "":
+			return "remove   " + nameRef(r, m) + ", at " + m.Old.Short()
+		case m.Old == "":
+			return "restore  " + nameRef(r, m) + ", at " + m.New.Short()
+		}
+		return "move     " + nameRef(r, m) + " from " + m.Old.Short() + " to " + m.New.Short()
+	}), most))
+}
+
+// nameRef says where it is, unless that is the workspace's repository.
+func nameRef(r *history.Run, m history.Move) string {
+	if r.IsRepository(m.Repository) {
+		return m.Name
+	}
+	return m.Name + " in " + strings.TrimPrefix(m.Repository, r.Trees[0]+"/")
+}
+
+func atMost(lines []string, most int) []string {
+	if len(lines) <= most {
+		return lines
+	}
+	return append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
 }

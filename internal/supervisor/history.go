@@ -2,15 +2,20 @@ package supervisor
 
 import (
 	"fmt"
+	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/history"
+	"cordon/profiles"
 )
 
 // startHistory takes the checkpoint, or readies the review. Without it, nothing runs.
 func (r *Run) startHistory(past *history.History) (err error) {
 	res, workspace := r.resources, r.plan.Workspace()
+	if r.plan.Reviewed() == nil && r.config.Policy.Workspace != profiles.WorkspaceRead {
+		defer r.warnOfOverlap(past)
+	}
 	if r.plan.Checkpoints() {
 		var warnings []string
 		res.session, warnings, err = past.Checkpoint(r.id, workspace, r.config.Args)
@@ -44,5 +49,13 @@ func (r *Run) endHistory() {
 		} else {
 			r.notify(line)
 		}
+	}
+}
+
+// warnOfOverlap follows the checkpoint, so that of two runs that start at once, one sees the other.
+func (r *Run) warnOfOverlap(past *history.History) {
+	if others := past.Meanwhile(r.id, r.plan.Checkpoints()); len(others) > 0 {
+		r.warn("this run overlaps run " + strings.Join(others, ", ") + " in the same workspace, so undo cannot tell all their " +
+			"changes apart; to give a run a checkout of its own, use --worktree NAME")
 	}
 }

@@ -61,3 +61,9 @@ func (r *Repository) treeLacks(tree ID, name string) bool {
 	}
 	return isDeep || e.raw == ""
 }
+
+// HasName reports whether one commit has anything by a name.
+func (r *Repository) HasName(commit ID, name string) bool {
+	c, err := r.commit(commit)
+	return err == nil && r.findPath(c.tree, name).raw != ""
+}

@@ -28,6 +28,8 @@ type Plan struct {
 	Others    []string
 
 	kind Kind
+	// isPartial is true if the user has named paths.
+	isPartial bool
 }
 
 // Select returns the run's changes under real paths, or all.

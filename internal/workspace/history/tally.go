@@ -96,3 +96,6 @@ func (r *Run) Notices() []string {
 	}
 	return nil
 }
+
+// IsRepository reports whether a git directory is that of the workspace itself.
+func (r *Run) IsRepository(dir string) bool { return dir == r.common }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"maps"
 	"os"
 	"slices"
 
@@ -16,16 +17,70 @@ import (
 
 // PlanUndo takes back the run with an id, or else the newest that changed the paths.
 func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error) {
-	r, wanted, err := h.toUndo(id, paths, force)
+	r, all, err := h.toUndo(id, paths, force)
 	if err != nil {
 		return nil, err
 	}
-	p, caution := &Plan{Run: r, kind: Undo}, tree.Careful
-	if force {
-		caution = tree.Forcing
+	p := &Plan{Run: r, kind: Undo, isPartial: len(paths) > 0 && !linux.WithinAny(r.Trees[0], paths...)}
+	recreate(r.Trees)
+	return p, h.locked("compare the checkpoint with the workspace", func(meter *tree.Meter) error {
+		record, err := r.readGit()
+		if err == nil && !record.isComplete {
+			record, err = h.readMoves(r, reversed(all))
+		}
+		if err != nil {
+			return err
+		}
+		others := h.overlapWith(r)
+		p.Others = others.ids
+		moves := r.selectedMoves(record.moves, paths)
+		wanted := h.restorable(r, r.selected(all, paths))
+		repositories := h.gitUndos(p, wanted, moves, force)
+		wanted = p.withoutGitsOwn(wanted, repositories)
+		caution := tree.Forcing
+		if !force {
+			caution = tree.Careful
+			wanted = p.contest(others, all, wanted, repositories)
+		}
+		err = using(r.Trees, func(rs roots) (err error) {
+			if p.Todo, p.Conflicts, err = check(rs, wanted, caution, meter); err != nil {
+				return err
+			}
+			// Those that are as they were need no mention.
+			todo, conflicts, err := check(rs, p.Contested, tree.Careful, meter)
+			p.Contested = slices.SortedFunc(slices.Values(append(todo, conflicts...)), tree.Compare)
+			return err
+		})
+		for _, dir := range slices.Sorted(maps.Keys(repositories)) {
+			repositories[dir].keepWhole()
+			repositories[dir].planMoves()
+		}
+		if record.killed && !force && r.common != "" {
+			p.leaveCommitted(record.head)
+		}
+		return err
+	})
+}
+
+func reversed(changes []tree.Change) []tree.Change {
+	changes = slices.Clone(changes)
+	for i, c := range changes {
+		changes[i].From, changes[i].To = c.To, c.From
 	}
-	wanted = leaveQuarantined(slices.DeleteFunc(wanted, func(c tree.Change) bool { return c.To.Opaque }))
-	wanted = h.leaveHeld(r, wanted)
+	return changes
+}
+
+func (r *Run) selectedMoves(moves []Move, paths []string) []Move {
+	return slices.DeleteFunc(moves, func(m Move) bool {
+		isWhole := m.Repository == r.common && linux.WithinAny(r.Trees[0]+"/.git", paths...)
+		return len(paths) > 0 && !isWhole && !linux.WithinAny(m.Repository+"/"+m.Name, paths...)
+	})
+}
+
+// restorable returns the changes that can and may go back, each as it is to be made.
+func (h *History) restorable(r *Run, wanted []tree.Change) []tree.Change {
+	wanted = slices.DeleteFunc(slices.Clone(wanted), func(c tree.Change) bool { return c.To.Opaque })
+	wanted = h.leaveHeld(r, leaveQuarantined(wanted))
 	for i := range wanted {
 		c := &wanted[i]
 		if !c.To.CanBeMade() {
@@ -37,18 +92,15 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 			c.To.Mtime = 0
 		}
 	}
-	recreate(r.Trees)
-	return p, h.locked("compare the checkpoint with the workspace", func(meter *tree.Meter) error {
-		return using(r.Trees, func(rs roots) (err error) {
-			if wanted, err = h.spareOtherWorktrees(r, rs, wanted); err != nil {
-				return err
-			}
-			if p.Todo, p.Conflicts, err = check(rs, wanted, caution, meter); err == nil {
-				p.keepGitWhole()
-				err = p.spareObjects(rs, len(paths) > 0)
-			}
-			return err
-		})
+	return wanted
+}
+
+// withoutGitsOwn leaves out the files that a repository keeps, or changes in its own way.
+func (p *Plan) withoutGitsOwn(wanted []tree.Change, repositories map[string]*gitUndo) []tree.Change {
+	rs := p.Run.repositories()
+	return slices.DeleteFunc(wanted, func(c tree.Change) bool {
+		dir, name, inGit := rs.split(c)
+		return inGit && !repositories[dir].takes(name, c)
 	})
 }
 
@@ -93,7 +145,7 @@ func (h *History) leaveHeld(r *Run, wanted []tree.Change) []tree.Change {
 	})
 }
 
-// toUndo returns a run's changes, reversed.
+// toUndo returns all of a run's changes, reversed.
 func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Change, error) {
 	runs := h.Runs()
 	// After an undo that met conflicts, forcing means those.
@@ -120,11 +172,8 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 		if err != nil {
 			return nil, nil, err
 		}
-		for i, c := range changes {
-			changes[i].From, changes[i].To = c.To, c.From
-		}
-		if wanted := r.selected(changes, paths); len(wanted) > 0 || id != "" {
-			return r, wanted, r.unmatched(changes, paths)
+		if changes = reversed(changes); id != "" || len(paths) == 0 || len(r.selected(changes, paths)) > 0 {
+			return r, changes, r.unmatched(changes, paths)
 		}
 	}
 	if len(paths) > 0 {
