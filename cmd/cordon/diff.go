@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -19,19 +20,20 @@ import (
 )
 
 type diffOptions struct {
-	stat, pager bool
-	color       string
+	stat, pager, ignored bool
+	color                string
 	// most bounds the lines of a summary, unless it is 0.
 	most int
 }
 
 func diff(c *cobra.Command) action {
-	set := describe(c, "[PATH...]", "Show the changes of a --review run that have not been applied.",
+	set := describe(c, "[PATH...]", "Show the changes that wait for review, or else those of the newest run that changed files.",
 		"cordon diff --stat", "cordon diff src")
 	c.PreRunE = outsideJail
 	id, dir := addRunFlags(set)
 	var o diffOptions
 	set.BoolVar(&o.stat, "stat", false, "list the files, with how many lines change")
+	set.BoolVar(&o.ignored, "ignored", false, "show the files that git ignores too, and not only a count")
 	set.StringVar(&o.color, "color", "auto", "use colour: `WHEN` is always, never, or auto (the default) for a terminal")
 	set.Lookup("color").NoOptDefVal = "always"
 	noPager := set.Bool("no-pager", false, "do not use $PAGER at a terminal")
@@ -46,33 +48,43 @@ func diff(c *cobra.Command) action {
 		} else if p.unfinished != nil {
 			warn(p.unfinished.Error())
 		}
-		r, err := p.Pending(*id)
+		r, err := p.ToShow(*id)
 		if err != nil {
 			return err
+		}
+		switch {
+		case r.Ended == 0:
+			say("so far, " + describeRun(r) + " has changed this; it is still going on")
+		case r.Kind != history.Review:
+			say(describeRun(r) + " changed this; to take it back: cordon undo --run " + r.ID)
+		}
+		if len(r.LeftOut) > 0 {
+			say("the checkpoint left out " + strings.Join(atMost(r.LeftOut, 3), ", ") + ", so changes there are not shown")
 		}
 		return showDiff(r, p.realPaths(args), o)
 	}
 }
 
 func showDiff(r *history.Run, paths []string, o diffOptions) error {
-	changes, err := r.Select(paths)
-	if err != nil {
-		return err
-	}
 	atTerminal := terminal.Is(unix.Stdout)
 	color := o.color == "always" || o.color == "auto" && atTerminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return paged(o.pager && atTerminal, func(to io.Writer) error {
-		out := bufio.NewWriter(to)
-		err := r.Read(func(files history.Reader) error {
-			p := patch.Printer{Out: out, Run: r, Files: files, Color: color}
-			if o.stat {
-				return p.Stat(changes, o.most)
+	return r.View(paths, o.ignored, func(v *history.View) error {
+		if r.Ended != 0 {
+			if err := r.Verify(v.Changes); err != nil {
+				return err
 			}
-			return p.Diff(changes)
+		}
+		return paged(o.pager && atTerminal, func(to io.Writer) (err error) {
+			p := patch.Printer{Out: bufio.NewWriter(to), Run: v, Color: color}
+			if o.stat {
+				err = p.Stat(o.most)
+			} else {
+				err = p.Diff()
+			}
+			// What was printed before a failure is still worth seeing.
+			flushErr := p.Out.Flush()
+			return cmp.Or(err, flushErr)
 		})
-		// What was printed before a failure is still worth seeing.
-		flushErr := out.Flush()
-		return cmp.Or(err, flushErr)
 	})
 }
 

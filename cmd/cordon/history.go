@@ -196,7 +196,7 @@ func describeUndo(plan *history.Plan, most int) []string {
 	}
 	if len(plan.Kept) > 0 {
 		lines = append(lines, "No commit is lost. For as long as this undo's record is kept, git branch NAME REF brings one back from:")
-		lines = append(lines, indented(mapped(plan.Kept, func(m history.Move) string { return nameRef(r, m) }))...)
+		lines = append(lines, indented(mapped(plan.Kept, r.NameOf))...)
 	}
 	force := "(to take them back too: cordon undo --force --run " + r.ID + "):"
 	keep := func(tree.Change) string { return "keep" }
@@ -221,22 +221,14 @@ func listMoves(r *history.Run, moves []history.Move, most int, made bool) []stri
 	return indented(atMost(mapped(moves, func(m history.Move) string {
 		switch {
 		case !made:
-			return "keep     " + nameRef(r, m)
+			return "keep     " + r.NameOf(m)
 		case m.New == "":
-			return "remove   " + nameRef(r, m) + ", at " + m.Old.Short()
+			return "remove   " + r.NameOf(m) + ", at " + m.Old.Short()
 		case m.Old == "":
-			return "restore  " + nameRef(r, m) + ", at " + m.New.Short()
+			return "restore  " + r.NameOf(m) + ", at " + m.New.Short()
 		}
-		return "move     " + nameRef(r, m) + " from " + m.Old.Short() + " to " + m.New.Short()
+		return "move     " + r.NameOf(m) + " from " + m.Old.Short() + " to " + m.New.Short()
 	}), most))
-}
-
-// nameRef says where it is, unless that is the workspace's repository.
-func nameRef(r *history.Run, m history.Move) string {
-	if r.IsRepository(m.Repository) {
-		return m.Name
-	}
-	return m.Name + " in " + strings.TrimPrefix(m.Repository, r.Trees[0]+"/")
 }
 
 func atMost(lines []string, most int) []string {

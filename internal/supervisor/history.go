@@ -2,8 +2,10 @@ package supervisor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"cordon/internal/adapters/agent"
 	"cordon/internal/fault"
 	"cordon/internal/state/runlog"
 	"cordon/internal/workspace/history"
@@ -42,13 +44,22 @@ func (r *Run) endHistory() {
 	if session.Changed() {
 		r.record.Note(runlog.Changes, session.Tally.String())
 	}
-	for _, line := range notices {
-		// That changes wait is the point of a review.
-		if session.Kind == history.Review {
-			r.inform(line)
-		} else {
-			r.notify(line)
-		}
+	r.notify(notices...)
+	if slices.ContainsFunc(r.config.Policy.Builtins, agent.Is) {
+		r.summarise(session.Run)
+	}
+	if session.Kind == history.Review && session.Changed() {
+		r.inform(session.Waiting())
+	}
+}
+
+func (r *Run) summarise(past *history.Run) {
+	if !r.mayHaveRun {
+		return
+	}
+	holds := slices.ContainsFunc(r.notices, func(n Notice) bool { return strings.HasPrefix(n.Text, "held ") })
+	for _, line := range past.Summary(holds) {
+		r.inform(line)
 	}
 }
 

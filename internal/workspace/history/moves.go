@@ -207,7 +207,8 @@ func compareRefs(dir string, before, after map[string]commits.ID) (moves []Move)
 	names := maps.Clone(before)
 	maps.Copy(names, after)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if before[name] != after[name] && !linux.Within(name, keptRefs) {
+		// A reftable also has notes such as ORIG_HEAD.
+		if before[name] != after[name] && !linux.Within(name, keptRefs) && (name == "HEAD" || commits.IsRefName(name)) {
 			moves = append(moves, Move{Repository: dir, Update: commits.Update{Name: name, Old: before[name], New: after[name]}})
 		}
 	}

@@ -140,6 +140,9 @@ func (h *History) recordChanges(s *Session, meter *tree.Meter) error {
 		return s.remove()
 	}
 	s.Ended = min(tree.Clock(), cmp.Or(s.lastSeen, math.MaxInt64))
+	if err := h.keepResults(s.Run, changes, meter); err != nil {
+		return err
+	}
 	if err := s.setChanges(changes); err != nil {
 		return err
 	}

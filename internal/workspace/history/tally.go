@@ -54,6 +54,9 @@ func (t Tally) String() string {
 	return strings.Join(parts, ", ")
 }
 
+// Files counts those outside git's own directories.
+func (t Tally) Files() int { return int(t.Added + t.Modified + t.Deleted) }
+
 // Changed reports whether the run has changed anything.
 func (r *Run) Changed() bool { return r.Tally != Tally{} }
 
@@ -87,15 +90,34 @@ func (r *Run) isMass(changes []tree.Change, before tree.Listing) bool {
 }
 
 // Notices returns what the user must be told when the run has ended.
-func (r *Run) Notices() []string {
-	switch {
-	case r.Kind == Review && r.Changed():
-		return []string{"changes wait for review (" + r.Tally.String() + "): cordon diff, then cordon apply or cordon discard; run " + r.ID}
-	case r.Mass:
-		return []string{fmt.Sprintf("the run deleted much of the workspace (%s); to bring it back: cordon undo --run %s", r.Tally, r.ID)}
+func (r *Run) Notices() (lines []string) {
+	const most = 5
+	if paths := r.Privileged(); len(paths) > 0 {
+		effect := "whoever runs one on the host does so as you; chmod ug-s clears that"
+		if r.Kind == Review {
+			effect = "apply leaves that bit out"
+		}
+		lines = append(lines, fmt.Sprintf("the run left %s setuid or setgid (%s); %s",
+			Counted(len(paths), "file"), strings.Join(paths[:min(len(paths), most)], ", "), effect))
 	}
-	return nil
+	if r.Mass {
+		lines = append(lines, fmt.Sprintf("the run deleted much of the workspace (%s); to bring it back: cordon undo --run %s", r.Tally, r.ID))
+	}
+	if r.Kind == Review && r.lastSeen != 0 {
+		lines = append(lines, r.Waiting())
+	}
+	return lines
 }
 
-// IsRepository reports whether a git directory is that of the workspace itself.
-func (r *Run) IsRepository(dir string) bool { return dir == r.common }
+// Waiting says what to do with a review's changes.
+func (r *Run) Waiting() string {
+	return "changes wait for review (" + r.Tally.String() + "): cordon diff, then cordon apply or cordon discard; run " + r.ID
+}
+
+// NameOf says where a ref is, unless that is the workspace's own repository.
+func (r *Run) NameOf(m Move) string {
+	if m.Repository == r.common {
+		return m.Name
+	}
+	return m.Name + " in " + strings.TrimPrefix(m.Repository, r.Trees[0]+"/")
+}

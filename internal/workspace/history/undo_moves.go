@@ -94,8 +94,8 @@ func (g *gitUndo) finalBranch() string {
 
 // keepReachable takes the moves that are to be made, and the refs as they will then be.
 func (g *gitUndo) keepReachable(left []Move, after map[string]commits.ID) {
-	// Those of cordon's expire.
-	maps.DeleteFunc(after, func(name string, _ commits.ID) bool { return linux.Within(name, keptRefs) })
+	// The others come and go unnoticed.
+	maps.DeleteFunc(after, func(name string, _ commits.ID) bool { return !linux.WithinAny(name, "HEAD", "refs/heads", "refs/tags") })
 	for checkout, head := range g.tips.Heads() {
 		name, _ := filepath.Rel(g.dir, checkout)
 		if checkout == g.dir {

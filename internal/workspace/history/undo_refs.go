@@ -37,6 +37,7 @@ func (p *Plan) IsEmpty() bool { return len(p.Todo)+len(p.Refs)+len(p.Moves)+len(
 
 // prepare writes down what r, which carries out the plan, is to do to refs.
 func (p *Plan) prepare(_ *History, r *Run) error {
+	r.Partial = r.Partial || len(p.Contested)+len(p.Unmoved) > 0
 	if len(p.Keep) > 0 {
 		taken := commits.ReadTips(commits.Alone(r.common)).In(r.common)
 		for _, id := range p.Keep {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/text"
 	"cordon/internal/workspace/history"
 	"cordon/internal/workspace/tree"
 )
@@ -26,26 +27,43 @@ func isBookkeeping(c tree.Change) bool {
 	case cmp.Or(c.To, c.From).IsDir(), !c.To.Exists(), isRef(name):
 		return true
 	case strings.Contains("/"+name, "/objects/"):
-		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" || base == "commit-graph"
+		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" ||
+			strings.Contains(name, "commit-graph") || strings.HasPrefix(base, "multi-pack-index")
 	default:
-		return strings.Contains("/"+name, "/logs/") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
+		return strings.Contains("/"+name, "/logs/") || strings.Contains("/"+name, "/reftable/") || strings.HasPrefix(base, "sharedindex.") ||
+			strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
 			name == "info/refs" || slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
 	}
 }
 
 // gitSummary names the refs that move, which is what the rest amounts to.
-func (p Printer) gitSummary(changes []tree.Change) {
-	if len(changes) == 0 {
-		return
+// It lists at most so many commits.
+func (p Printer) gitSummary(changes []tree.Change, most int) {
+	if len(changes) > 0 {
+		p.line(bold, "git: %d of its own files change", len(changes))
 	}
-	p.line(bold, "git: %d of its own files change", len(changes))
+	if p.Run.Kind == history.Review && len(changes)/10 < most {
+		p.refFiles(changes)
+	}
+	for _, m := range p.Run.Moves[:min(len(p.Run.Moves), most)] {
+		p.moved(text.Escape(p.Run.NameOf(m)), string(m.Old), string(m.New))
+	}
+	if made := p.Run.Commits; len(made) > 0 {
+		p.line(bold, "%s:", history.Counted(len(made), "commit"))
+		for _, c := range made[:min(len(made), most)] {
+			p.line(plain, "  %s", c)
+		}
+	}
+}
+
+func (p Printer) refFiles(changes []tree.Change) {
 	for _, c := range changes {
 		_, name, _ := history.SplitGit(c)
 		if name != "packed-refs" && (!isRef(name) || cmp.Or(c.To, c.From).IsDir()) {
 			continue
 		}
-		from, _ := content(c.From, p.Files.Old, c)
-		to, _ := content(c.To, p.Files.New, c)
+		from, _ := content(c.From, p.Run.Old, c)
+		to, _ := content(c.To, p.Run.New, c)
 		if isRef(name) {
 			p.moved(p.name(c), from, to)
 			continue

@@ -1,19 +1,22 @@
-// Package patch prints a review's changes as git would. Names and contents are the jail's,
+// Package patch prints a run's changes as git would. Names and contents are the jail's,
 // so all that a terminal would act on or hide is spelled out.
 package patch
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
-	"io"
-	"os"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"golang.org/x/sys/unix"
 
+	"cordon/internal/linux"
 	"cordon/internal/text"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/held"
@@ -24,8 +27,7 @@ import (
 // Printer writes to Out, whose Flush tells of any error in that.
 type Printer struct {
 	Out   *bufio.Writer
-	Run   *history.Run
-	Files history.Reader
+	Run   *history.View
 	Color bool
 }
 
@@ -106,38 +108,35 @@ func (p Printer) sort(changes []tree.Change) (files []file, git []tree.Change) {
 	return slices.DeleteFunc(files, func(f file) bool { return f.Tree == 0 && moved[f.Path] }), git
 }
 
-// maxText bounds the memory for one file.
-const maxText = 8 << 20
+var errBinary = errors.New("binary")
 
-// content returns false for what is binary or too large.
-func content(e tree.Entry, open func(tree.Change) (*os.File, error), c tree.Change) (data string, isText bool) {
+// content fails for what is no text that can be shown.
+func content(e tree.Entry, read func(tree.Change) ([]byte, error), c tree.Change) (string, error) {
 	const sniffed = 8000
 	if !e.IsRegular() {
-		return e.Target, true
+		return e.Target, nil
 	}
-	if e.Size > maxText {
-		return "", false
+	if e.Size > history.MaxShown {
+		return "", linux.ErrTooLarge
 	}
-	f, err := open(c)
-	if err != nil {
-		return "", false
+	data, err := read(c)
+	if err == nil && bytes.Contains(data[:min(len(data), sniffed)], []byte{0}) {
+		return "", errBinary
 	}
-	defer f.Close()
-	all, err := io.ReadAll(io.LimitReader(f, maxText))
-	return string(all), err == nil && !bytes.Contains(all[:min(len(all), sniffed)], []byte{0})
+	return string(data), err
 }
 
 // hunks returns the lines of a unified diff, without its header.
-func (p Printer) hunks(f file) (lines []string, isText bool) {
+func (p Printer) hunks(f file) ([]string, error) {
 	if f.old != nil || f.From.IsRegular() && f.From.Sum == f.To.Sum {
-		return nil, true
+		return nil, nil
 	}
-	old, oldIsText := content(f.From, p.Files.Old, f.Change)
-	now, isText := content(f.To, p.Files.New, f.Change)
-	if !isText || !oldIsText {
-		return nil, false
+	old, oldErr := content(f.From, p.Run.Old, f.Change)
+	now, err := content(f.To, p.Run.New, f.Change)
+	if err := cmp.Or(oldErr, err); err != nil {
+		return nil, err
 	}
-	return unified(old, now), true
+	return unified(old, now), nil
 }
 
 func unified(old, now string) []string {
@@ -176,15 +175,17 @@ func describeSide(s held.Side) string {
 }
 
 // Diff prints every change in full.
-func (p Printer) Diff(changes []tree.Change) error {
-	files, git := p.sort(changes)
+func (p Printer) Diff() error {
+	files, git := p.sort(p.Run.Changes)
 	for _, f := range files {
 		from, to := p.header(f)
-		switch lines, isText := p.hunks(f); {
-		case !isText && max(f.From.Size, f.To.Size) > maxText:
+		switch lines, err := p.hunks(f); {
+		case errors.Is(err, linux.ErrTooLarge):
 			p.line(plain, "Binary files %s and %s differ (too large to compare: %d -> %d bytes)", from, to, f.From.Size, f.To.Size)
-		case !isText:
+		case errors.Is(err, errBinary):
 			p.line(plain, "Binary files %s and %s differ", from, to)
+		case err != nil:
+			p.line(plain, "Files %s and %s differ, and one side cannot be shown: %v", from, to, err)
 		case len(lines) > 0:
 			p.line(bold, "--- %s", from)
 			p.line(bold, "+++ %s", to)
@@ -195,8 +196,20 @@ func (p Printer) Diff(changes []tree.Change) error {
 			return err
 		}
 	}
-	p.gitSummary(git)
+	p.folds()
+	p.gitSummary(git, math.MaxInt)
 	return nil
+}
+
+// folds prints a count for each ignored path.
+func (p Printer) folds() {
+	const most = 20
+	for _, f := range p.Run.Folded[:min(len(p.Run.Folded), most)] {
+		p.line(bold, "ignored: %s (%s)", text.Escape(f.Path), f.Tally)
+	}
+	if more := len(p.Run.Folded) - most; more > 0 {
+		p.line(bold, "ignored: %s more; --ignored shows them all", history.Counted(more, "path"))
+	}
 }
 
 func (p Printer) header(f file) (from, to string) {
@@ -237,17 +250,20 @@ func (p Printer) note(c tree.Change) string {
 	if c.To.IsLink() && !filepath.IsLocal(filepath.Join(filepath.Dir(c.Path), c.To.Target)) || filepath.IsAbs(c.To.Target) {
 		notes = append(notes, "is a link out of the workspace")
 	}
-	if c.From.Opaque {
-		notes = append(notes, "was also changed in the workspace, so it cannot be applied")
+	if c.To.IsRegular() && c.To.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+		notes = append(notes, "is setuid or setgid")
+	}
+	if c.From.Opaque && p.Run.Kind == history.Review {
+		notes = append(notes, "was also changed in the workspace, so apply has to merge the two")
 	}
 	return strings.Join(notes, ", and ")
 }
 
 // Stat prints a line for each file. If most is not 0, it prints only so many, and first
 // those that have a warning.
-func (p Printer) Stat(changes []tree.Change, most int) error {
+func (p Printer) Stat(most int) error {
 	const maxName, maxBar = 50, 30
-	files, git := p.sort(changes)
+	files, git := p.sort(p.Run.Changes)
 	total := len(files)
 	if most > 0 && total > most {
 		slices.SortStableFunc(files, func(a, b file) int { return min(len(p.note(b.Change)), 1) - min(len(p.note(a.Change)), 1) })
@@ -263,7 +279,7 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 	}
 	var insertions, deletions int
 	for i, f := range files {
-		lines, isText := p.hunks(f)
+		lines, err := p.hunks(f)
 		diff := "\n" + strings.Join(lines, "\n")
 		added, removed := strings.Count(diff, "\n+"), strings.Count(diff, "\n-")
 		insertions += added
@@ -272,7 +288,7 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 			return strings.Repeat(mark, (n*maxBar+max(added+removed, maxBar)-1)/max(added+removed, maxBar))
 		}
 		amount := fmt.Sprintf("%4d %s%s", added+removed, p.paint(green, bar("+", added)), p.paint(red, bar("-", removed)))
-		if !isText {
+		if err != nil {
 			amount = fmt.Sprintf("Bin %d -> %d bytes", f.From.Size, f.To.Size)
 		}
 		if note := p.note(f.Change); note != "" {
@@ -283,19 +299,10 @@ func (p Printer) Stat(changes []tree.Change, most int) error {
 	if len(files) < total {
 		p.line(plain, " and %d more", total-len(files))
 	} else {
-		p.line(plain, " %s changed, %s(+), %s(-)", count(total, "file"), count(insertions, "insertion"), count(deletions, "deletion"))
+		p.line(plain, " %s changed, %s(+), %s(-)",
+			history.Counted(total, "file"), history.Counted(insertions, "insertion"), history.Counted(deletions, "deletion"))
 	}
-	if most == 0 || len(git) > 0 && len(git) < 10*most {
-		p.gitSummary(git)
-	} else if len(git) > 0 {
-		p.line(bold, "git: %d of its own files change", len(git))
-	}
+	p.folds()
+	p.gitSummary(git, cmp.Or(most, math.MaxInt))
 	return nil
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

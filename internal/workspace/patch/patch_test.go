@@ -29,15 +29,13 @@ func show(t *testing.T, before, jail string, deleted ...string) (root, diff, sta
 	}
 	_, err = s.End()
 	fixture.Must(t, err)
-	changes, err := s.Changes()
-	fixture.Must(t, err)
 	var texts [2]strings.Builder
-	fixture.Must(t, s.Read(func(files history.Reader) error {
-		p := Printer{Out: bufio.NewWriter(&texts[0]), Run: s.Run, Files: files}
-		fixture.Must(t, p.Diff(changes))
+	fixture.Must(t, s.View(nil, false, func(v *history.View) error {
+		p := Printer{Out: bufio.NewWriter(&texts[0]), Run: v}
+		fixture.Must(t, p.Diff())
 		fixture.Must(t, p.Out.Flush())
 		p.Out.Reset(&texts[1])
-		fixture.Must(t, p.Stat(changes, 0))
+		fixture.Must(t, p.Stat(0))
 		return p.Out.Flush()
 	}))
 	return root, texts[0].String(), texts[1].String()
