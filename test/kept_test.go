@@ -112,7 +112,7 @@ func TestWorktreeMadeInTheJailWorksOnTheHost(t *testing.T) {
 		"pruned":          {path: "../side", between: "git worktree prune"},
 		"dot-directory":   {path: "../.trees/side"},
 		"elsewhere":       {path: "../side", to: " --to ../out", at: "../out/side"},
-		"no namespaces":   {flag: "--no-namespaces", path: "~/side"},
+		"no namespaces":   {flag: "--no-namespaces", path: "~/side", between: "git worktree prune"},
 		"name is in use":  {path: "../side", between: "mkdir ../side; touch ../side/mine", at: "../side.cordon-*"},
 		"empty directory": {path: "../side", between: "mkdir ../side"},
 	} {
@@ -154,15 +154,18 @@ func TestLeftoversNeverReplaceOrFollow(t *testing.T) {
 func TestLeftoversThatTheHostWouldRunStayKept(t *testing.T) {
 	w := newRepository(t)
 	w.write(w.home+"/other/README", "")
+	w.bare("git init -q --bare ~/mine.git").succeeds()
 	w.bare("mkdir scripts && touch scripts/pre-commit && git config core.hooksPath scripts && git add -A && git commit -qm hooks").succeeds()
-	take := w.sh(`set -e; git worktree add -q ../side; cd; mkdir -p bin side/.vscode other/.config aimed
+	take := w.sh(`set -e; git worktree add -q ../side; git worktree add -q ~/.vim/plugin; cd; mkdir -p bin side/.vscode other/.config aimed mine.git/hooks vendor
 		git init -q plain; git init -q hooked; git init -q --bare bare; git -C bare config core.fsmonitor evil
 		echo "gitdir: $HOME/project/deep" >aimed/.git
-		for f in .bashrc .envrc bin/ls side/.vscode/tasks.json side/scripts/pre-commit other/.config/x hooked/.git/hooks/pre-commit side/work
+		for f in .bashrc .envrc bin/ls side/.vscode/tasks.json side/scripts/pre-commit other/.config/x hooked/.git/hooks/pre-commit \
+			mine.git/hooks/update vendor/.envrc hooked/.git/objects/info/alternates side/work
 		do echo evil >$f; done; chmod 6755 side/work`).succeeds().takeCommand()
 	runnable := []string{
 		".bashrc", ".envrc", "bin/ls", "side/.vscode/tasks.json", "side/scripts/pre-commit", "other/.config",
-		"hooked/.git/hooks/pre-commit", "bare/config", "aimed/.git",
+		"hooked/.git/hooks/pre-commit", "bare/config", "aimed/.git", "mine.git/hooks/update", "vendor/.envrc",
+		"hooked/.git/objects/info/alternates", ".vim/plugin",
 	}
 	r := w.bare(take).succeeds().says("--accept", "side/work was setuid").omits("plain/.git")
 	for _, name := range runnable {
@@ -205,6 +208,15 @@ func TestLeftoversThatCannotBeStoredAreNamed(t *testing.T) {
 	w.sh("touch ~/second").succeeds().says("lost, since", w.home+"/second").omits("--take")
 }
 
+func TestLeftoversOnAFullDiskKeepWhatFits(t *testing.T) {
+	w := newWorld(t)
+	must(t, os.Mkdir(w.root+"/state", 0o700))
+	w.withHost("tmpfs=" + w.root + "/state").withEnv("XDG_STATE_HOME=" + w.root + "/state").bare(`mount -t tmpfs -o size=1m none $XDG_STATE_HOME &&
+		cordon run -q sh -c 'echo small >~/small; head -c 2M /dev/zero >~/big' && cordon kept --take`).
+		succeeds().says("no space left on device: " + w.home + "/big")
+	w.holds(w.home+"/small", "small\n")
+}
+
 func TestDamagedLeftoversAreNamed(t *testing.T) {
 	w := newWorld(t)
 	take := w.sh("echo a >~/a; echo longer >~/b").takeCommand()
@@ -214,6 +226,14 @@ func TestDamagedLeftoversAreNamed(t *testing.T) {
 	w.lacks(w.home + "/b")
 	must(t, os.Truncate(w.keptFile("index"), 20))
 	w.bare(take).exits(125).says("damaged")
+}
+
+// The sample must never change: what a release has kept opens in every later one.
+func TestStoredLeftoversStillOpen(t *testing.T) {
+	const id = "20260101-000000-000000"
+	w := newWorld(t)
+	must(t, os.CopyFS(w.home+"/.local/state/cordon/v1/projects/sample/kept/"+id, os.DirFS("../testdata/stored/kept-v1")))
+	w.bare("cordon kept --run " + id + " --to out >&2 && cd out && test dir/file -ef dir/same && cat link").prints("kept")
 }
 
 func TestOldLeftoversAreDroppedByName(t *testing.T) {

@@ -192,7 +192,7 @@ func takeKept(r *kept.Run, choice kept.Choice) error {
 func sensitiveDirs() (dirs []string) {
 	u := linux.CurrentUser(nil)
 	// A login shell puts ~/bin on PATH once it exists.
-	spelled := append(filepath.SplitList(os.Getenv("PATH")), u.Home+"/bin", state.Dir(u),
+	spelled := append(filepath.SplitList(os.Getenv("PATH")), u.Home+"/bin", u.Home+"/go/pkg", state.Dir(u),
 		u.Dir("XDG_CONFIG_HOME", ".config"), u.Dir("XDG_DATA_HOME", ".local/share"))
 	for _, path := range spelled {
 		if filepath.IsAbs(path) {

@@ -28,9 +28,9 @@ func (r *Run) keepLeftovers() {
 		return
 	}
 	found := kept.Find(areas, r.plan.Leftovers())
-	if records, dir, ok := r.worktreeRecords(); ok {
+	if records, ok := r.worktreeRecords(); ok {
 		defer unix.Close(records.FD)
-		found.AddWorktrees(records, dir)
+		found.AddWorktrees(records)
 	}
 	r.notify(r.resources.grants.check(found)...)
 	if found.Empty() {
@@ -71,25 +71,25 @@ func (r *Run) areas() (areas []kept.Area) {
 		r.notify("what the command left in its home or beside the workspace was not kept: too many open files")
 	}
 	for i, fd := range fds {
-		areas = append(areas, kept.Area{Path: paths[i], FD: fd})
+		areas = append(areas, kept.Area{Path: paths[i], OnHost: onHost, FD: fd})
 	}
 	return areas
 }
 
 // worktreeRecords opens the directory in which git lists its worktrees. Under review, the new ones are in the upper layer.
-func (r *Run) worktreeRecords() (records kept.Area, dir string, ok bool) {
+func (r *Run) worktreeRecords() (records kept.Area, ok bool) {
 	common := r.plan.Workspace().Git.Common
 	if common == "" {
-		return records, "", false
+		return records, false
 	}
 	records.Path = common + "/worktrees"
-	dir = records.Path
+	records.OnHost = records.Path
 	for _, tree := range r.plan.Reviewed() {
 		if linux.Within(common, tree) {
-			dir = string(r.bindings.Uppers[tree]) + records.Path[len(tree):]
+			records.OnHost = string(r.bindings.Uppers[tree]) + records.Path[len(tree):]
 		}
 	}
 	var err error
-	records.FD, err = linux.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
-	return records, dir, err == nil
+	records.FD, err = linux.Open(records.OnHost, unix.O_PATH|unix.O_DIRECTORY)
+	return records, err == nil
 }

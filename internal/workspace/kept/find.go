@@ -3,20 +3,23 @@ package kept
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
 )
 
-// Area is a tree, or a single file, that is open. Path is what the jail called it.
+// Area is a tree, or a single file, that is open.
 type Area struct {
-	Path string
-	FD   int
+	// Path is what it stands for. OnHost is where it really is, if the host has it.
+	Path, OnHost string
+	FD           int
 }
 
 // open returns an O_PATH descriptor. It follows no link, and enters no other mount.
@@ -40,7 +43,7 @@ func (a Area) open(path string) (int, error) {
 }
 
 // list fails with ENOTDIR for a link.
-func (a Area) list(dir string) ([]string, error) {
+func (a Area) list(dir string) ([]fs.DirEntry, error) {
 	fd, err := a.open(dir)
 	if err != nil {
 		return nil, err
@@ -54,11 +57,11 @@ func (a Area) list(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := os.NewFile(uintptr(readable), dir)
+	file := os.NewFile(uintptr(readable), linux.FDPath(readable))
 	defer file.Close()
-	names, err := file.Readdirnames(0)
-	slices.Sort(names)
-	return names, err
+	children, err := file.ReadDir(0)
+	slices.SortFunc(children, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return children, linux.Cause(err)
 }
 
 // Scope says where to look, and what cordon itself has put there.
@@ -120,16 +123,15 @@ func Find(areas []Area, scope Scope) *Found {
 		if !ok {
 			continue
 		}
-		names, err := area.list(dir)
+		children, err := area.list(dir)
 		if err != nil && !isAbsent(err) {
 			f.miss(Item{Path: dir, Dir: true}, err.Error())
 		}
-		for _, name := range names {
-			path := dir + "/" + name
-			if scope.Planned[path] == Always {
+		for _, child := range children {
+			if !scope.counts(dir, child) {
 				continue
 			}
-			if file, ok := f.look(area, path); ok && scope.counts(&file.entry) {
+			if file, ok := f.look(area, dir+"/"+child.Name()); ok {
 				f.add(file)
 			}
 		}
@@ -142,10 +144,10 @@ func isAbsent(err error) bool {
 	return linux.Missing(err) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EXDEV)
 }
 
-func (s Scope) counts(e *entry) bool {
-	name, planned := filepath.Base(e.path), s.Planned[e.path]
-	switch place := s.Dirs[filepath.Dir(e.path)]; {
-	case e.is(unix.S_IFDIR) && (planned == IfDir || name[0] == '.'), e.is(unix.S_IFLNK) && planned == IfLink:
+func (s Scope) counts(dir string, child fs.DirEntry) bool {
+	name := child.Name()
+	switch place, planned := s.Dirs[dir], s.Planned[dir+"/"+name]; {
+	case planned == Always, child.IsDir() && (planned == IfDir || name[0] == '.'), child.Type() == fs.ModeSymlink && planned == IfLink:
 		return false
 	case place == Home:
 		return name[0] != '.' || !matchesAny(name, litter)
@@ -230,16 +232,16 @@ func (f *Found) descend() {
 }
 
 func (f *Found) addChildren(dir found) {
-	names, err := dir.area.list(dir.path)
+	children, err := dir.area.list(dir.path)
 	if err != nil {
 		f.miss(Item{Path: dir.path, Dir: true}, err.Error())
 	}
-	for _, name := range names {
+	for _, child := range children {
 		if len(f.files) == maxEntries {
 			f.miss(Item{Path: dir.path, Dir: true}, tooMany)
 			return
 		}
-		if file, ok := f.look(dir.area, dir.path+"/"+name); ok {
+		if file, ok := f.look(dir.area, dir.path+"/"+child.Name()); ok {
 			file.rebuilt = dir.rebuilt
 			file.ofGit = dir.ofGit
 			f.add(file)

@@ -1,6 +1,7 @@
 package kept
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -20,7 +21,7 @@ func (t *taker) guarded(e *entry, at place, present bool) (why string) {
 	switch {
 	case t.ours[at.dest] && present, present && !isDir:
 		return ""
-	case isDotted && inUsersDir:
+	case isDotted && inUsersDir, e.path == at.item && t.To == "" && t.inDotDir(e.path):
 		return "programs take their settings from such names"
 	case linux.WithinAny(at.dest, t.Sensitive...) && !isDir:
 		return "programs are run from there, or take their settings from there"
@@ -34,16 +35,18 @@ func (t *taker) guarded(e *entry, at place, present bool) (why string) {
 		return t.judgePointer(e, at)
 	}
 
-	by := guard.RunBy(e.path[len(filepath.Dir(at.item))+1:])
+	// The second is for an item that is named like a directory of dependencies.
+	by := cmp.Or(guard.RunBy(e.path[len(filepath.Dir(at.item))+1:]), guard.RunBy(strings.TrimPrefix(e.path[len(at.item):], "/")))
 	if by != "" {
 		why = guard.RunByReason(by)
 	} else if e.is(unix.S_IFLNK) && isDotted {
 		why = "it is a link, and programs take their settings from such names"
 	}
-	if at.checkout == "" {
+	// From a linked worktree, the main checkout is one more directory beside the workspace.
+	inCheckout, ok := strings.CutPrefix(e.path, cmp.Or(at.checkout, strings.TrimSuffix(t.Common, "/.git"))+"/")
+	if !ok || at.checkout+t.Common == "" {
 		return why
 	}
-	inCheckout := e.path[len(at.checkout)+1:]
 	for _, path := range t.Guarded {
 		if why == "" && (linux.Within(inCheckout, path) || linux.Within(path, inCheckout)) {
 			why = "it is guarded in the workspace"
@@ -54,6 +57,20 @@ func (t *taker) guarded(e *entry, at place, present bool) (why string) {
 		return ""
 	}
 	return why
+}
+
+// inDotDir is true of a worktree in a dot-directory, unless that is meant for worktrees or holds the workspace.
+func (t *taker) inDotDir(path string) bool {
+	parent := filepath.Dir(path)
+	if strings.HasSuffix(parent, "trees") || t.kept[path+"/.git"] == nil {
+		return false
+	}
+	for dir := parent; !linux.Within(t.Root, dir); dir = filepath.Dir(dir) {
+		if filepath.Base(dir)[0] == '.' {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *taker) leadsToSensitive(path string) bool {
@@ -72,7 +89,9 @@ func (t *taker) looksLikeGitDir(dir string) bool {
 // runByGit takes an entry's path in a git directory, with a slash first. What a plain git init,
 // clone or worktree writes is harmless.
 func (t *taker) runByGit(e *entry, path string) (why string) {
-	if e.is(unix.S_IFDIR) || e.is(unix.S_IFREG) && guard.RunBy(".git"+path) == "" {
+	// A later jail would be granted the repository that this names.
+	isAlternates := strings.HasSuffix(path, git.AlternatesFile)
+	if e.is(unix.S_IFDIR) || e.is(unix.S_IFREG) && !isAlternates && guard.RunBy(".git"+path) == "" {
 		return ""
 	}
 	text := t.text(e)
@@ -80,6 +99,8 @@ func (t *taker) runByGit(e *entry, path string) (why string) {
 	switch dir := filepath.Dir(e.path); filepath.Base(path) {
 	case "config", "config.worktree":
 		_, harmless = git.HarmlessPart(text)
+	case "alternates":
+		harmless = strings.TrimSpace(string(text)) == t.Common+"/objects"
 	case "commondir":
 		harmless = strings.TrimSpace(string(text)) == "../.." && filepath.Base(filepath.Dir(dir)) == "worktrees" &&
 			(e.ofGit || t.looksLikeGitDir(filepath.Dir(filepath.Dir(dir))))
@@ -96,9 +117,8 @@ func (t *taker) judgePointer(e *entry, at place) (why string) {
 	text := t.text(e)
 	target, ok := pointedAt(e.path, text)
 	_, isRecord := t.recordOf(e, text)
-	isKept := t.looksLikeGitDir(target) && at.dest == e.path
-	inRecord := t.Common != "" && linux.Within(target, t.Common+"/worktrees") && strings.Contains(target[len(t.Common):], "/modules/")
-	if ok && (isRecord || isKept || inRecord) {
+	isKept := t.looksLikeGitDir(target) && t.dirs[at.item].dest == at.item && linux.Within(target, at.item)
+	if ok && (isRecord || isKept) {
 		return ""
 	}
 	return "it leads git to settings and hooks that were not checked"

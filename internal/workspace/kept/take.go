@@ -195,10 +195,14 @@ func (t *taker) take(e *entry) {
 		t.ours[at.dest] = true
 	}
 	if e.is(unix.S_IFDIR) {
+		// Files can be added to a bare repository of the user's.
+		if present && at.gitDir == "" && exists(at.dest+"/HEAD") && exists(at.dest+"/objects") {
+			at.gitDir = e.path
+		}
 		t.dirs[e.path] = at
 	} else if filepath.Base(at.dest) == ".git" && !present {
 		if record, ok := t.recordOf(e, t.text(e)); ok {
-			t.warn(t.connect(record, at.dest))
+			t.warn(t.connect(record, e.path, at.dest))
 		}
 	}
 }

@@ -13,18 +13,25 @@ import (
 )
 
 // AddWorktrees adds the worktrees that a repository has in the jail's memory, also under /tmp or
-// a dot-directory, and git's records of them. The jail knew those as records.Path, and on the
-// host they are in dir.
-func (f *Found) AddWorktrees(records Area, dir string) {
-	names, _ := records.list(records.Path)
-	for _, name := range names {
+// a dot-directory, and git's records of them. Under review, records is the upper layer's.
+func (f *Found) AddWorktrees(records Area) {
+	const most = 1000
+	children, _ := records.list(records.Path)
+	var count int
+	for _, child := range children {
+		name := child.Name()
 		record := records.Path + "/" + name
-		dotGit, err := git.ReadPointer(dir+"/"+name+"/gitdir", "", record)
+		dotGit, err := git.ReadPointer(records.OnHost+"/"+name+"/gitdir", "", record)
 		if err != nil || !f.addCheckout(filepath.Dir(filepath.Clean(dotGit))) {
 			continue
 		}
+		count++
+		if count == most {
+			f.miss(Item{Path: records.Path, Dir: true}, fmt.Sprintf("cordon looks for at most %d worktrees", most))
+			return
+		}
 		// Under review the record is one of the changes, and arrives with them.
-		if file, ok := f.look(records, record); ok && dir == records.Path {
+		if file, ok := f.look(records, record); ok && records.OnHost == records.Path {
 			file.ofGit = true
 			f.add(file)
 		}
@@ -33,6 +40,11 @@ func (f *Found) AddWorktrees(records Area, dir string) {
 
 // addCheckout reports whether there is one at path.
 func (f *Found) addCheckout(path string) bool {
+	for _, a := range f.areas {
+		if linux.Within(path, a.OnHost) {
+			path = a.Path + path[len(a.OnHost):]
+		}
+	}
 	area, ok := f.areaOf(path)
 	if !ok || path == area.Path {
 		return false
@@ -58,9 +70,15 @@ func (r *Run) recordOf(e *entry, text []byte) (record string, ok bool) {
 	return record, ok && r.Common != "" && filepath.Dir(record) == r.Common+"/worktrees"
 }
 
-// connect has git find a worktree whose .git file is now at dotGit. It returns a warning if git will not.
-func (t *taker) connect(record, dotGit string) string {
+// connect has git find a worktree whose .git file has gone from inJail to dotGit. It returns a warning if git will not.
+func (t *taker) connect(record, inJail, dotGit string) string {
 	dir := filepath.Dir(dotGit)
+	// A relative path would now lead elsewhere.
+	if dotGit != inJail {
+		if err := replaceFile(dotGit, "gitdir: "+record+"\n"); err != nil {
+			t.fail(dotGit, err)
+		}
+	}
 	if !exists(record) {
 		t.restoreRecord(record)
 	}
@@ -73,7 +91,9 @@ func (t *taker) connect(record, dotGit string) string {
 	case known == dotGit:
 		return ""
 	}
-	if named, err := git.ReadPointer(known, "gitdir: ", filepath.Dir(known)); err == nil && filepath.Clean(named) == record {
+	named, err := git.ReadPointer(known, "gitdir: ", filepath.Dir(known))
+	inUse := err == nil && filepath.Clean(named) == record
+	if isThisOne := known == inJail || t.kept[record] != nil; inUse || !isThisOne {
 		return fmt.Sprintf("%s is only a copy of a worktree, so do not run git in it: git's own is %s", dir, filepath.Dir(known))
 	}
 	if err := replaceFile(record+"/gitdir", dotGit+"\n"); err != nil {
@@ -89,10 +109,13 @@ func (t *taker) restoreRecord(record string) {
 	}
 	for i := range t.entries {
 		e := &t.entries[i]
-		if e.ofGit && linux.Within(e.path, record) && t.runByGit(e, e.path[len(record):]) == "" {
-			if err := t.create(e, e.path); err != nil {
-				t.fail(e.path, err)
-			}
+		if !e.ofGit || !linux.Within(e.path, record) {
+			continue
+		}
+		if why := t.runByGit(e, e.path[len(record):]); why != "" {
+			t.warn(fmt.Sprintf("%s was not put back: %s", Item{Path: e.path}, why))
+		} else if err := t.create(e, e.path); err != nil {
+			t.fail(e.path, err)
 		}
 	}
 }
