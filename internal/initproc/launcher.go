@@ -35,7 +35,10 @@ type launcher struct {
 }
 
 func startLauncher(j *spec.Jail, none *capabilities.Caps, notifications notify.Table) *launcher {
-	l := &launcher{jail: j, notifications: notifications, listener: make(chan int, 1), ready: make(chan struct{}), done: make(chan struct{})}
+	l := &launcher{
+		jail: j, notifications: notifications,
+		listener: make(chan int, 1), ready: make(chan struct{}), done: make(chan struct{}),
+	}
 	go func() {
 		runtime.LockOSThread()
 		l.pid, l.err = l.confineAndFork(none)

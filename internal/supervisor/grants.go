@@ -47,8 +47,8 @@ func (list grants) check(found *kept.Found) (notices []string) {
 		case isDir:
 			notices = append(notices, fmt.Sprintf("the host removed %s during the run, with whatever the jail had written there", g.Path))
 		case ours.Mode&unix.S_IFMT == unix.S_IFREG && g.hasLostWrites(&ours):
-			notices = append(notices, fmt.Sprintf("the host replaced or removed %s during the run, so the jail's writes went to the old file; "+
-				"to avoid that, grant its directory", g.Path))
+			notices = append(notices, "the host replaced or removed "+g.Path+" during the run, "+
+				"so the jail's writes went to the old file; to avoid that, grant its directory")
 			found.AddFile(g.Area)
 		}
 	}
@@ -66,7 +66,8 @@ func (g grant) hasLostWrites(now *unix.Stat_t) bool {
 	ours, err := os.ReadFile(linux.FDPath(g.FD))
 	// If the last change was the host's unlinking it, an editor may have read the writes, and added to them.
 	writtenBefore := now.Mtim.Nano() < now.Ctim.Nano()
-	return err != nil || !bytes.Equal(ours, hosts) && !(writtenBefore && bytes.HasPrefix(hosts, ours))
+	arrived := bytes.Equal(ours, hosts) || writtenBefore && bytes.HasPrefix(hosts, ours)
+	return err != nil || !arrived
 }
 
 func (list grants) close() {

@@ -34,7 +34,8 @@ func (p *Private) rename(c Call, from, to [2]int, flags uint64) unix.Errno {
 	switch {
 	case source.isGone():
 		return unix.ENOENT
-	case flags&^unix.RENAME_NOREPLACE == 0 && isFree && source.path != t.path && !strings.HasSuffix(toPath, "/") && p.move(source, t) == nil:
+	case flags&^unix.RENAME_NOREPLACE == 0 && isFree && source.path != t.path && !strings.HasSuffix(toPath, "/") &&
+		p.move(source, t) == nil:
 		return Done
 	case source.isPrivate:
 		// As between file systems. Programs then copy it, and remove it.

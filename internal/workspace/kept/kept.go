@@ -219,7 +219,8 @@ func dropUnfinished(project string) {
 	for _, file := range linux.List(project + "/kept") {
 		dir := project + "/kept/" + file.Name()
 		info, err := file.Info()
-		if _, missing := os.Stat(dir + "/index"); err == nil && errors.Is(missing, os.ErrNotExist) && time.Since(info.ModTime()) > 24*time.Hour {
+		_, missing := os.Stat(dir + "/index")
+		if err == nil && errors.Is(missing, os.ErrNotExist) && time.Since(info.ModTime()) > 24*time.Hour {
 			_ = linux.RemoveAll(dir)
 		}
 	}
