@@ -30,7 +30,7 @@ func TestReviewedRefactoringIsAppliedInPart(t *testing.T) {
 	w.bare("cat docs/guide gone; wc -l <new/inner/code; ls; git log -1 --format=%s").prints("text\nx\n20\nREADME\ndocs\ngone\nnew\nsecond")
 	w.do("diff").shows("guide").omits("code")
 	w.do("discard").succeeds()
-	w.do("diff").exits(125).says("no changes wait")
+	w.do("apply").exits(125).says("no changes wait")
 	w.holds(w.project+"/docs/guide", "text\n")
 	w.do("undo").succeeds()
 	w.isAs(before)

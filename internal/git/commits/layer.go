@@ -47,15 +47,16 @@ func (t Tips) Under(l Layer) Tips {
 	return under
 }
 
-// Tables returns the content of the reftables, by path.
-func (t Tips) Tables() map[string]string {
-	tables := map[string]string{}
+// Anchors returns, by path, the content of the files that give the others their meaning: this
+// checkout's HEAD, and the reftables.
+func (t Tips) Anchors() map[string]string {
+	anchors := map[string]string{}
 	for _, file := range t.files {
-		if isTable(file.name) {
-			tables[file.gitDir+"/"+file.name] = file.data
+		if isTable(file.name) || file.gitDir == t.dir && file.name == "HEAD" {
+			anchors[file.gitDir+"/"+file.name] = file.data
 		}
 	}
-	return tables
+	return anchors
 }
 
 func isTable(path string) bool {

@@ -14,7 +14,11 @@ const (
 	// Git writes no longer chain.
 	maxDeltaDepth = 4095
 	indexHeader   = 8 + 256*4
+	indexMagic    = "\xfftOc\x00\x00\x00\x02"
 )
+
+// packKinds are the kinds of object, by their numbers in a pack.
+var packKinds = [8]string{1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 
 type pack struct {
 	index, data int
@@ -27,13 +31,21 @@ type packPlace struct {
 	offset int
 }
 
+func (r *Repository) openPacks(store string, lister *linux.Lister) {
+	_ = lister.Each(store+"/pack", func(name []byte, _ byte) {
+		if base, ok := strings.CutSuffix(string(name), ".idx"); ok && len(r.packs) < maxPacks {
+			r.openPack(store + "/pack/" + base)
+		}
+	})
+}
+
 func (r *Repository) openPack(base string) {
 	index, err := linux.Open(base+".idx", unix.O_RDONLY)
 	if err != nil {
 		return
 	}
 	header := r.at(index, 0, indexHeader)
-	if header.take(8) != "\xfftOc\x00\x00\x00\x02" {
+	if header.take(8) != indexMagic {
 		unix.Close(index)
 		return
 	}
@@ -91,7 +103,7 @@ func (r *Repository) unpack(place packPlace, depth int) (object, error) {
 	if header.failed || !found || depth > maxDeltaDepth {
 		return object{}, errDamaged
 	}
-	o := object{kind: [8]string{1: "commit", 2: "tree", 3: "blob", 4: "tag"}[kind]}
+	o := object{kind: packKinds[kind]}
 	var err error
 	// The base comes first, so that a chain holds only one delta in memory.
 	if kind >= offsetDelta {

@@ -7,8 +7,10 @@ import (
 	"bufio"
 	"crypto/sha1"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -31,6 +33,15 @@ var (
 
 // ID names an object, in lower-case hex.
 type ID string
+
+// raw returns the id in binary, or "" if it is none.
+func (id ID) raw() string {
+	raw, err := hex.DecodeString(string(id))
+	if err != nil {
+		return ""
+	}
+	return string(raw)
+}
 
 // File is one version of a file. Name is relative to the work tree.
 type File struct {
@@ -90,11 +101,15 @@ func (r *Repository) rawSize() int {
 	return r.idSize
 }
 
-func (r *Repository) sum(o object) ID {
-	hash := sha1.New()
+func (r *Repository) newHash() hash.Hash {
 	if r.rawSize() == sha256.Size {
-		hash = sha256.New()
+		return sha256.New()
 	}
+	return sha1.New()
+}
+
+func (r *Repository) sum(o object) ID {
+	hash := r.newHash()
 	fmt.Fprintf(hash, "%s %d\x00%s", o.kind, len(o.data), o.data)
 	return toID(string(hash.Sum(nil)))
 }

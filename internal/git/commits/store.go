@@ -2,9 +2,7 @@ package commits
 
 import (
 	"bufio"
-	"bytes"
 	"compress/zlib"
-	"encoding/hex"
 	"io"
 	"iter"
 	"path/filepath"
@@ -36,11 +34,7 @@ func (r *Repository) findStores() {
 	var lister linux.Lister
 	for i := 0; i < len(r.stores); i++ {
 		store := r.stores[i]
-		_ = lister.Each(store+"/pack", func(name []byte, _ byte) {
-			if base, ok := bytes.CutSuffix(name, []byte(".idx")); ok && len(r.packs) < maxPacks {
-				r.openPack(store + "/pack/" + string(base))
-			}
-		})
+		r.openPacks(store, &lister)
 		if store == r.layer {
 			continue
 		}
@@ -60,13 +54,13 @@ func (r *Repository) findStores() {
 // copies yields a way to read each place that claims to hold an object.
 func (r *Repository) copies(id ID) iter.Seq[func() (object, error)] {
 	return func(yield func(func() (object, error)) bool) {
-		raw, err := hex.DecodeString(string(id))
-		if err != nil || len(raw) != r.rawSize() || r.work < 0 {
+		raw := id.raw()
+		if len(raw) != r.rawSize() || r.work < 0 {
 			return
 		}
 		r.findStores()
 		for _, p := range r.packs {
-			offset, found := r.find(p, string(raw))
+			offset, found := r.find(p, raw)
 			if found && !yield(func() (object, error) { return r.unpack(packPlace{p, offset}, 0) }) {
 				return
 			}

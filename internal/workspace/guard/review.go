@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cordon/internal/linux"
@@ -19,6 +20,17 @@ func (p *Plan) Scope() []state.Row {
 	w.writable = p.scope.writable
 	w.known = nil
 	return w.rows()
+}
+
+// JoinScopes is for a review of several runs. What was guarded against an earlier one stays so.
+func JoinScopes(earlier, latest []state.Row) []state.Row {
+	for _, row := range earlier {
+		isNew := !slices.ContainsFunc(latest, func(other state.Row) bool { return slices.Equal(row, other) })
+		if isNew && slices.Contains([]string{"extra", "hide", "protect"}, row[0]) {
+			latest = append(latest, row)
+		}
+	}
+	return latest
 }
 
 // Applying guards the applying of a review, as if a running jail were making the changes.

@@ -2,17 +2,15 @@ package history
 
 import (
 	"errors"
-	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/git"
 	"cordon/internal/state"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/tree"
@@ -23,11 +21,11 @@ const guardKind = "guard"
 // Upper is the directory that takes the jail's writes to a tree. Beside it is "work".
 func (r *Run) Upper(n int) string { return r.dir + "/" + strconv.Itoa(n) + "/upper" }
 
-// Review makes an overlay's layers for each tree, and reads none of the workspace. guard
-// says what will be quarantined when the changes are applied.
+// Review makes an overlay's layers for each tree. guard says what will be quarantined when
+// the changes are applied.
 func (h *History) Review(id string, w workspace.Workspace, command []string, guard []state.Row) (*Session, error) {
 	s := h.newSession(id, Review, w, command)
-	return s.begin("prepare the review", func(*tree.Meter) error {
+	s, err := s.begin("prepare the review", func(*tree.Meter) error {
 		for n, path := range s.Trees {
 			if err := makeLayer(s.Upper(n), path); err != nil {
 				return err
@@ -41,9 +39,12 @@ func (h *History) Review(id string, w workspace.Workspace, command []string, gua
 		if err := s.saveRefs(); err != nil {
 			return err
 		}
-		s.index, _ = git.OpenIndex(s.gitDir)
-		return os.WriteFile(s.dir+"/guard", state.Encode(guardKind, guard), 0o600)
+		return state.Write(s.dir+"/guard", guardKind, guard)
 	})
+	if err == nil {
+		s.survey()
+	}
+	return s, err
 }
 
 func makeLayer(upper, lower string) error {
@@ -60,121 +61,27 @@ func makeLayer(upper, lower string) error {
 	return os.Chmod(upper, info.Mode())
 }
 
-// layerDiff turns an upper directory into changes. Nothing was noted at the start, so From
-// is what the workspace has now, and is opaque where the user has changed it since.
-type layerDiff struct {
-	run          *Session
-	tree         int
-	upper, lower *tree.Root
-	meter        *tree.Meter
-	changes      []tree.Change
-}
-
-func (s *Session) diffLayers(meter *tree.Meter) ([]tree.Change, error) {
-	d := &layerDiff{run: s, meter: meter}
-	err := s.Read(func(files Reader) (err error) {
-		for n := 0; n < len(s.Trees) && err == nil; n++ {
-			d.tree, d.upper, d.lower = n, files.upper[n], files.lower[n]
-			err = d.visit(tree.Top, true, false, false)
-		}
-		return err
-	})
-	slices.SortFunc(d.changes, tree.Compare)
-	return d.changes, err
-}
-
-// visit is told whether the path is in the upper directory, whether a directory above it
-// hides what the workspace has, and whether the user has changed that one.
-func (s *layerDiff) visit(path string, written, replaced, hostChanged bool) (err error) {
-	const maxPath = 64 << 10
-	c := tree.Change{Tree: s.tree, Path: path}
-	if written {
-		c.To, err = s.upper.Look(path)
-	}
-	// A whiteout is a device.
-	if !c.To.CanBeMade() {
-		c.To = tree.Entry{}
-	}
-	if err == nil {
-		c.From, err = s.lower.Look(path)
-	}
-	if c.To.IsRegular() {
-		// The jail's mounts are nosuid, and the workspace may not be.
-		c.To.Mode &^= (unix.S_ISUID | unix.S_ISGID) &^ c.From.Mode
-	}
-	if err == nil {
-		err = s.compare(c, hostChanged)
-	}
-	if err != nil || len(path) > maxPath {
-		return err
-	}
-	var own, hidden []string
-	var opaque string
-	if c.To.IsDir() {
-		if opaque, err = s.upper.Attribute(path, "user.overlay.opaque"); err == nil {
-			own, err = s.upper.Names(path)
-		}
-	}
-	replaced = replaced || !c.To.IsDir() || opaque == "y"
-	if replaced && c.From.IsDir() && err == nil {
-		hidden, err = s.lower.Names(path)
-	}
-	// What is in a directory that was moved here keeps its old times. A move changes the
-	// directory's ctime and not its mtime, where saving a file in it changes both.
-	moved := c.From.IsDir() && path != tree.Top && c.From.ChangedSince(s.run.Began) && (replaced || c.From.Ctime > c.From.Mtime)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(hidden, own...)))) {
-		if _, written := slices.BinarySearch(own, name); err == nil {
-			err = s.visit(tree.Join(path, name), written, replaced, hostChanged || moved)
-		}
-	}
-	return err
-}
-
-func (s *layerDiff) compare(c tree.Change, hostChanged bool) error {
-	hostChanged = c.From.Exists() && (hostChanged || c.From.ChangedSince(s.run.Began) && (!c.From.IsDir() || c.To.IsDir()))
-	if err := s.lower.Measure(c.Path, &c.From, s.meter, nil); err != nil {
-		return err
-	}
-	if err := s.upper.Measure(c.Path, &c.To, s.meter, nil); err != nil {
-		return err
-	}
-	// An editor's "git status" rewrites the index all the time.
-	if hostChanged && s.run.index != nil && c.From.Staged != 0 && s.run.Abs(c) == s.run.gitDir+"/index" {
-		first := git.StagedSum(io.NewSectionReader(s.run.index, 0, math.MaxInt64))
-		hostChanged = c.From.Staged != first
-		if c.To.Staged == first && first != 0 {
-			return nil
-		}
-	}
-	if !c.From.Same(c.To) {
-		if hostChanged {
-			c.From.Opaque = true
-			c.From.Ctime = 0
-		}
-		c.To.Ctime = 0
-		s.changes = append(s.changes, c)
-	}
-	return nil
-}
-
-// Pending returns the review with an id, or else the newest. One that is damaged counts.
+// Pending returns the review with an id, or else the one that was last worked on. One that is damaged counts.
 func (h *History) Pending(id string) (*Run, error) {
 	runs := h.Runs()
 	if id != "" {
 		r, err := find(runs, id)
-		if err == nil && r.Err == nil && r.Kind != Review {
-			return nil, fault.New("its changes are in the workspace; cordon undo takes them back", "run %s is not under review", r.ID)
-		} else if err != nil {
+		if err != nil {
+			r = withRound(runs, id)
+		}
+		if r == nil {
 			return nil, err
+		} else if r.Err == nil && r.Kind != Review {
+			return nil, fault.New("its changes are in the workspace; cordon undo takes them back", "run %s is not under review", r.ID)
 		}
 		return r, r.ready()
 	}
-	for _, r := range runs {
-		if r.Kind == Review || r.Err != nil && r.hasLayers() {
-			return r, r.ready()
-		}
+	runs = slices.DeleteFunc(runs, func(r *Run) bool { return r.Kind != Review && (r.Err == nil || !r.hasLayers()) })
+	if len(runs) == 0 {
+		return nil, fault.New("start one with: cordon run --review COMMAND", "no changes wait for review in %s", h.root)
 	}
-	return nil, fault.New("start one with: cordon run --review COMMAND", "no changes wait for review in %s", h.root)
+	r := slices.MaxFunc(runs, func(a, b *Run) int { return strings.Compare(a.lastRound(), b.lastRound()) })
+	return r, r.ready()
 }
 
 func (r *Run) ready() error {
@@ -185,7 +92,10 @@ func (r *Run) ready() error {
 }
 
 // Reader opens the two sides of a review's changes.
-type Reader struct{ lower, upper roots }
+type Reader struct {
+	lower, upper roots
+	copies       copies
+}
 
 // Read lends a Reader to work.
 func (r *Run) Read(work func(Reader) error) error {
@@ -197,12 +107,17 @@ func (r *Run) Read(work func(Reader) error) error {
 		uppers = append(uppers, r.Upper(n))
 	}
 	return using(r.Trees, func(lower roots) error {
-		return using(uppers, func(upper roots) error { return work(Reader{lower, upper}) })
+		return using(uppers, func(upper roots) error { return work(Reader{lower, upper, r.copies()}) })
 	})
 }
 
-// Old opens a file in the workspace.
-func (r Reader) Old(c tree.Change) (*os.File, error) { return r.lower[c.Tree].Read(c.Path) }
+// Old opens a file as the review found it. Where no copy of that is kept, it opens the workspace's.
+func (r Reader) Old(c tree.Change) (*os.File, error) {
+	if file, err := r.copies.open(c.From); err == nil {
+		return file, nil
+	}
+	return r.lower[c.Tree].Read(c.Path)
+}
 
 // New opens the jail's version of it.
 func (r Reader) New(c tree.Change) (*os.File, error) { return r.upper[c.Tree].Read(c.Path) }
@@ -215,7 +130,7 @@ func (h *History) Discard(r *Run) error {
 		}
 		// An apply of it that could not be finished ends here.
 		for _, other := range h.Runs() {
-			if other.Kind == Apply && other.Of == r.ID && other.Ended == 0 && other.Err == nil {
+			if r.isBeingApplied(other) {
 				other.Ended = tree.Clock()
 				_ = other.save()
 			}

@@ -3,12 +3,14 @@ package history
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"cordon/internal/git"
 	"cordon/internal/git/commits"
 	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/wire"
+	"cordon/internal/workspace/tree"
 )
 
 // refState is a repository's refs at one time, with the list of its stashes.
@@ -33,6 +35,48 @@ func (s refState) tips() []commits.ID { return append(s.IDs(), s.stashes()...) }
 func (s refState) head(r *Run) commits.ID { return s.In(r.gitDir)["HEAD"] }
 
 func (r *Run) gitLayout() git.Layout { return git.Layout{Dir: r.gitDir, Common: r.common} }
+
+func (r *Run) objectFormat() string { return r.gitLayout().Config().Get("extensions.objectformat") }
+
+// gitPart is what a file is to the workspace's repository.
+type gitPart int
+
+const (
+	// plainFile is any other, also in the git directory.
+	plainFile gitPart = iota
+	objectFile
+	refFile
+	indexFile
+	// noteFile is one that git writes in passing, and can do without.
+	noteFile
+)
+
+func (r *Run) partOf(c tree.Change) gitPart {
+	if r.common == "" || !r.InGit(c) {
+		return plainFile
+	}
+	name, inside := strings.CutPrefix(r.Abs(c), r.common+"/")
+	own, isOwn := strings.CutPrefix(r.Abs(c), r.gitDir+"/")
+	if isOwn {
+		name = own
+	}
+	switch {
+	case !inside:
+	case linux.Within(name, "objects"):
+		return objectFile
+	case linux.WithinAny(name, "HEAD", "packed-refs", "refs", "reftable", "logs"):
+		return refFile
+	case isOwn && (name == "index" || strings.HasPrefix(name, "sharedindex.")):
+		return indexFile
+	case slices.Contains([]string{"COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "gc.log", "info/refs"}, name):
+		return noteFile
+	}
+	return plainFile
+}
+
+func (r *Run) isIndex(c tree.Change) bool {
+	return strings.HasSuffix(c.Path, "index") && r.gitDir != "" && r.Abs(c) == r.gitDir+"/index"
+}
 
 // gitLayer is over the last tree, which has the repository.
 func (r *Run) gitLayer() commits.Layer {
