@@ -129,7 +129,7 @@ func TestStalledMountIsNotTouched(t *testing.T) {
 	host.run("echo", "started").prints("started")
 }
 
-func TestHostThatLacksALayerGetsItsMend(t *testing.T) {
+func TestHostThatLacksALayerGetsItsHint(t *testing.T) {
 	w := newWorld(t)
 	w.failing(unix.ENOSYS, unix.SYS_LANDLOCK_CREATE_RULESET).refuses("check Landlock", "CONFIG_SECURITY_LANDLOCK")
 	w.failing(unix.EOPNOTSUPP, unix.SYS_LANDLOCK_CREATE_RULESET).refuses("disabled", "lsm=")
