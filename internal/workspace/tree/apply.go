@@ -36,6 +36,8 @@ type Applier struct {
 
 	// linked has a name for each file with several that is now in place.
 	linked map[identity]Item
+	// replaced are the paths of such files, where the old file is no good as another name.
+	replaced map[string]bool
 }
 
 func (a Applier) warn(line string) {
@@ -47,10 +49,13 @@ func (a Applier) warn(line string) {
 // Apply takes what Check returned. It goes on past the paths that it has to skip, and
 // stops at any other error. Directories get their modes when the Root is closed.
 func (a Applier) Apply(todo []Change) (skipped []error, err error) {
-	a.linked = map[identity]Item{}
+	a.linked, a.replaced = map[identity]Item{}, map[string]bool{}
 	var paths []string
 	for _, c := range slices.Backward(todo) {
 		paths = append(paths, c.Path)
+		if c.To.Linked {
+			a.replaced[c.Path] = true
+		}
 		if c.From.Exists() && (!c.To.Exists() || c.From.IsDir() != c.To.IsDir()) {
 			if err := a.step(c, a.remove, &skipped); err != nil {
 				return skipped, err

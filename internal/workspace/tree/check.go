@@ -35,7 +35,7 @@ func (r *Root) Check(wanted []Change, caution Caution, meter *Meter) (todo, conf
 			c.To.Attrs = now.Attrs
 		}
 		expected := asFound || caution == Forcing || caution == Resuming && (!now.Exists() || now.IsDir() && c.To.IsDir())
-		done := now.Same(c.To) && (!c.Relinks() || now.Linked == c.To.Linked)
+		done := now.Same(c.To) && (!c.Relinks() || now.Inode != c.From.Inode)
 		if done || !expected && (now.sameContent(c.To) || now.IsDir() && c.To.IsDir() && !c.From.IsDir()) {
 			continue
 		}

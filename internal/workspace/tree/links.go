@@ -19,7 +19,7 @@ func (e Entry) identity() identity { return identity{e.Inode, e.Size, e.Mtime} }
 
 // Relinks reports whether all that a change does is to put a hard link in the place of a copy, or the reverse.
 func (c Change) Relinks() bool {
-	return c.From.Linked != c.To.Linked && c.From.Inode != c.To.Inode && c.From.Same(c.To)
+	return (c.From.Linked || c.To.Linked) && c.From.Inode != c.To.Inode && c.From.Same(c.To)
 }
 
 // NameLinks sets OtherName on one side of a tree's changes, which the listing is of. It
@@ -64,7 +64,7 @@ func (a Applier) link(dir int, c Change) bool {
 		return false
 	}
 	other, found := a.linked[c.To.identity()]
-	if !found && c.To.OtherName != "" {
+	if !found && c.To.OtherName != "" && !a.replaced[c.To.OtherName] {
 		other.Name = c.To.OtherName
 		other.Entry, _ = a.Root.Look(other.Name)
 		found = other.Size == c.To.Size && a.Root.Measure(other.Name, &other.Entry, a.Meter, nil) == nil
