@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/adapters/toolchain"
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/text"
@@ -62,6 +63,9 @@ type Stack struct {
 	// project is what approvals are bound to, and chain leads from root to Dir.
 	project string
 	chain   []string
+	// repository and main are the workspace's git directories, and its main checkout if it is a linked one.
+	repository git.Layout
+	main       string
 
 	// files are in rising order of precedence.
 	files    []*file
@@ -133,6 +137,8 @@ func locate(o Options) (*Stack, error) {
 		s.root = w.Root
 		s.project = w.Project()
 		s.chain = w.Chain()
+		s.repository = w.Git
+		s.main = w.Main
 	}
 	return s, err
 }
@@ -143,8 +149,23 @@ func (s *Stack) Root() string { return s.root }
 // ProjectFiles are where a project keeps its profiles. The first that exists is read.
 func ProjectFiles() []string { return []string{".cordon/profiles.toml", "profiles.toml"} }
 
+// projectTree is the main checkout for a linked worktree that has no file of its own, as when git does not track it.
+func (s *Stack) projectTree() string {
+	has := func(tree string) bool {
+		return slices.ContainsFunc(ProjectFiles(), func(name string) bool {
+			_, err := os.Lstat(tree + "/" + name)
+			return !linux.Missing(err)
+		})
+	}
+	if s.main != "" && !has(s.root) && has(s.main) {
+		return s.main
+	}
+	return s.root
+}
+
 func (s *Stack) readProject() error {
-	apart, usual := s.root+"/"+ProjectFiles()[0], s.root+"/"+ProjectFiles()[1]
+	tree := s.projectTree()
+	apart, usual := tree+"/"+ProjectFiles()[0], tree+"/"+ProjectFiles()[1]
 	info, usualErr := os.Lstat(usual)
 	if _, err := os.Lstat(apart); !linux.Missing(err) {
 		if usualErr == nil && info.Mode().IsRegular() {
@@ -153,17 +174,17 @@ func (s *Stack) readProject() error {
 				s.shadowed = usual
 			}
 		}
-		return s.readUntrusted(apart, "")
+		return s.readUntrusted(tree, apart, "")
 	}
 	if !linux.Missing(usualErr) {
-		return s.readUntrusted(usual, "")
+		return s.readUntrusted(tree, usual, "")
 	}
 	s.files = append(s.files, &file{source: &source{name: usual + " (missing)"}, untrusted: true})
 	return nil
 }
 
-// readNamed trusts a -f file unless a jail here could have written it, or redirected
-// the way to it.
+// readNamed trusts a -f file unless a jail in any of the project's checkouts could have written
+// it, or redirected the way to it.
 func (s *Stack) readNamed(path string) error {
 	cwd, _ := os.Getwd()
 	target, _ := s.paths.Resolve(linux.Join(cwd, path))
@@ -171,21 +192,26 @@ func (s *Stack) readNamed(path string) error {
 	for _, link := range target.Links {
 		inside = append(inside, link.Path)
 	}
-	i := slices.IndexFunc(inside, func(p string) bool { return linux.Within(p, s.root) })
-	if i < 0 {
-		return s.readTrusted(path)
+	trees := []string{s.root, s.main}
+	for _, c := range s.repository.Linked() {
+		trees = append(trees, c.Root)
 	}
-	for _, f := range s.files {
-		if f.untrusted && f.source.name == target.Path {
+	for _, tree := range append(trees, s.repository.Common) {
+		i := slices.IndexFunc(inside, func(p string) bool { return linux.Within(p, tree) })
+		if i < 0 {
+			continue
+		}
+		if slices.ContainsFunc(s.files, func(f *file) bool { return f.untrusted && f.source.name == target.Path }) {
 			return nil
 		}
+		return s.readUntrusted(tree, linux.Join(cwd, path), "."+inside[i][len(tree):])
 	}
-	return s.readUntrusted(linux.Join(cwd, path), "."+inside[i][len(s.root):])
+	return s.readTrusted(path)
 }
 
-func (s *Stack) readUntrusted(path, id string) error {
+func (s *Stack) readUntrusted(tree, path, id string) error {
 	target, err := s.paths.Resolve(path)
-	if err == nil && !linux.Within(target.Path, s.root) {
+	if err == nil && !linux.Within(target.Path, tree) {
 		return fault.New("remove the link, and give the real file to -f", "%s leads out of the workspace, to %s", path, target.Path)
 	}
 	var data []byte

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type policyFlags struct {
 	noNamespaces                  bool
 	timeout                       string
 	set                           *pflag.FlagSet
+	// quietProfiles leaves their warnings to a later reading.
+	quietProfiles bool
 }
 
 func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
@@ -61,7 +64,9 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 
 // command adds what the flags say that no policy holds.
 func (f *policyFlags) command(policy *profiles.Policy, args []string) *jail.Cmd {
-	return &jail.Cmd{Policy: policy, Args: args, Workspace: f.options.Workspace, Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces}
+	return &jail.Cmd{
+		Policy: policy, Args: args, Dir: f.options.Dir, Workspace: f.options.Workspace, Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces,
+	}
 }
 
 // plan returns what a run would enforce, and what it would first need approval for.
@@ -97,9 +102,12 @@ func openProfiles(o profiles.Options) (*profiles.Stack, error) {
 
 // open returns the policy that the flags choose. The stack says whether it is approved.
 func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
-	stack, err := openProfiles(f.options)
+	stack, err := profiles.Open(f.options)
 	if err != nil {
 		return nil, nil, err
+	}
+	if !f.quietProfiles {
+		warn(stack.Warnings()...)
 	}
 	policy, err := stack.Policy()
 	if err != nil {
@@ -108,11 +116,11 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 	policy.Files.Read.Add(mapped(f.read, flagPath)...)
 	policy.Files.Write.Add(mapped(f.write, flagPath)...)
 	for _, glob := range f.hide {
-		policy.Files.Hide.Add(flagGlobs(glob, stack.Root())...)
+		policy.Files.Hide.Add(f.globs(glob, stack.Root())...)
 	}
 	for _, glob := range f.expose {
 		// This one grants, so it gets a single meaning: ./.env in a package is not the one at the top as well.
-		meanings := flagGlobs(glob, stack.Root())
+		meanings := f.globs(glob, stack.Root())
 		policy.Files.Expose.Add(meanings[len(meanings)-1])
 	}
 	for _, variable := range f.env {
@@ -165,12 +173,13 @@ func addPortFlags(set *pflag.FlagSet, hostPorts, publish *[]string) {
 	set.StringArrayVar(publish, "publish", nil, "let the host reach the jail's localhost:`PORT`")
 }
 
-// flagGlobs returns the pattern as it is. In a subdirectory a path may be meant from there, so that follows.
-func flagGlobs(glob, root string) []string {
+// globs returns the pattern as it is. In a subdirectory a path may be meant from there, so that follows.
+func (f *policyFlags) globs(glob, root string) []string {
 	globs := []string{pattern.Literal(glob)}
 	if inner := strings.TrimRight(glob, "/"); strings.Contains(inner, "/") && !strings.ContainsAny(glob[:1], "/~*") {
-		if cwd, _ := os.Getwd(); cwd != root {
-			globs = append(globs, pattern.Literal(pattern.Escape(cwd)+"/"+glob))
+		cwd, _ := os.Getwd()
+		if dir := cmp.Or(f.options.Dir, cwd); dir != root {
+			globs = append(globs, pattern.Literal(pattern.Escape(dir)+"/"+glob))
 		}
 	}
 	return globs

@@ -21,15 +21,27 @@ func run(c *cobra.Command) action {
 		"cordon run claude", "cordon run --allow api.example.com --read ~/datasets npm test")
 	flags, quiet := addJailFlags(set)
 	earlier := set.String("run", "", "go on from the pending review with `ID`; implies --review")
+	branch := set.String("worktree", "", "work on the branch `NAME`, in a checkout of its own, made or reused")
 	return func(args []string) error {
 		flags.review = flags.review || *earlier != ""
+		farewell := func() {}
+		if set.Changed("worktree") {
+			var err error
+			if farewell, err = flags.enterWorktree(*branch, *quiet); err != nil {
+				return err
+			}
+		}
 		if len(args) == 0 {
 			args = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
 		}
 		cmd := flags.command(nil, args)
 		cmd.Stdout = os.Stdout
 		cmd.Continue = *earlier
-		return runJailed(cmd, flags, *quiet)
+		err := runJailed(cmd, flags, *quiet)
+		if cmd.ID() != "" {
+			farewell()
+		}
+		return err
 	}
 }
 

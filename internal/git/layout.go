@@ -122,16 +122,76 @@ func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 		for _, name := range []string{"HEAD", "index", "logs/HEAD", "modules"} {
 			paths = append(paths, g.Common+"/"+name)
 		}
+		paths = append(paths, g.BranchFiles(g.Main())...)
 	}
-	for _, entry := range linux.List(g.Common + "/worktrees") {
-		dir := g.Common + "/worktrees/" + entry.Name()
-		// Not resolved: the checkout may be on a stalled mount.
-		data, _ := linux.ReadFile(dir + "/gitdir")
-		if checkout := filepath.Clean(linux.Join(dir, strings.TrimSpace(string(data)))); dir != g.Dir && !writable(checkout) {
-			paths = append(paths, dir)
+	for _, c := range g.Linked() {
+		if c.GitDir != g.Dir && !writable(c.Root) {
+			paths = append(paths, c.GitDir)
+			paths = append(paths, g.BranchFiles(c)...)
 		}
 	}
 	return paths
+}
+
+// BranchFiles returns the loose ref that a jail in a linked worktree must leave to another checkout,
+// and then its log, without which git will not move it even if it is packed. Either may be missing.
+func (g Layout) BranchFiles(other Checkout) []string {
+	if g.Dir == g.Common || other.Root == "" {
+		return nil
+	}
+	branchOf := func(gitDir string) string {
+		path, _ := ReadPointer(gitDir+"/HEAD", "ref: ", g.Common)
+		return path
+	}
+	path := branchOf(other.GitDir)
+	isBranch := path == filepath.Clean(path) && strings.HasPrefix(path, g.Common+"/refs/heads/") && filepath.Base(path) != ".invalid"
+	// Another jail could otherwise take this one's branch away, by naming it in its own HEAD.
+	if !isBranch || other.GitDir != g.Common && path == branchOf(g.Dir) {
+		return nil
+	}
+	return []string{path, g.Common + "/logs" + path[len(g.Common):]}
+}
+
+// Checkout is a work tree, as the repository's record has it. A jail may have written that.
+type Checkout struct{ GitDir, Root string }
+
+// PointsBack reports whether a linked worktree's own .git agrees with the record.
+func (c Checkout) PointsBack() bool {
+	r := new(linux.Resolver)
+	dotGit, err := r.Resolve(c.Root + "/.git")
+	if err != nil {
+		return false
+	}
+	dir, err := follow(r, dotGit.Path, "gitdir: ", filepath.Dir(dotGit.Path))
+	return err == nil && dir.Path == c.GitDir
+}
+
+// Main has no Root in a bare repository. In a submodule, that is the git directory, as in "git worktree list".
+func (g Layout) Main() Checkout {
+	if g.IsBare() {
+		return Checkout{GitDir: g.Common}
+	}
+	return Checkout{g.Common, strings.TrimSuffix(g.Common, "/.git")}
+}
+
+// Linked does not resolve the checkouts' paths, which may be on a stalled mount.
+func (g Layout) Linked() (all []Checkout) {
+	if g.Common == "" {
+		return nil
+	}
+	for _, entry := range linux.List(g.Common + "/worktrees") {
+		dir := g.Common + "/worktrees/" + entry.Name()
+		data, _ := linux.ReadFile(dir + "/gitdir")
+		dotGit := filepath.Clean(linux.Join(dir, strings.TrimSpace(string(data))))
+		all = append(all, Checkout{dir, filepath.Dir(dotGit)})
+	}
+	return all
+}
+
+// IsBare reports whether the repository has no main checkout.
+func (g Layout) IsBare() bool {
+	own, _ := ReadConfig(g.Common + "/config.worktree")
+	return IsTrue(append(g.Config(), own...).Get("core.bare"))
 }
 
 // Config returns the repository's own settings, without their includes.

@@ -111,6 +111,10 @@ func (r *restrictions) compileRestriction(key string, list profiles.List) patter
 			base, _ := r.resolve(rule.Base)
 			r.makeLinksReadOnly(base, because("a pattern in the policy leads through it"))
 			rule.Base = base.Path
+			// Git has yet to write those files, and the next jail has the rule.
+			if w := r.host.Workspace; w.IsEmpty && linux.Within(rule.Base, w.Root) {
+				continue
+			}
 			ps.rules = append(ps.rules, rule)
 			ps.entries = append(ps.entries, entry)
 		}

@@ -18,6 +18,7 @@ import (
 	"cordon/internal/spec"
 	"cordon/internal/state/runlog"
 	"cordon/internal/supervisor/cgroup"
+	"cordon/internal/workspace/branches"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/history"
 	"cordon/profiles"
@@ -31,6 +32,8 @@ type Config struct {
 	Dir, Workspace string
 	Env            []string
 	Continue       string
+	// FirstCheckout is true if the command is git's, and fills a new worktree.
+	FirstCheckout bool
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -165,6 +168,7 @@ func (r *Run) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	host.Workspace.IsEmpty = c.FirstCheckout
 	r.record = runlog.Open(host.Store, host.Workspace.Root).New(r.id)
 	past := history.Open(host.Store, host.Workspace.Root)
 	past.Progress = c.Progress
@@ -203,6 +207,7 @@ func checkStreams(streams [3]*os.File) error {
 }
 
 func (r *Run) recoverKilledRuns(host plan.Host, past *history.History) error {
+	r.noteGuard(branches.Recover(host.Store, host.Workspace.Project()))
 	quarantined, err := guard.Recover(host.Store, host.Workspace.Root)
 	r.noteGuard(quarantined)
 	if err != nil {

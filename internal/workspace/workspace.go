@@ -21,6 +21,10 @@ type Workspace struct {
 	// Dir is the directory that cordon was started in.
 	Dir string
 	Git git.Layout
+	// Main is the repository's main checkout, if this is a linked worktree and there is one.
+	Main string
+	// IsEmpty is true of a new worktree, while the jail's command is git's first checkout.
+	IsEmpty bool
 }
 
 // Find returns the workspace for a run started in dir: the directory named by
@@ -53,6 +57,9 @@ func Find(r *linux.Resolver, u linux.User, dir, explicit string) (Workspace, err
 			"the workspace would be %s, which is %s", w.Root, what)
 	}
 	w.Git = git.FindLayout(r, w.Root, func(dir string) bool { return tooBroad(dir, homes) != "" })
+	if main := w.Project(); main != w.Root && main != w.Git.Common && tooBroad(main, homes) == "" {
+		w.Main = main
+	}
 	return w, nil
 }
 

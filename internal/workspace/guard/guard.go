@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/linux"
 	"cordon/internal/linux/inotify"
+	"cordon/internal/workspace/branches"
 	"cordon/internal/workspace/tree"
 )
 
@@ -39,6 +40,7 @@ type Guard struct {
 	// existing is as much of the path of the workspace's record as there was before.
 	existing string
 	configs  *configReport
+	branches *branches.Watch
 	// The checker waits for ready, and dirty wakes it. Closing stop ends it, and it then closes checked.
 	ready, dirty, stop, checked chan struct{}
 	// missing is since when each known item has been gone.
@@ -85,6 +87,10 @@ func (p *Plan) Start(jail Jail, protected map[string]bool, private []Private) (g
 	if err != nil {
 		notices = append(notices, "cannot keep records ("+err.Error()+"), so the guard knows only this run; "+
 			"set XDG_STATE_HOME to a directory of yours")
+	}
+	// Runs that start together add their worktrees while this one plans.
+	if c.Workspace.Git.Dir != c.Workspace.Git.Common {
+		g.protectNewCheckouts()
 	}
 	go g.keepChecking()
 	return g, notices, nil
@@ -153,9 +159,10 @@ func (g *Guard) Sweep() (notices []string, err error) {
 		g.forgetRemoved()
 	}
 	defer g.journal.Close()
+	moved := g.branches.End()
 	notices, err = g.sweepLast()
 	g.watcher.Close()
-	return append(notices, g.configs.finish()...), err
+	return slices.Concat(notices, g.configs.finish(), moved), err
 }
 
 func (g *Guard) sweepLast() (notices []string, err error) {

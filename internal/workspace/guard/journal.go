@@ -31,6 +31,7 @@ func (w *sweeper) rows() []state.Row {
 		{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common},
 		{"first", strconv.FormatInt(w.firstRun, 10)},
 		{"project", w.project, w.gitDir, strconv.FormatBool(w.knowsEnvs)},
+		{"worktree", w.main, strconv.FormatBool(w.isEmpty)},
 	}
 	rows = slices.Concat(rows, state.Rows("writable", w.writable), state.Rows("place", w.places), state.Rows("known", sortedKeys(w.known)),
 		state.Rows("shared", sortedKeys(w.shared)), state.Rows("inside", w.inside),
@@ -80,6 +81,8 @@ func sweeperFrom(rows []state.Row) *sweeper {
 			w.began, w.walked, w.home, w.common = row.Int(1), row[2] == "true", row[3], row[4]
 		case row.Is("project", 3):
 			w.project, w.gitDir, w.knowsEnvs = row[1], row[2], row[3] == "true"
+		case row.Is("worktree", 2):
+			w.main, w.isEmpty = row[1], row[2] == "true"
 		case row.Is("first", 1):
 			w.firstRun = row.Int(1)
 		case row.Is("extra", 2) && row[2] == "true":
@@ -104,7 +107,7 @@ func (w *sweeper) open(s state.Store, root string) {
 	w.store = held.Open(s, root)
 	w.origins = &origins{
 		root: root, layout: git.Layout{Dir: w.gitDir, Common: w.common}, baseline: openBaseline(s, cmp.Or(w.project, root)),
-		repositories: map[string]*commits.Repository{}, refused: map[commits.File]bool{},
+		main: mainCheckout{w.main, s}, repositories: map[string]*commits.Repository{}, refused: map[commits.File]bool{},
 	}
 	w.origins.alsoGuarded = func(name string) bool {
 		path := root + "/" + name

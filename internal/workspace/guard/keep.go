@@ -52,6 +52,8 @@ func (w *sweeper) carries(c held.Change) bool {
 		return false
 	case w.expose.Covers(c.Path, false):
 		return true
+	case w.isEmpty && !w.running && !c.Host.Exists && w.isCheckedOut(c.Path, c.Private):
+		return true
 	case w.isLooseEnv(c.Path) && !c.Private.IsLink() && steersAlike(c.Private.Data, c.Host.Data):
 		return true
 	}

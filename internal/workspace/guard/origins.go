@@ -17,6 +17,7 @@ import (
 type origins struct {
 	root   string
 	layout git.Layout
+	main   mainCheckout
 	*baseline
 	// repositories are open for one look, since git may add packs at any time.
 	repositories map[string]*commits.Repository
@@ -195,7 +196,11 @@ func (o *origins) finish() (notices []string) {
 	return notices
 }
 
+// isOnHost is also true of what the user has committed in the main checkout.
 func (o *origins) isOnHost(f commits.File) bool {
+	if side, ok := o.main.read(f.Name); ok && slices.Contains(o.spellings(o.layout, f.Name, side), f) {
+		return true
+	}
 	data, err := linux.ReadFile(o.root + "/" + f.Name)
 	return err == nil && slices.Contains(o.spellings(o.layout, f.Name, held.Side{Data: data}), f)
 }

@@ -77,6 +77,7 @@ func NewPlan(c Config) (*Plan, error) {
 	p := &Plan{config: c, scope: scope{
 		writable: c.Writable, places: c.Workspace.Chain(), hide: c.Hide, protect: c.Protect, expose: c.Expose,
 		home: c.Home, common: c.Workspace.Git.Common, gitDir: c.Workspace.Git.Dir, project: c.Workspace.Project(),
+		main: c.Workspace.Main, isEmpty: c.Workspace.IsEmpty,
 	}}
 	for _, path := range c.GitConfigs {
 		p.scope.extra = append(p.scope.extra, extra{path, plain})

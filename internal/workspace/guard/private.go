@@ -124,6 +124,9 @@ func (p *Plan) isOurs(path string, dir bool) bool {
 
 // Claimable returns directories, and the names in them that can get a private version as a jail makes them.
 func (p *Plan) Claimable() (places, claimable []string) {
+	if p.scope.isEmpty {
+		return nil, nil
+	}
 	root := p.config.Workspace.Root
 	places = slices.DeleteFunc(p.config.Workspace.Chain(), func(dir string) bool {
 		rest, _ := filepath.Rel(root, dir)

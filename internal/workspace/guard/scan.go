@@ -50,6 +50,9 @@ type scope struct {
 	common string
 	// gitDir is the checkout's own part of it, and project names what its worktrees share.
 	gitDir, project string
+	// main is the main checkout, if this is another. isEmpty is true while git fills it for the first time.
+	main    string
+	isEmpty bool
 }
 
 type extra struct {

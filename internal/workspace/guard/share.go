@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
+	"cordon/internal/workspace/branches"
 	"cordon/internal/workspace/held"
 )
 
@@ -27,8 +28,10 @@ type Shared struct {
 func (g *Guard) Share(private []Private, mounts bool) (shared Shared, notices []string) {
 	defer close(g.ready)
 	w := g.sweeper
+	c := g.plan.config
+	g.branches, notices = branches.Begin(c.Store, c.Workspace, w.writable, mounts)
 	if g.journal == nil {
-		return shared, nil
+		return shared, notices
 	}
 	var reading sync.WaitGroup
 	defer reading.Wait()
@@ -39,7 +42,7 @@ func (g *Guard) Share(private []Private, mounts bool) (shared Shared, notices []
 		}
 	})
 	if !mounts {
-		return shared, nil
+		return shared, notices
 	}
 
 	shared = Shared{Files: w.store.Files(), Configs: w.store.Configs(), Ready: map[string]bool{}}

@@ -97,6 +97,10 @@ func (w *sweeper) takeNew(s *scan, certain map[string]item) (changed bool, err e
 	for _, path := range sortedKeys(s.items) {
 		_, sure := certain[path]
 		n := newItem{s.items[path], path, w.jailsSince(path, s.items[path], sure)}
+		// Nobody uses a new worktree yet, so its files can wait, and stay as git wrote them.
+		if w.isEmpty && w.running && linux.Within(path, w.places[0]) {
+			continue
+		}
 		if w.isProtected(path) || coveredBy(dirs, path) || s.isHarmless(path, n.item) || w.isUsers(n) {
 			continue
 		}

@@ -157,6 +157,7 @@ func (g *Guard) isStopping() bool {
 
 func (g *Guard) check() error {
 	g.forgetRemoved()
+	g.protectNewCheckouts()
 	g.mu.Lock()
 	fresh := slices.Clone(g.fresh)
 	g.mu.Unlock()

@@ -88,6 +88,12 @@ func (s Side) contentOver(host Side) content {
 	return textContent(s.Data, mode)
 }
 
+// Write gives a path on the host this content, by way of no link.
+func (s Side) Write(path string) error {
+	_, err := write(path, textContent(s.Data, s.Mode))
+	return err
+}
+
 // Change reads a file's two sides.
 func (r *Record) Change(path string) (c Change, err error) {
 	private := r.copyOf(path)

@@ -31,6 +31,19 @@ func textVersion(text []byte) version {
 // damaged is held in place of the settings of a configuration that git cannot read.
 const damaged = "text that cannot be parsed"
 
+// syncConfigPatiently waits for git's lock, which the supervisors of a repository's other checkouts
+// take too. During a run there is no need, since the lock's removal brings another sync.
+func (r *Record) syncConfigPatiently(root *Root, rules Rules) error {
+	const pause, patience = 5 * time.Millisecond, 2 * time.Second
+	isRunning := rules.Carries != nil && !rules.Ended
+	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+		err := r.syncConfig(root, rules.Ended)
+		if !errors.Is(err, git.ErrLocked) || isRunning || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
 // syncConfig merges the two sides. It takes git's lock only on a side that it has to write.
 func (r *Record) syncConfig(root *Root, ended bool) error {
 	f := r.file(root.Path)

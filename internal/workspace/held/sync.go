@@ -34,7 +34,7 @@ func (r *Record) Sync(root *Root, rules Rules) error {
 // sync returns the host's side, as it was.
 func (r *Record) sync(root *Root, rules Rules) (host *listing, err error) {
 	if root.Kind == Config {
-		return nil, r.syncConfig(root, rules.Ended)
+		return nil, r.syncConfigPatiently(root, rules)
 	}
 	if host, err = r.list(root, "", rules.Hides); err != nil {
 		return nil, err
