@@ -99,7 +99,7 @@ func (m *model) jail(flag string) {
 	p.exits(0)
 }
 
-func TestPropertyNoContentIsEverLost(t *testing.T) {
+func TestPropertyGuarantee35NoContentIsEverLost(t *testing.T) {
 	for seed := range *seedCount {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &model{world: newRepository(t), random: rand.New(rand.NewPCG(uint64(seed), 35))}
