@@ -107,7 +107,7 @@ func TestUndoAndLaterCommits(t *testing.T) {
 	eachRefFormat(t, func(_ *testing.T, w *world) {
 		w.checkpointed().sh(commitJails).succeeds()
 		w.bare("git branch kept").succeeds()
-		w.do("undo").succeeds().omits("refs/cordon")
+		w.do("undo").succeeds().shows(" jail\n")
 		w.bare(checkout + " main && git show kept:file").prints("first\njail")
 
 		w.checkpointed().sh(commitJails + "; git gc -q; rm README").succeeds()

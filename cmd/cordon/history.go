@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -85,10 +86,26 @@ func addRunFlags(set *pflag.FlagSet) (id, dir *string) {
 	return id, set.String("workspace", "", workspaceUsage)
 }
 
+// crowded counts the changes in each top directory that has many, if not all of them can be listed.
+func crowded(r *history.Run, changes []tree.Change, most int) map[string]int {
+	const many = 10
+	counts, total := map[string]int{}, 0
+	for _, c := range changes {
+		if top, _, _ := strings.Cut(c.Path, "/"); !r.InGit(c) {
+			counts[top]++
+			total++
+		}
+	}
+	maps.DeleteFunc(counts, func(_ string, n int) bool { return total <= most || n < max(many, most/2) })
+	return counts
+}
+
 // listChanges names at most so many, and sums up git's own files.
 func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree.Change) string) (lines []string) {
 	var inGit, more int
+	counts, listed := crowded(r, changes, most), map[string]bool{}
 	for _, c := range changes {
+		top, _, _ := strings.Cut(c.Path, "/")
 		_, name, _ := history.SplitGit(c)
 		isDir := cmp.Or(c.To, c.From).IsDir()
 		isBranch := !isDir && (strings.HasPrefix(name, "refs/heads/") || name == "HEAD")
@@ -99,8 +116,12 @@ func listChanges(r *history.Run, changes []tree.Change, most int, verb func(tree
 		switch {
 		case r.InGit(c) && len(changes) > 3 && !isBranch:
 			inGit++
+		case listed[top]:
 		case len(lines) == most:
 			more++
+		case counts[top] > 0:
+			listed[top] = true
+			lines = append(lines, fmt.Sprintf("  %d paths in %s/", counts[top], top))
 		case isDir:
 			lines = append(lines, fmt.Sprintf("  %-8s %s/", verb(c), path))
 		default:

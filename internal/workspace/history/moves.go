@@ -228,10 +228,11 @@ func (r *Run) gained(l git.Layout, before, now commits.Tips, moves []Move) (comm
 	for _, m := range moves {
 		switch {
 		case m.Repository != r.common || !linux.Within(m.Name, "refs/heads") || m.unsure:
-		case slices.Contains(others, m.Name):
-			old = append(old, m.New)
-		default:
+		case !slices.Contains(others, m.Name):
 			tips = append(tips, m.New)
+		case m.Old != "":
+			// This checkout may have been rebased on it.
+			old = append(old, m.New)
 		}
 	}
 	repository := commits.Open(l)

@@ -117,18 +117,27 @@ func (g *gitUndo) keepReachable(left []Move, after map[string]commits.ID) {
 	repository := commits.Open(commits.Alone(g.dir))
 	defer repository.Close()
 	reached, taken := ids(slices.Collect(maps.Values(after))), maps.Clone(g.refs)
-	var lost []commits.ID
+	listed := map[commits.ID]bool{}
 	for _, m := range left {
-		isRestoredStash := m.Name == "refs/stash" && g.willChange(commits.StashLog)
-		isJunk := m.Name != "refs/stash" && !repository.Has(m.Old)
-		if len(ids([]commits.ID{m.Old})) > 0 && !isRestoredStash && !isJunk && !repository.Reaches(reached, m.Old) {
-			g.keep(g.dir, m.Name, m.Old, taken)
-			if m.Name != "refs/stash" {
-				lost = append(lost, m.Old)
+		// What comes off a branch is kept even if another has it too.
+		stays := ids([]commits.ID{m.New})
+		if len(stays) == 0 || !linux.Within(m.Name, "refs/heads") {
+			stays = reached
+		}
+		isStash := m.Name == "refs/stash"
+		// The objects of a stash that was dropped may come back only with the files.
+		isLost := !isStash && repository.Has(m.Old) || isStash && !g.willChange(commits.StashLog)
+		if len(ids([]commits.ID{m.Old})) == 0 || !isLost || repository.Reaches(stays, m.Old) {
+			continue
+		}
+		g.keep(g.dir, m.Name, m.Old, taken)
+		for _, c := range repository.Log(stays, []commits.ID{m.Old}) {
+			if !isStash && !listed[c.ID] {
+				listed[c.ID] = true
+				g.Commits = append(g.Commits, c)
 			}
 		}
 	}
-	g.Commits = append(g.Commits, repository.Log(reached, lost)...)
 }
 
 // leaveCommitted is for a run that was killed. What the user has committed since is theirs.

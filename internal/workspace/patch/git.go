@@ -17,6 +17,13 @@ func isRef(name string) bool {
 	return !isLog && (strings.HasPrefix(name, "refs/") || path.Base(name) == "HEAD")
 }
 
+// isWorktreeRecord is true of the two files that link a new worktree. The guard checks where they lead.
+func isWorktreeRecord(c tree.Change) bool {
+	_, name, inGit := history.SplitGit(c)
+	isLink := path.Base(name) == "gitdir" || path.Base(name) == "commondir" && c.To.Size == int64(len("../..\n"))
+	return inGit && isLink && !c.From.Exists() && path.Dir(path.Dir(name)) == "worktrees"
+}
+
 // isBookkeeping is true of what git writes at every step. Any other file in a git directory
 // is shown like the rest.
 func isBookkeeping(c tree.Change) bool {
@@ -24,7 +31,7 @@ func isBookkeeping(c tree.Change) bool {
 	switch base := path.Base(name); {
 	case !inGit:
 		return false
-	case cmp.Or(c.To, c.From).IsDir(), !c.To.Exists(), isRef(name):
+	case cmp.Or(c.To, c.From).IsDir(), !c.To.Exists(), isRef(name), isWorktreeRecord(c):
 		return true
 	case strings.Contains("/"+name, "/objects/"):
 		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" ||

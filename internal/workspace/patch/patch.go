@@ -74,7 +74,7 @@ func (p Printer) name(c tree.Change) string {
 }
 
 func (p Printer) runBy(c tree.Change) string {
-	if c.To.Exists() && !c.To.IsDir() {
+	if c.To.Exists() && !c.To.IsDir() && !isWorktreeRecord(c) {
 		return guard.RunBy(p.name(c))
 	}
 	return ""
