@@ -8,16 +8,16 @@ import (
 	"testing"
 )
 
-// model mixes runs, the user's own work, kills, undo and apply. Every text that it writes is new, so
+// mix is a model that mixes runs, the user's own work, kills, undo and apply. Every text that it writes is new, so
 // a text says who wrote it, and can be looked for.
-type model struct {
+type mix struct {
 	*world
 	random *rand.Rand
 	texts  int
 }
 
 // edit returns a script that changes a file, and perhaps commits or stashes.
-func (m *model) edit(who string) string {
+func (m *mix) edit(who string) string {
 	m.texts++
 	text := fmt.Sprint(who, "-", m.texts, ".")
 	name := func() string { return []string{"a", "b", "d/c", "d/e"}[m.random.IntN(4)] }
@@ -30,16 +30,16 @@ func (m *model) edit(who string) string {
 }
 
 // files returns the lines of the work tree, and commits the subjects that refs and stashes reach.
-func (m *model) files() []string {
+func (m *mix) files() []string {
 	return strings.Fields(m.bare("grep -rh --exclude-dir=.git -e -; true").stdout)
 }
 
-func (m *model) commits() []string {
+func (m *mix) commits() []string {
 	return strings.Fields(m.bare("git fsck --no-dangling --connectivity-only && git rev-list --all $(git stash list --format=%H)").succeeds().stdout)
 }
 
 // check runs a command of cordon's. Afterwards every commit is reachable, and one more undo brings back every file.
-func (m *model) check(args ...string) {
+func (m *mix) check(args ...string) {
 	commits, listing := m.commits(), m.bare(workTree).stdout
 	r := m.do(args...)
 	m.t.Logf("cordon %s: %s%s", args, r.stdout, r.stderr)
@@ -64,21 +64,21 @@ func without(all, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(others, s) })
 }
 
-func (m *model) isReachable(commits []string) {
+func (m *mix) isReachable(commits []string) {
 	m.t.Helper()
 	if lost := without(commits, m.commits()); len(lost) > 0 {
 		m.t.Fatalf("%q can no longer be reached", lost)
 	}
 }
 
-func (m *model) host() (written []string) {
+func (m *mix) host() (written []string) {
 	script, before := m.edit("host"), m.files()
 	m.t.Log("host: ", script)
 	m.bare(script).succeeds()
 	return without(m.files(), before)
 }
 
-func (m *model) jail(flag string) {
+func (m *mix) jail(flag string) {
 	script := m.edit("jail") + "; " + m.edit("jail")
 	ending := []string{"ends", "ends", "has the user work meanwhile", "overlaps another", "is killed"}[m.random.IntN(5)]
 	m.t.Logf("%s, which %s: %s", flag, ending, script)
@@ -102,7 +102,7 @@ func (m *model) jail(flag string) {
 func TestPropertyGuarantee35NoContentIsEverLost(t *testing.T) {
 	for seed := range *seedCount {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			m := &model{world: newRepository(t), random: rand.New(rand.NewPCG(uint64(seed), 35))}
+			m := &mix{world: newRepository(t), random: rand.New(rand.NewPCG(uint64(seed), 35))}
 			m.bare("git config gc.auto 0").succeeds()
 			for step := 0; step < 12 && !t.Failed(); step++ {
 				isReview := m.random.IntN(3) == 0
