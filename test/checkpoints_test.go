@@ -93,13 +93,14 @@ func TestUndoKeepsAttributesAndHardLinks(t *testing.T) {
 func TestApplyKeepsAttributesAndHardLinks(t *testing.T) {
 	w := withAttributes(t)
 	before := w.attributes()
-	w.reviewed().sh(`chmod u+w tagged; echo more | tee -a tagged shared; cp -a tagged copy; ln copy link; ln README again
-		rm -r dir/inner; cp -a dir other`).succeeds()
+	w.reviewed().sh(`chmod u+w tagged; echo more | tee -a tagged shared dir/inner; cp -a tagged copy; ln copy link
+		ln README again; cp -a dir other`).succeeds()
 	w.do("apply").succeeds()
 	got := w.attributes()
 	for _, want := range []string{
 		`tagged is tagged 100644 user.tag="tagged\x00\xff"`, `link is copy 100644 user.tag="tagged\x00\xff"`, "again is README",
 		"shared is shared 100660 system.posix_acl_access=", "other is other 40755 system.posix_acl_default=", "two is three",
+		"inner is inner 100644\n",
 	} {
 		if !strings.Contains(got, want) || strings.Contains(got, "overlay") {
 			t.Errorf("want %s, and no mark of the overlay's, in\n%s", want, got)
@@ -128,7 +129,7 @@ func onSmallDisk(t *testing.T, script string) result {
 	w := newWorld(t)
 	disk := w.root + "/small"
 	must(t, os.Mkdir(disk, 0o755))
-	return w.withHost("tmpfs="+disk+",size=20m").withEnv("XDG_STATE_HOME="+disk+"/state").
+	return w.withHost("tmpfs=" + disk + ",size=20m").withEnv("XDG_STATE_HOME=" + disk + "/state").
 		bare("mkdir " + disk + "/p; cd " + disk + "/p; echo old >work.txt; " + script).omits("cordon clean").omits("still going on")
 }
 

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/state"
 )
 
@@ -24,15 +26,26 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		succeeds().shows("rm file link").shows("allowed api.example.com").shows("kept text\nreviewed\n")
 }
 
-// The release that wrote v1.tar.gz ran testdata/stored/write.sh.
-func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) {
+func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) { openStored(t, "v1.tar.gz") }
+
+func TestAttributesLinksAndBasesOfVersion2Open(t *testing.T) {
+	w := openStored(t, "v2.tar.gz")
+	w.bare("cd ~/large; cordon undo --yes many/1 >&2; cordon undo --yes one two >&2; ls many/1; stat -c %h one; cat two").prints("many/1\n2\nlinked")
+	value := make([]byte, 4)
+	if _, err := unix.Getxattr(w.root+"/fmt/home/large/two", "user.tag", value); err != nil || string(value) != "kept" {
+		t.Errorf("the attribute is %q, %v", value, err)
+	}
+}
+
+// openStored uses all that is in an archive, which a release made with testdata/stored/write.sh.
+func openStored(t *testing.T, name string) *world {
 	const home = "/tmp/fmt/home"
 	w := newWorld(t)
-	archive, err := filepath.Abs("../testdata/stored/v1.tar.gz")
+	archive, err := filepath.Abs("../testdata/stored/" + name)
 	must(t, err)
 	w.bare("cp " + cordon + " " + archive + " " + w.root).succeeds()
 	old := w.in("/").withHost("bind="+w.root+"=/tmp").withEnv("HOME="+home, "PATH=/tmp:/usr/bin:/bin")
-	old.bare("tar -xzf /tmp/v1.tar.gz --xattrs --xattrs-include='user.*' -C /tmp").succeeds()
+	old.bare("tar -xzf /tmp/" + name + " --xattrs --xattrs-include='user.*' -C /tmp").succeeds()
 	do := func(script string) result { t.Helper(); return old.bare("set -e; cd ~/project; " + script) }
 
 	do("cordon log --json").succeeds().shows(`"exit_status":0`).shows("disarmed " + home + "/project/.envrc").shows("rm deleted")
@@ -48,4 +61,5 @@ func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) {
 	do("cordon apply >&2; cat proposed dir/*").prints("reviewed\nreplaced")
 	do("cordon restore .envrc >&2; cat .envrc").prints("quarantined")
 	do("cd ../killed; cordon run -q cat .envrc; test ! -e .envrc").prints("planted").says("held ")
+	return old
 }

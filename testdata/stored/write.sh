@@ -32,6 +32,19 @@ END
 "$cordon" run --checkpoint sh -c 'echo changed >edited; rm deleted; echo new >added'
 "$cordon" run --review sh -c 'echo reviewed >proposed; rm -r dir; mkdir dir; echo replaced >dir/other'
 
+# Attributes and hard links, in a workspace large enough for its listing to have a base. The run is killed.
+mkdir -p $HOME/large/many
+cd $HOME/large
+(cd many && touch $(seq 4100))
+echo linked >one
+ln one two
+python3 -c 'import os; os.setxattr("one", "user.tag", b"kept")'
+"$cordon" run --checkpoint sh -c 'rm one two'
+"$cordon" run --checkpoint sh -c 'rm many/1; touch ready; sleep 600' &
+until test -e ready; do sleep 0.1; done
+kill -KILL $!
+wait $! || true
+
 # A run whose supervisor dies before it can act on a planted file.
 cd $HOME/killed
 "$cordon" run sh -c 'touch ready; until test -e go; do sleep 0.1; done; echo planted >.envrc; sleep 600' &

@@ -21,6 +21,8 @@ type subject struct {
 	inputs []string
 	// A peer is slow and noisy. It runs in every fifth round, without stderr.
 	peer bool
+	// untilOutput stops the clock at the first line that it prints.
+	untilOutput bool
 	// target is the most that cordon may take, as a ratio to this subject.
 	target float64
 }
@@ -79,9 +81,22 @@ func (f *fixture) time(s subject) time.Duration {
 	// The kernel tears namespaces down in the background, and one subject's
 	// must not be charged to the next.
 	time.Sleep(20 * time.Millisecond)
+	if s.untilOutput {
+		return timeFirstLine(cmd)
+	}
 	start := time.Now()
 	run(cmd)
 	return time.Since(start)
+}
+
+func timeFirstLine(cmd *exec.Cmd) time.Duration {
+	stdout := bufio.NewReader(must(cmd.StdoutPipe()))
+	start := time.Now()
+	check(cmd.Start())
+	must(stdout.ReadString('\n'))
+	took := time.Since(start)
+	check(cmd.Wait())
+	return took
 }
 
 // once returns how long a command took, and the peak resident memory of its largest process.

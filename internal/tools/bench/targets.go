@@ -32,9 +32,16 @@ func (f *fixture) targets(empty string, rounds, files int) {
 	for i, s := range subjects[1:] {
 		row("start", s, starts[0], starts[i+1])
 	}
-	for _, w := range f.workloads(files) {
+	tree := f.newProject("tree", map[string]string{"README": ""}, files, "int x;\n")
+	f.sh(tree, "git commit -qm first && sleep 1 && git status >/dev/null")
+	for _, w := range f.workloads(tree, files) {
 		times := inTurn([]subject{{dir: w.dir, args: f.jailed(w.args...)}, w}, 1+rounds/15, f.time)
 		row(w.name, subject{name: "no jail", target: 1.05}, times[0], times[1])
+	}
+	for _, s := range f.recording(tree) {
+		status := subject{name: "git status", dir: tree, args: []string{"git", "status", "--porcelain"}, target: s.target}
+		times := inTurn([]subject{s, status}, 1+rounds/15, f.time)
+		row(s.name, status, times[0], times[1])
 	}
 	once, twice := resident(f.command(empty, f.jailed("sh", "-c", "echo ready; exec cat")...))
 	const memoryRow = "resident memory\tshared pages counted %s\t%.1f MB\t\t\tat most 20 MB\t%s\n"
@@ -42,10 +49,20 @@ func (f *fixture) targets(empty string, rounds, files int) {
 	fmt.Fprintf(table, memoryRow, "twice", twice, verdict[twice <= 20])
 }
 
+// recording changes ten files in a checkpointed run, and returns what is measured against git status after that.
+func (f *fixture) recording(tree string) []subject {
+	f.sh(tree, `"$0" run -q --checkpoint sh -c 'for f in $(find pkg* -type f | head -10); do echo "int y;" >>$f; done' 2>/dev/null`)
+	syscall.Sync()
+	checkpointed := f.jailed("--checkpoint", "echo")
+	return []subject{
+		{name: "a repeat checkpoint, until the command runs", target: 1.2, dir: tree, args: checkpointed, untilOutput: true},
+		{name: "the whole of that run", target: 1.2, dir: tree, args: checkpointed},
+		{name: "diff of ten changed files", target: 1, dir: tree, args: []string{f.cordon, "diff"}},
+	}
+}
+
 // workloads each take long enough for the start not to decide them.
-func (f *fixture) workloads(files int) []subject {
-	tree := f.newProject("tree", map[string]string{"README": ""}, files, "int x;\n")
-	f.sh(tree, "git commit -qm first && sleep 1 && git status >/dev/null")
+func (f *fixture) workloads(tree string, files int) []subject {
 	module := f.newProject("build", map[string]string{
 		"go.mod":  "module build\n\ngo 1.21\n",
 		"main.go": "package main\n\nimport \"net/http\"\n\nfunc main() { _ = http.ListenAndServe(stamp, nil) }\n",

@@ -12,7 +12,8 @@ import (
 func (r *Run) secure(changes []tree.Change) error {
 	switch r.Kind {
 	case Checkpoint:
-		return using(r.Trees, func(rs roots) error { return rs.sync(changes) })
+		// The record is what undo needs, so a workspace that cannot be synced must not stop it.
+		_ = using(r.Trees, func(rs roots) error { return rs.sync(changes) })
 	case Review:
 		return r.Read(func(files Reader) error {
 			return errors.Join(nameReviewedLinks(files.upper, changes), files.upper.sync(changes))

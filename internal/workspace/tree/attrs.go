@@ -130,7 +130,8 @@ func (a Applier) setAttrs(fd int, c Change) error {
 		}
 	}
 	for _, name := range attrNames(fd) {
-		if exact && !has(name) && (!a.KeepACLs || !isACL(name)) {
+		inherits := a.KeepACLs && isACL(name) && !c.From.Exists()
+		if exact && !has(name) && !inherits {
 			a.warnOfAttr(c, name, unix.Removexattr(path, name))
 		}
 	}
