@@ -29,8 +29,9 @@ func diskAt(path string) disk {
 		return disk{free: math.MaxInt64 / 2, size: math.MaxInt64 / 2}
 	}
 	return disk{
-		free: int64(stat.Bavail) * stat.Frsize, size: int64(stat.Blocks) * stat.Frsize, forRoot: int64(stat.Bfree-stat.Bavail) * stat.Frsize,
-		clones: slices.Contains([]int64{unix.BTRFS_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC}, stat.Type),
+		free: int64(stat.Bavail) * stat.Frsize, size: int64(stat.Blocks) * stat.Frsize,
+		forRoot: int64(stat.Bfree-stat.Bavail) * stat.Frsize,
+		clones:  slices.Contains([]int64{unix.BTRFS_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC}, stat.Type),
 	}
 }
 
@@ -132,14 +133,14 @@ func (h *History) explainFull(p *Plan, err error) error {
 	changes, _ := p.Run.Changes()
 	var hint string
 	if c, found := largest(changes); found && p.kind == Apply {
-		hint = fmt.Sprintf("the run's largest file is %s (%s); apply other paths by name, or free some space; to get that file, copy %s to another disk",
-			c.Path, megabytes(c.To.Size), p.Run.Upper(c.Tree)+"/"+c.Path)
+		hint = fmt.Sprintf("the run's largest file is %s (%s); apply other paths by name, or free some space; "+
+			"to get that file, copy %s to another disk", c.Path, megabytes(c.To.Size), p.Run.Upper(c.Tree)+"/"+c.Path)
 	} else if found {
 		hint = fmt.Sprintf("the run's largest file is %s (%s); move it to another disk or free some other space, and try again",
 			p.Run.Abs(c), megabytes(c.To.Size))
 	} else if c, found := largest(p.Todo); found {
-		hint = fmt.Sprintf("the largest file to bring back is %s (%s); free some space, or name other paths; to get that file, copy %s to another disk",
-			c.Path, megabytes(c.To.Size), h.packPath(c.To.Pack))
+		hint = fmt.Sprintf("the largest file to bring back is %s (%s); free some space, or name other paths; "+
+			"to get that file, copy %s to another disk", c.Path, megabytes(c.To.Size), h.packPath(c.To.Pack))
 	} else {
 		hint = h.fullHint()
 	}

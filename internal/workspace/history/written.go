@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"cordon/internal/linux"
 	"cordon/internal/workspace/guard"
 	"cordon/internal/workspace/tree"
 )
@@ -14,12 +15,28 @@ func (r *Run) secure(changes []tree.Change) error {
 	case Checkpoint:
 		// The record is what undo needs, so a workspace that cannot be synced must not stop it.
 		_ = using(r.Trees, func(rs roots) error { return rs.sync(changes) })
+		return nil
 	case Review:
 		return r.Read(func(files Reader) error {
-			return errors.Join(nameReviewedLinks(files.upper, changes), files.upper.sync(changes))
+			return errors.Join(nameReviewedLinks(files.upper, changes), files.upper.sync(changes), syncCopies(r.dir))
 		})
+	case Apply:
+		return syncCopies(r.historyDir() + "/runs/" + r.Of)
+	default:
+		return nil
 	}
-	return nil
+}
+
+// syncCopies is for what a review keeps to merge from, and what has been merged.
+func syncCopies(reviewDir string) error {
+	var paths []string
+	for _, entry := range linux.List(reviewDir + "/copies") {
+		paths = append(paths, "copies/"+entry.Name())
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	return using([]string{reviewDir}, func(rs roots) error { return rs[0].Sync(paths) })
 }
 
 func (rs roots) sync(changes []tree.Change) (err error) {

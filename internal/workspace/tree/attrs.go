@@ -16,10 +16,12 @@ import (
 // value means that they are not known, which is different from having none.
 type Attrs string
 
+// noAttrs is an empty list.
+const noAttrs Attrs = "\x00"
+
 const (
-	noAttrs    Attrs = "\x00"
-	accessACL        = "system.posix_acl_access"
-	defaultACL       = "system.posix_acl_default"
+	accessACL  = "system.posix_acl_access"
+	defaultACL = "system.posix_acl_default"
 	// maxAttrs bounds the bytes that are kept for one file. docs/checkpoints.md states it.
 	maxAttrs = 256 << 10
 )
