@@ -206,7 +206,8 @@ func TestOldRunsGoWithTheirPacks(t *testing.T) {
 		p.run(fmt.Sprint("echo run ", n, " >a"))
 	}
 	runs := p.Runs()
-	if packs := linux.List(p.dir + "/packs"); len(runs) != keptRuns || len(packs) != keptRuns {
+	// Each has a pack for what it found, and one for what it wrote.
+	if packs := linux.List(p.dir + "/packs"); len(runs) != keptRuns || len(packs) != 2*keptRuns {
 		t.Errorf("%d runs and %d packs are kept", len(runs), len(packs))
 	}
 	p.do(p.PlanUndo(runs[len(runs)-1].ID, nil, true))
