@@ -163,7 +163,7 @@ func TestOverlappingRunsAreUndoneApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newRepository(t)
 			first := w.start(w.checkpointed().jailed("sh", "-c", "echo x >early; echo ready; read x; echo x >late"))
-			w.withFlags(flags...).sh("mkdir dir; echo x >dir/other; " + commitJails).says("overlaps run", "--worktree")
+			w.withFlags(flags...).sh("mkdir dir; echo x >dir/other; "+commitJails).says("overlaps run", "--worktree")
 			awaitTick()
 			first.proceed()
 			first.exits(0)

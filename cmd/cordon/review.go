@@ -8,60 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
 	"cordon/internal/workspace/history"
-	"cordon/internal/workspace/tree"
 )
-
-func apply(c *cobra.Command) action {
-	set := describe(c, "[PATH...]", "Bring the changes of a --review run into the workspace, or those under each PATH.",
-		"cordon apply", "cordon apply src README.md")
-	c.PreRunE = outsideJail
-	id, dir := addRunFlags(set)
-	skip := set.Bool("skip-conflicts", false, "apply all but what you have changed in the meantime")
-	return func(args []string) error {
-		p, err := openPast("apply", *dir)
-		if err != nil {
-			return err
-		} else if p.unfinished != nil || p.finished {
-			// Going on might apply an older review.
-			return p.unfinished
-		}
-		r, err := p.Pending(*id)
-		if err != nil {
-			return err
-		}
-		return p.apply(r, p.realPaths(args), *skip)
-	}
-}
-
-func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {
-	plan, err := p.PlanApply(r, paths)
-	if err != nil {
-		return err
-	}
-	sayAll(listChanges(r, plan.Conflicts, 40, func(tree.Change) string { return "conflict" })...)
-	if len(plan.Conflicts) > 0 && !skipConflicts {
-		const hint = "apply the others with --skip-conflicts or by path, and merge these by hand; the jail's versions are in "
-		return fault.New(hint+r.Upper(0),
-			"%d of the paths have changed in the workspace since the run began, so nothing was applied", len(plan.Conflicts))
-	}
-	plan.SkipConflicts()
-	outcome, err := p.Do(plan)
-	if err != nil {
-		return err
-	}
-	lines := []string{"Applied " + describeRun(r) + ": " + outcome.Tally.String() + ". To take it back: cordon undo"}
-	if outcome.Tally == (history.Tally{}) {
-		lines = []string{"There was nothing to apply."}
-	}
-	if outcome.Left != (history.Tally{}) {
-		lines = append(lines, "Still waiting: "+outcome.Left.String()+". cordon discard drops that.")
-	}
-	return reportOutcome(outcome, lines...)
-}
 
 func discard(c *cobra.Command) action {
 	set := describe(c, "", "Drop the changes of a --review run that have not been applied.",

@@ -105,9 +105,19 @@ func walkIndex(gitDir string, index io.ReaderAt, idSize int, keep extensionSink,
 	return err
 }
 
-// StagedSum sums what a commit would take from an index. It is 0 for any other file, for
-// a split index, and with SHA-256 ids.
+// StagedSum sums what a commit would take from an index. It is 0 for any other file, and for
+// a split index. One with SHA-256 ids takes a second reading, from a reader that can seek.
 func StagedSum(index io.Reader) uint64 {
+	sum := stagedSum(index, sha1.Size)
+	if seeker, canSeek := index.(io.Seeker); sum == 0 && canSeek {
+		if _, err := seeker.Seek(0, io.SeekStart); err == nil {
+			return stagedSum(index, sha256.Size)
+		}
+	}
+	return sum
+}
+
+func stagedSum(index io.Reader, idSize int) uint64 {
 	sum := sha256.New()
 	var line []byte
 	// A commit believes the cached trees over the entries, so they count too.
@@ -117,7 +127,7 @@ func StagedSum(index io.Reader) uint64 {
 		}
 		return io.Discard
 	}
-	link, err := readIndex(index, sha1.Size, trees, func(e IndexEntry) {
+	link, err := readIndex(index, idSize, trees, func(e IndexEntry) {
 		line = binary.LittleEndian.AppendUint64(append(line[:0], e.ID...), e.Flags)
 		line = append(append(line, e.Name...), 0)
 		sum.Write(line)

@@ -47,6 +47,13 @@ func (t Tips) Under(l Layer) Tips {
 	return under
 }
 
+// Text returns what the layer makes of a small file that has the given content below it.
+func (l Layer) Text(path, below string) string {
+	o := &overlay{layer: l, below: map[string]string{path: below}, dirs: map[string]upperDir{}}
+	text, _ := o.content(path, maxRefBytes)
+	return string(text)
+}
+
 // Anchors returns, by path, the content of the files that give the others their meaning: this
 // checkout's HEAD, and the reftables.
 func (t Tips) Anchors() map[string]string {
@@ -154,24 +161,4 @@ func (t *Tips) Fields(c *wire.Codec) {
 		wire.Text(c, &f.name)
 		wire.Text(c, &f.data)
 	})
-}
-
-// Blob returns a file's content, if the repository has it whole.
-func (r *Repository) Blob(id ID) (content string, found bool) {
-	r.work = maxWork
-	o, err := r.read(id)
-	return o.data, err == nil && o.kind == "blob"
-}
-
-// FileIn returns a commit's version of a file. Its ID is empty if it has none, or a directory by that name.
-func (r *Repository) FileIn(commit ID, name string) File {
-	r.work = maxWork
-	c, err := r.commit(commit)
-	if err != nil {
-		return File{}
-	}
-	if e := r.findPath(c.tree, name); e.kind != unix.S_IFDIR {
-		return e.file(name)
-	}
-	return File{}
 }

@@ -13,28 +13,6 @@ import (
 	"cordon/internal/workspace/tree"
 )
 
-// PlanApply takes a review, and real paths.
-func (h *History) PlanApply(r *Run, paths []string) (*Plan, error) {
-	changes, err := r.Select(paths)
-	if err != nil {
-		return nil, err
-	}
-	p := &Plan{Run: r, kind: Apply}
-	return p, h.locked("compare the changes with the workspace", func(meter *tree.Meter) error {
-		return using(r.Trees, func(rs roots) (err error) {
-			p.Todo, p.Conflicts, err = check(rs, changes, tree.Careful, meter)
-			return err
-		})
-	})
-}
-
-// SkipConflicts makes a plan safe to do in spite of its conflicts. Git's files only make sense together.
-func (p *Plan) SkipConflicts() {
-	if slices.ContainsFunc(p.Conflicts, p.Run.InGit) {
-		p.Todo = slices.DeleteFunc(p.Todo, p.Run.InGit)
-	}
-}
-
 // applyReview is under the guard, as the command would have been without a review.
 func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Outcome, apply applier) error {
 	scope, err := state.Read(review.dir+"/guard", guardKind)
@@ -56,7 +34,7 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 				return err
 			}
 			return apply(files.lower, direct, func(c tree.Change) (tree.Section, error) {
-				file, err := files.New(c)
+				file, err := files.toApply(c)
 				return tree.Section{File: file, Size: c.To.Size}, err
 			})
 		})
@@ -69,16 +47,29 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	} else if len(all) == 0 {
-		return review.remove()
+	if err == nil {
+		outcome.Left, err = review.leave(all)
 	}
-	if err := review.setChanges(all); err != nil {
-		return err
+	return err
+}
+
+// leave makes these the changes that still wait. With none, the review is over.
+func (r *Run) leave(changes []tree.Change) (Tally, error) {
+	if len(changes) == 0 {
+		return Tally{}, r.remove()
 	}
-	outcome.Left = review.Tally
-	return review.save()
+	if err := r.setChanges(changes); err != nil {
+		return Tally{}, err
+	}
+	return r.Tally, r.save()
+}
+
+// toApply opens what the plan has made for a change, or else the jail's version.
+func (r Reader) toApply(c tree.Change) (*os.File, error) {
+	if file, err := r.copies.open(c.To); err == nil {
+		return file, nil
+	}
+	return r.New(c)
 }
 
 // divert hands the guard the changes that it holds, and returns the others.
@@ -92,7 +83,7 @@ func divert(review *Run, files Reader, changes []tree.Change, a *guard.Applying)
 			err = a.Divert(path, fs.ModeSymlink, strings.NewReader(c.To.Target))
 		case c.To.IsRegular():
 			var file *os.File
-			if file, err = files.New(c); err == nil {
+			if file, err = files.toApply(c); err == nil {
 				err = a.Divert(path, fs.FileMode(c.To.Permissions()).Perm(), file)
 				file.Close()
 			}
@@ -123,20 +114,19 @@ func asApplied(r *Run, rs roots, changes []tree.Change, guarded []string) (appli
 
 // remaining leaves out what was applied, and what the workspace has anyway.
 func remaining(review *Run, rs roots, all, applied []tree.Change, skipped []error) ([]tree.Change, error) {
-	done := map[string]bool{}
-	for _, c := range applied {
-		done[review.Abs(c)] = !c.From.Same(c.To)
-	}
+	failed, done, open := map[string]bool{}, map[place]bool{}, map[place]bool{}
 	for _, err := range skipped {
 		if e, ok := errors.AsType[*fs.PathError](err); ok {
-			done[e.Path] = false
+			failed[e.Path] = true
 		}
 	}
-	all = slices.DeleteFunc(all, func(c tree.Change) bool { return done[review.Abs(c)] })
-	todo, conflicts, err := check(rs, all, tree.Careful, nil)
-	open := map[string]bool{}
-	for _, c := range slices.Concat(todo, conflicts) {
-		open[review.Abs(c)] = true
+	for _, c := range applied {
+		done[placeOf(c)] = !c.From.Same(c.To) && !failed[review.Abs(c)]
 	}
-	return slices.DeleteFunc(all, func(c tree.Change) bool { return !open[review.Abs(c)] }), err
+	all = slices.DeleteFunc(all, func(c tree.Change) bool { return done[placeOf(c)] })
+	todo, conflicts, err := check(rs, all, tree.Careful, nil)
+	for _, c := range slices.Concat(todo, conflicts) {
+		open[placeOf(c)] = true
+	}
+	return slices.DeleteFunc(all, func(c tree.Change) bool { return !open[placeOf(c)] }), err
 }

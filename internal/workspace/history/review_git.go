@@ -1,7 +1,6 @@
 package history
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -24,6 +23,19 @@ const refsKind = "review-refs"
 func (s *refState) Fields(c *wire.Codec) {
 	s.Tips.Fields(c)
 	wire.Text(c, &s.stashLog)
+}
+
+func readRefs(l git.Layout) refState {
+	if l.Common == "" {
+		return refState{}
+	}
+	log, _ := linux.ReadFile(l.Common + "/" + commits.StashLog)
+	return refState{commits.ReadTips(l), string(log)}
+}
+
+// under returns what a layer makes of the refs of the repository in common.
+func (s refState) under(layer commits.Layer, common string) refState {
+	return refState{s.Under(layer), layer.Text(common+"/"+commits.StashLog, s.stashLog)}
 }
 
 func (s refState) stashes() []commits.ID { return s.Stashes(s.stashLog) }
@@ -61,7 +73,7 @@ func (r *Run) partOf(c tree.Change) gitPart {
 		name = own
 	}
 	switch {
-	case !inside:
+	case !inside, name == "objects/info/alternates" && !c.From.Exists():
 	case linux.Within(name, "objects"):
 		return objectFile
 	case linux.WithinAny(name, "HEAD", "packed-refs", "refs", "reftable", "logs"):
@@ -78,16 +90,18 @@ func (r *Run) isIndex(c tree.Change) bool {
 	return strings.HasSuffix(c.Path, "index") && r.gitDir != "" && r.Abs(c) == r.gitDir+"/index"
 }
 
-// gitLayer is over the last tree, which has the repository.
-func (r *Run) gitLayer() commits.Layer {
+// layerOver returns the layer of the tree that has a directory.
+func (r *Run) layerOver(dir string) commits.Layer {
 	n := len(r.Trees) - 1
+	if !linux.Within(dir, r.Trees[n]) {
+		n = 0
+	}
 	return commits.Layer{Upper: r.Upper(n), Lower: r.Trees[n]}
 }
 
-func (r *Run) hostRefs() refState {
-	log, _ := linux.ReadFile(r.common + "/" + commits.StashLog)
-	return refState{commits.ReadTips(r.gitLayout()), string(log)}
-}
+func (r *Run) gitLayer() commits.Layer { return r.layerOver(r.common) }
+
+func (r *Run) hostRefs() refState { return readRefs(r.gitLayout()) }
 
 // saveRefs notes where the refs are, so that the jail's moves can later be told from the user's.
 func (r *Run) saveRefs() error {
@@ -105,14 +119,7 @@ func (r *Run) reviewedRefs() (before, after refState, known bool) {
 	if !known {
 		before = r.hostRefs()
 	}
-	after.Tips = before.Under(r.gitLayer())
-	path := r.gitLayer().Path(r.common + "/" + commits.StashLog)
-	log, _ := linux.ReadFile(path)
-	after.stashLog = string(log)
-	if _, err := os.Lstat(path); err != nil && after.Refs()["refs/stash"] != "" {
-		after.stashLog = before.stashLog
-	}
-	return before, after, known
+	return before, before.under(r.gitLayer(), r.common), known
 }
 
 // ReviewedCommits returns the commits that a review has made so far, newest first. It leaves out

@@ -54,6 +54,8 @@ type above struct {
 	moved bool
 	// edited is true if the user may have deleted something from it.
 	edited bool
+	// unseen is true if an earlier run has deleted it, so that no jail saw what the user has put there since.
+	unseen bool
 }
 
 // diffLayers changes neither the layers nor the record, so it also works while the command runs.
@@ -118,9 +120,9 @@ func (d *layerDiff) visit(path string, written bool, dir above) (err error) {
 	// What is in a directory that was moved here keeps its old times. A move changes the
 	// directory's ctime and not its mtime, where saving a file in it changes both.
 	moved := c.From.IsDir() && path != tree.Top && changed && (dir.replaced || c.From.Ctime > c.From.Mtime)
-	// If an earlier run has deleted the directory, the user has since put there all that that run did not see.
+	dir.moved = dir.moved || moved
 	earlier, isEarlier := d.earlier[placeOf(c)]
-	dir.moved = dir.moved || moved || isEarlier && !earlier.To.IsDir()
+	dir.unseen = dir.unseen || isEarlier && !earlier.To.IsDir()
 	if c.From.Exists() {
 		dir.edited = changed
 	}
@@ -148,6 +150,8 @@ func (d *layerDiff) compare(c tree.Change, dir above) error {
 	switch {
 	case isEarlier:
 		c.From = earlier.From
+	case dir.unseen:
+		c.From = unknown(c.From)
 	case d.run.isIndex(c):
 		c.From = d.indexAsFound(c, hostChanged)
 	case hostChanged || !c.From.Exists() && dir.edited:

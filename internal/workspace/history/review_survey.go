@@ -21,7 +21,7 @@ import (
 
 // A merge needs a file as it was when the review began, and the user may overwrite that while
 // the command runs. So a survey goes through the workspace. It notes the files that git has
-// already, and copies the other text files. docs/review.md states its limits.
+// already, and copies the other small ones. docs/review.md states its limits.
 //
 //	start/list     each file that it saw, and where the content is
 //	start/copies   those contents
@@ -211,24 +211,20 @@ func (v *surveyor) note(path string, stat *unix.Stat_t) {
 	if tracked := v.tracked[path]; tracked.stamp == git.StampOf(stat) && stat.Mtim.Nano() < v.indexTime {
 		f.blob = tracked.blob
 	} else if f.size <= min(maxSurveyCopy, v.room) {
-		v.copyText(&f, stat)
+		v.copyContent(&f, stat)
 		v.spend(copyWork + f.size/bytesPerWork)
 	}
 	v.list = append(v.list, f)
 }
 
-func (v *surveyor) copyText(f *surveyed, seen *unix.Stat_t) {
+func (v *surveyor) copyContent(f *surveyed, seen *unix.Stat_t) {
 	path := v.Trees[0] + "/" + f.path
 	text, err := linux.ReadUpTo(path, maxSurveyCopy)
 	var stat unix.Stat_t
 	if err != nil || unix.Lstat(path, &stat) != nil || git.StampOf(&stat) != git.StampOf(seen) {
 		return
 	}
-	// A binary file counts too, or there would be no end to the reading.
 	v.room -= f.size
-	if strings.Contains(string(text[:min(len(text), 8000)]), "\x00") {
-		return
-	}
 	if v.contents == nil {
 		v.contents, _ = os.OpenFile(v.surveyDir()+"/copies", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	}
