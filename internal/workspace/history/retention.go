@@ -161,7 +161,7 @@ func (h *History) pruneToCap() (notices []string) {
 		for _, name := range r.packs {
 			u.users[name]--
 		}
-		notices = append(notices, fmt.Sprintf("run %s (%s) can no longer be undone: the copies for earlier runs had passed their cap of %d GiB",
+		notices = append(notices, fmt.Sprintf("run %s (%s) can no longer be undone: earlier runs had passed the cap of %d GiB",
 			r.ID, r.Tally, sizeCap>>30))
 	}
 	h.removeUnused(u)
