@@ -24,15 +24,14 @@ if ! test -d /home/me; then
   done
   chown -R me:me /home/me
   sync
-  echo kept >/home/control
   change='echo new >edited; rm deleted; mkdir dir; echo new >dir/added'
   within applied "cordon run -q --review sh -c '$change' && cordon apply"
   within ended "cordon allow --save one.test; cordon run -q --checkpoint sh -c '$change'"
   within review "cordon run -q --review sh -c '$change'"
-  within running "cordon run -q --checkpoint sh -c 'rm deleted; busybox sync .; echo CUT NOW; sleep 600'"
+  within running "cordon run -q --checkpoint sh -c 'rm deleted; busybox sync .; echo kept >control; echo CUT NOW; sleep 600'"
 fi
 
-echo control: $(grep kept /home/control || echo lost)
+echo control: $(grep -s kept /home/me/running/control || echo lost)
 echo ended: $(within ended 'cordon undo --yes >&2 && cat edited deleted; ls dir')
 echo running: $(within running 'cordon undo --yes >&2 && cat deleted')
 echo review: $(within review 'cordon apply >&2 && cat edited dir/added')
