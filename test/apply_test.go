@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // meanwhile reviews a script, and runs another on the host: before the first, after it, or once the run has ended.
@@ -172,7 +174,7 @@ func TestCommitsArriveBesideTheUsersWork(t *testing.T) {
 	})
 }
 
-func TestApplyLeavesNoCommitUnreachable(t *testing.T) {
+func TestGuarantee35ApplyLeavesNoCommitUnreachable(t *testing.T) {
 	const destroy = "git branch -qD side && git stash clear && git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
 	for name, host := range map[string]string{"alone": "true", "beside a newer commit": "git branch newer $(git commit-tree -p side -m newer side^{tree})"} {
 		t.Run(name, func(t *testing.T) {
@@ -223,6 +225,30 @@ func TestApplyTakesNoForgedObject(t *testing.T) {
 			w.do("apply", "--branch", "c").exits(125).says("damaged or gone")
 			w.do("apply").exits(125).says("damaged or gone")
 			w.bare(fsck).prints("")
+		})
+	}
+}
+
+// The first call comes among the files, and the second among the refs.
+func TestInterruptedMergeIsFinished(t *testing.T) {
+	for _, c := range []struct {
+		call   uint32
+		branch string
+		args   []string
+	}{
+		{unix.SYS_RENAMEAT2, "main", []string{"apply"}}, {unix.SYS_FCHOWN, "main", []string{"apply"}},
+		{unix.SYS_RENAMEAT2, "b", []string{"apply", "--branch", "b"}},
+	} {
+		t.Run(fmt.Sprint(c.call, c.branch), func(t *testing.T) {
+			w := newRepository(t)
+			w.bare("seq 30 >text; git add text; git commit -qm second").succeeds()
+			w.meanwhile("later", twoCommits+" && git gc -q", "sed -i s/^29$/host/ text; git tag mine; touch staged; git add staged")
+			w.killedAt(c.call).do(c.args...).exits(-1)
+			// As after a git command that was killed.
+			w.bare("rm -f .git/refs/heads/main.lock").succeeds()
+			w.do(c.args...).succeeds().says("is now finished").omits("damaged").omits("Still waiting")
+			w.do("apply").exits(125).says("no changes wait")
+			w.bare(fsck + "git log -1 --format=%s " + c.branch + "; git status --porcelain; grep -c host text").prints("two\nA  staged\n M text\n1")
 		})
 	}
 }

@@ -29,18 +29,26 @@ func apply(c *cobra.Command) action {
 		p, err := openPast("apply", *dir)
 		if err != nil {
 			return err
-		} else if p.unfinished != nil || p.finished {
-			// Going on might apply an older review.
+		} else if p.unfinished != nil {
 			return p.unfinished
 		}
 		r, err := p.Pending(*id)
-		if err != nil {
+		if p.finished && (err != nil || len(args) > 0 || !p.isLastApplied(r)) {
+			// Going on might apply an older review.
+			return nil
+		} else if err != nil {
 			return err
 		} else if *branch != "" {
 			return p.applyToBranch(r, *branch)
 		}
 		return p.apply(r, p.realPaths(args), *skip)
 	}
+}
+
+func (p *past) isLastApplied(review *history.Run) bool {
+	runs := p.Runs()
+	i := slices.IndexFunc(runs, func(r *history.Run) bool { return r.Kind == history.Apply })
+	return i >= 0 && runs[i].Of == review.ID
 }
 
 func (p *past) apply(r *history.Run, paths []string, skipConflicts bool) error {

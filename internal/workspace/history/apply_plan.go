@@ -134,7 +134,7 @@ func (h *History) Deliver(d *Delivery) (Outcome, error) {
 	now := d.Run.hostRefs().In(d.Run.common)
 	for _, u := range d.Refs {
 		if now[u.Name] != u.New {
-			outcome.Skipped = append(outcome.Skipped, fmt.Errorf("skipped %s: %w", u.Name, commits.ErrMoved))
+			outcome.Skipped = append(outcome.Skipped, fmt.Errorf("skipped %s, so the run's commits still wait", u.Name))
 		}
 	}
 	if len(outcome.Skipped) > 0 || len(d.settled)+len(d.rebased) == 0 {

@@ -144,6 +144,9 @@ func (v *surveyor) readIndex() {
 			_ = os.Remove(path + ".new")
 		}
 	}
+	if v.isOver() {
+		return
+	}
 	v.tracked, v.trackedDirs, v.indexTime = map[string]trackedFile{}, map[string]bool{}, info.ModTime().UnixNano()
 	_ = git.WalkIndex(v.gitDir, v.index, v.objectFormat(), func(e git.IndexEntry) {
 		if v.isOver() || len(v.tracked) >= maxSurveyed {
