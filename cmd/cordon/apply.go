@@ -33,12 +33,13 @@ func apply(c *cobra.Command) action {
 			return p.unfinished
 		}
 		r, err := p.Pending(*id)
-		if p.finished && (err != nil || len(args) > 0 || !p.isLastApplied(r)) {
+		switch {
+		case p.finished && (r == nil || len(args) > 0 || !p.isLastApplied(r)):
 			// Going on might apply an older review.
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if *branch != "" {
+		case *branch != "":
 			return p.applyToBranch(r, *branch)
 		}
 		return p.apply(r, p.realPaths(args), *skip)

@@ -91,9 +91,10 @@ func (o *overlay) dir(path string) upperDir {
 	if known {
 		return d
 	}
-	kind, written := byte(unix.DT_DIR), true
+	kind := byte(unix.DT_DIR)
 	if len(path) > len(o.layer.Lower) {
 		parent := o.dir(filepath.Dir(path))
+		var written bool
 		kind, written = parent.kinds[filepath.Base(path)]
 		d.opaque, d.err = parent.opaque || written && kind != unix.DT_DIR, parent.err
 	}

@@ -147,7 +147,7 @@ func isSymbolic(id commits.ID) bool {
 func branchName(ref string) string { return strings.TrimPrefix(ref, branchPrefix) }
 
 func (g *gitPlanner) isCheckedOutElsewhere(ref string) bool {
-	if own := commits.Symbolic(ref); own == g.heads.before && own == g.heads.host {
+	if g.heads.host == g.heads.before && g.heads.host == commits.Symbolic(ref) {
 		return false
 	}
 	return slices.Contains(g.checkedOut, ref)
@@ -196,7 +196,8 @@ func (g *gitPlanner) mergeHead(todo, conflicts []tree.Change) (diverged string) 
 	}
 	head := g.heads.after
 	branch, isBranch := head.Target()
-	if hostSwitched || g.host.Head() != g.before.Head() || isBranch && (g.refs[branch] != g.after.Head() || g.isCheckedOutElsewhere(branch)) {
+	isTaken := isBranch && (g.refs[branch] != g.after.Head() || g.isCheckedOutElsewhere(branch))
+	if hostSwitched || g.host.Head() != g.before.Head() || isTaken {
 		return switched
 	}
 	if g.Run.gitDir == g.Run.common {

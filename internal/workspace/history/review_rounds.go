@@ -61,11 +61,12 @@ func (h *History) Continue(review, id string, w workspace.Workspace, scope []sta
 	s := h.newSession(id, Review, w, nil)
 	err := h.locked("prepare the review", func(*tree.Meter) error {
 		r, err := h.Pending(review)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if !slices.Equal(r.Trees, s.Trees) {
+		case !slices.Equal(r.Trees, s.Trees):
 			return fault.New("apply or discard it, and start a new review", "the repository has moved since run %s", r.ID)
-		} else if slices.ContainsFunc(h.Runs(), r.isBeingApplied) {
+		case slices.ContainsFunc(h.Runs(), r.isBeingApplied):
 			return fault.New("finish that with: cordon apply --run "+r.ID, "an apply of run %s was cut short", r.ID)
 		}
 		if err := r.reopen(id, scope); err != nil {

@@ -32,7 +32,9 @@ func diffBetween(a, b []string, anchors []pair) (hunks []lcs.Diff) {
 	for _, to := range append(anchors, pair{len(a), len(b)}) {
 		if x, y := a[from.a:to.a], b[from.b:to.b]; !slices.Equal(x, y) {
 			for _, h := range lcs.DiffLines(x, y) {
-				hunks = append(hunks, lcs.Diff{Start: from.a + h.Start, End: from.a + h.End, ReplStart: from.b + h.ReplStart, ReplEnd: from.b + h.ReplEnd})
+				h.Start, h.End = from.a+h.Start, from.a+h.End
+				h.ReplStart, h.ReplEnd = from.b+h.ReplStart, from.b+h.ReplEnd
+				hunks = append(hunks, h)
 			}
 		}
 		from = pair{to.a + 1, to.b + 1}

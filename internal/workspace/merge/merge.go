@@ -83,7 +83,8 @@ func Differences(ours, theirs string) (conflicts []Conflict) {
 	a := slices.Collect(strings.Lines(ours))
 	b := newSide(a, theirs)
 	for _, h := range b.hunks {
-		conflicts = append(conflicts, Conflict{Lines{h.Start + 1, a[h.Start:h.End]}, Lines{h.ReplStart + 1, b.lines[h.ReplStart:h.ReplEnd]}})
+		removed, added := Lines{h.Start + 1, a[h.Start:h.End]}, Lines{h.ReplStart + 1, b.lines[h.ReplStart:h.ReplEnd]}
+		conflicts = append(conflicts, Conflict{removed, added})
 	}
 	return conflicts
 }
