@@ -108,7 +108,7 @@ func TestApplyNeverGuessesABase(t *testing.T) {
 }
 
 // eachLayout gives each test a checkout with the files README and text, and a branch "other".
-func eachLayout(t *testing.T, test func(*testing.T, *world)) {
+func eachLayout(t *testing.T, test func(*world)) {
 	git, err := exec.LookPath("git")
 	must(t, err)
 	for name, options := range map[string]string{
@@ -124,7 +124,7 @@ func eachLayout(t *testing.T, test func(*testing.T, *world)) {
 				w.bare("git config core.splitIndex true; git checkout -qb parked; git worktree add -q ../linked main").succeeds()
 				w = w.in(w.home + "/linked")
 			}
-			test(t, w)
+			test(w)
 		})
 	}
 }
@@ -137,7 +137,7 @@ const (
 )
 
 func TestCommitsArriveOnABranch(t *testing.T) {
-	eachLayout(t, func(t *testing.T, w *world) {
+	eachLayout(t, func(w *world) {
 		for i, c := range []struct{ when, gc string }{{"during", "true"}, {"later", "git gc -q --prune=now"}} {
 			branch := fmt.Sprint("agent/", i)
 			w.meanwhile(c.when, twoCommits+fmt.Sprintf(" && git commit -q --amend -m two%d && ", i)+c.gc,
@@ -156,7 +156,7 @@ func TestCommitsArriveOnABranch(t *testing.T) {
 }
 
 func TestCommitsArriveBesideTheUsersWork(t *testing.T) {
-	eachLayout(t, func(t *testing.T, w *world) {
+	eachLayout(t, func(w *world) {
 		w.meanwhile("during", twoCommits, "echo x >staged; git add staged; git rm -q README; sed -i s/^29$/host/ text")
 		w.do("apply").succeeds().omits("Still waiting")
 		// Git would split the index again as it refreshed it.
@@ -178,7 +178,7 @@ func TestGuarantee35ApplyLeavesNoCommitUnreachable(t *testing.T) {
 	const destroy = "git branch -qD side && git stash clear && git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"
 	for name, host := range map[string]string{"alone": "true", "beside a newer commit": "git branch newer $(git commit-tree -p side -m newer side^{tree})"} {
 		t.Run(name, func(t *testing.T) {
-			eachLayout(t, func(t *testing.T, w *world) {
+			eachLayout(t, func(w *world) {
 				w.bare(`git checkout -qb side; echo x >side; git add side; git commit -qm side; git checkout -q main; echo x >>text; git commit -qam second
 					for i in 1 2; do echo $i >>text; git stash -q; done`).succeeds()
 				w.meanwhile("later", destroy, host)
@@ -310,7 +310,7 @@ func TestReviewGoesOnForASecondRound(t *testing.T) {
 }
 
 func TestSecondRoundCommitsOnTheFirst(t *testing.T) {
-	eachLayout(t, func(t *testing.T, w *world) {
+	eachLayout(t, func(w *world) {
 		id := runID(w.reviewed().sh(twoCommits).succeeds().stderr)
 		w.bare("git checkout -q other; git commit -q --allow-empty -m mine; git gc -q").succeeds()
 		w.withFlags("--run", id).sh("git commit -q --allow-empty -m three; git branch --show-current").prints("main")

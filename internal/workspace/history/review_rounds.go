@@ -40,7 +40,7 @@ func withRound(runs []*Run, id string) *Run {
 
 // earlierChanges returns what waited for review when the latest run began.
 func (r *Run) earlierChanges() (map[place]tree.Change, error) {
-	if unix.Access(r.dir+"/rounds", unix.F_OK) != nil {
+	if isContinued := unix.Access(r.dir+"/rounds", unix.F_OK) == nil; !isContinued {
 		return nil, nil
 	}
 	changes, err := r.Changes()
