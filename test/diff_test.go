@@ -3,6 +3,8 @@ package test
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestDiffShowsWhatARunChanged(t *testing.T) {
@@ -61,4 +63,22 @@ func TestAnAgentsRunEndsWithASummary(t *testing.T) {
 	agent("true").says("changed no files")
 	agent(commitJails+"; echo x | tee README .envrc; cp /bin/true tool; chmod u+s tool").
 		says("changed 3 files (2 added, 1 modified): README, file, tool", "made 1 commit", " jail\n", "held ", "cordon diff", "setuid")
+}
+
+func TestAttributesAreShownAndSurviveARenameUnderReview(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.project+"/dir/file", "")
+	must(t, unix.Setxattr(w.project+"/dir", "user.note", []byte("mine"), 0))
+	w.reviewed().probe("rename", "dir", "moved").prints("ok")
+	w.do("apply").succeeds()
+	value := make([]byte, 4)
+	if _, err := unix.Getxattr(w.project+"/moved", "user.note", value); string(value) != "mine" {
+		t.Errorf("the attribute is %q, %v", value, err)
+	}
+
+	p := w.start(w.checkpointed().jailed("sh", "-c", "echo ready; read x"))
+	must(t, unix.Setxattr(w.project+"/README", "user.note", value, 0))
+	p.proceed()
+	p.exits(0)
+	w.do("diff").shows("b/README\nextended attributes change")
 }

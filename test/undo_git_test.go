@@ -42,6 +42,7 @@ func TestGuarantee35UndoKeepsTheCommitsThatItTakesOffABranch(t *testing.T) {
 		"in a tag":        "git switch -q --detach; " + commitJails + "; git tag -am x v1; git switch -q main",
 		"in a worktree":   "git worktree add -q inner; cd inner; " + commitJails,
 		"packed":          commitJails + "; git gc -q",
+		"split index":     "git update-index --split-index; " + commitJails,
 		"with a lock":     commitJails + "; touch .git/index.lock",
 		"with main moved": commitJails + "; git branch -m main/renamed",
 	} {

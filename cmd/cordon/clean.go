@@ -15,7 +15,7 @@ import (
 
 func clean(c *cobra.Command) action {
 	set := describe(c, "", "Remove this workspace's caches, checkpoints and records. Approvals, saved hosts, state,\n"+
-		"changes that are held or wait for review, and what a running jail uses all stay.",
+		"changes that are held or wait for review, what cordon kept lists, and what a running jail uses all stay.",
 		"cordon clean", "cordon clean --all --reviews")
 	c.PreRunE = outsideJail
 	all := set.Bool("all", false, "do it for every workspace")

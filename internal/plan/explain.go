@@ -81,7 +81,7 @@ func (p *Plan) grantOf(n Node) Grant {
 			g.Kind = "shared"
 		}
 	case Private, Proc, Devpts:
-		g = Grant{Access: AccessPrivate, Origin: "the jail has its own, without the host's files, and gone at exit"}
+		g = Grant{Access: AccessPrivate, Origin: "the jail has its own, without the host's files"}
 	default:
 	}
 	if n.hides() {

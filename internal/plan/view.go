@@ -15,7 +15,8 @@ type view map[string]Node
 
 // at returns the mount that path lies on. The root counts as private.
 func (v view) at(path string) Node {
-	for ; path != "/"; path = filepath.Dir(path) {
+	// filepath.Dir would read the whole path at each step.
+	for ; len(path) > 1; path = path[:max(1, strings.LastIndexByte(path, '/'))] {
 		if n := v[path]; n.Kind.isMount() {
 			return n
 		}

@@ -181,6 +181,9 @@ func move(from int, name string, to int, newName string) error {
 	if err := each(from, name, func(dir int, name string) error { return move(dir, name, target, name) }); err != nil {
 		return err
 	}
+	if err := copyAttributes(from, name, target); err != nil {
+		return err
+	}
 	if err := unix.Fchmod(target, uint32(stat.Mode)&0o7777); err != nil {
 		return err
 	}
@@ -189,4 +192,29 @@ func move(from int, name string, to int, newName string) error {
 		return err
 	}
 	return unix.Unlinkat(from, name, unix.AT_REMOVEDIR)
+}
+
+// copyAttributes takes a directory's ACLs and user attributes. Overlayfs does not list its own.
+func copyAttributes(parent int, name string, target int) error {
+	const maxSize = 64 << 10
+	source, err := openDir(parent, name)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(source)
+	if size, _ := unix.Flistxattr(source, nil); size <= 0 {
+		return nil
+	}
+	buffer := make([]byte, maxSize)
+	size, err := unix.Flistxattr(source, buffer)
+	for attribute := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if err != nil || !strings.HasPrefix(attribute, "user.") && !strings.HasPrefix(attribute, "system.posix_acl_") {
+			continue
+		}
+		// An ACL that names another user cannot be set from here, and must not stop the rename.
+		if size, err = unix.Fgetxattr(source, attribute, buffer); err == nil {
+			_ = unix.Fsetxattr(target, attribute, buffer[:size], 0)
+		}
+	}
+	return err
 }

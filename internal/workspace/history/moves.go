@@ -33,6 +33,8 @@ type gitRecord struct {
 	commits []commits.Commit
 	head    commits.ID
 	killed  bool
+	// staged sums the entries of a split index, as the run left it.
+	staged string
 
 	// planned are the moves that an undo or an apply has yet to make. kept are those that
 	// make refs of cordon's, which go with the record.
@@ -50,6 +52,7 @@ func (r *Run) saveGit(g gitRecord) error {
 			rows = append(rows, state.Row{tag, m.Repository, m.Name, string(m.Old), string(m.New), strconv.FormatBool(m.unsure)})
 		}
 	}
+	rows = append(rows, state.Row{"staged", g.staged})
 	for _, c := range g.commits {
 		rows = append(rows, state.Row{"commit", string(c.ID), c.Subject})
 	}
@@ -66,6 +69,8 @@ func (r *Run) readGit() (g gitRecord, err error) {
 			*list = append(*list, Move{row[1], commits.Update{Name: row[2], Old: commits.ID(row[3]), New: commits.ID(row[4])}, row[5] == "true"})
 		case row.Is("commit", 2):
 			g.commits = append(g.commits, commits.Commit{ID: commits.ID(row[1]), Subject: row[2]})
+		case row.Is("staged", 1):
+			g.staged = row[1]
 		case row.Is("run", 3):
 			g.head, g.killed, g.isComplete = commits.ID(row[1]), row[2] == "true", row[3] == "true"
 		}
@@ -154,6 +159,9 @@ func (h *History) readMoves(r *Run, changes []tree.Change) (g gitRecord, err err
 		hasChangedSince := func(c tree.Change) bool {
 			now, err := rs[c.Tree].Look(c.Path)
 			return err != nil || rs[c.Tree].Measure(c.Path, &now, nil, nil) != nil || !now.Same(c.To)
+		}
+		if slices.ContainsFunc(changes, func(c tree.Change) bool { return c.To.Staged == 0 && r.isIndex(c) && !hasChangedSince(c) }) {
+			g.staged = r.sumStaged()
 		}
 		for _, dir := range slices.Sorted(maps.Keys(all)) {
 			now := commits.ReadTips(commits.Alone(dir))

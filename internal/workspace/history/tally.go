@@ -22,7 +22,7 @@ func isFile(e tree.Entry) bool { return e.Exists() && !e.IsDir() }
 func (r *Run) Count(changes []tree.Change) (t Tally) {
 	for _, c := range changes {
 		switch was, is := isFile(c.From), isFile(c.To); {
-		case c.From.Same(c.To):
+		case c.From.Same(c.To) && !c.Relinks():
 		case r.InGit(c):
 			t.Git++
 		case was && is:

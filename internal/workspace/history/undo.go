@@ -43,6 +43,7 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 			wanted = p.contest(others, all, wanted, repositories)
 		}
 		err = using(r.Trees, func(rs roots) (err error) {
+			r.allowRefresh(rs, wanted, record.staged)
 			if p.Todo, p.Conflicts, err = check(rs, wanted, caution, meter); err != nil {
 				return err
 			}
@@ -157,7 +158,7 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 		if err != nil {
 			return nil, nil, err
 		} else if r.Kind == Review {
-			return nil, nil, fault.New("cordon discard drops its changes", "run %s is under review, and has changed nothing", r.ID)
+			return nil, nil, fault.New("cordon diff shows its changes, and cordon apply brings them in", "run %s is under review, and has changed nothing", r.ID)
 		}
 		runs = []*Run{r}
 	}

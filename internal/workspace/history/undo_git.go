@@ -141,6 +141,8 @@ func (g *gitUndo) takes(name string, c tree.Change) bool {
 		return true
 	case strings.HasSuffix(name, ".lock"), strings.HasSuffix(name, "/alternates"):
 		return !c.To.Exists() || !strings.HasSuffix(name, ".lock")
+	case strings.HasPrefix(path.Base(name), "sharedindex."):
+		return isMissing // An index that stays may need it.
 	case name == commits.StashLog && !isMissing:
 		return g.onlyDroppedStashes()
 	case isObject(name):

@@ -230,6 +230,12 @@ func (p Printer) header(f file) (from, to string) {
 		p.line(bold, "old mode %06o", before.From.Mode)
 		p.line(bold, "new mode %06o", f.To.Mode)
 	}
+	if f.From.Exists() && f.To.Exists() && f.From.Attrs != f.To.Attrs {
+		p.line(bold, "extended attributes change")
+	}
+	if f.Relinks() {
+		p.line(bold, "hard links change")
+	}
 	if f.old != nil {
 		p.line(bold, "similarity index 100%%")
 		p.line(bold, "rename from %s", p.name(before))
