@@ -28,13 +28,17 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 
 func TestEverythingThatTheFirstReleaseStoredOpens(t *testing.T) { openStored(t, "v1.tar.gz") }
 
-func TestAttributesLinksAndBasesOfVersion2Open(t *testing.T) {
+func TestEverythingOfVersion2Opens(t *testing.T) {
 	w := openStored(t, "v2.tar.gz")
 	w.bare("cd ~/large; cordon undo --yes many/1 >&2; cordon undo --yes one two >&2; ls many/1; stat -c %h one; cat two").prints("many/1\n2\nlinked")
 	value := make([]byte, 4)
 	if _, err := unix.Getxattr(w.root+"/fmt/home/large/two", "user.tag", value); err != nil || string(value) != "kept" {
 		t.Errorf("the attribute is %q, %v", value, err)
 	}
+
+	w.bare("cd ~/repository; cordon restore").shows("+held").shows("pager = held")
+	w.bare("cd ~/repository; sed -i s/^29$/mine/ list; cordon apply >&2; git log --format=%s; grep -c 'two\\|mine' list").prints("reviewed\nfirst\n2")
+	w.bare("cd ~/repository; git log --all --format=%s | grep undone; cordon clean >&2; git for-each-ref refs/cordon").prints("undone")
 }
 
 // openStored uses all that is in an archive, which a release made with testdata/stored/write.sh.

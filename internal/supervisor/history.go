@@ -15,6 +15,9 @@ import (
 // startHistory takes the checkpoint, or readies the review. Without it, nothing runs.
 func (r *Run) startHistory(past *history.History) (err error) {
 	res, workspace := r.resources, r.plan.Workspace()
+	if r.config.Continue != "" && r.plan.Reviewed() == nil {
+		return fault.New(`set the policy's workspace to "review"`, "only a review can go on from run %s", r.config.Continue)
+	}
 	if r.plan.Reviewed() == nil && r.config.Policy.Workspace != profiles.WorkspaceRead {
 		defer r.warnOfOverlap(past)
 	}

@@ -45,6 +45,20 @@ until test -e ready; do sleep 0.1; done
 kill -KILL $!
 wait $! || true
 
+# A repository: held changes, a jail's commit that was undone, and a review of two rounds with a commit.
+git config --global user.name Sample
+git config --global user.email sample@example.com
+git init -q -b main $HOME/repository
+cd $HOME/repository
+seq 30 >list
+git add list
+git commit -qm first
+"$cordon" run sh -c 'git config core.pager held; echo held >.mcp.json'
+"$cordon" run --checkpoint sh -c 'git add .mcp.json; git commit -qm undone'
+"$cordon" undo --yes
+"$cordon" run --review sh -c 'echo one >draft; git add draft; git commit -qm reviewed'
+"$cordon" run --run "$(ls $HOME/.local/state/cordon/v1/projects/repository*/history/runs | tail -n 1)" sed -i s/^2$/two/ list
+
 # A run whose supervisor dies before it can act on a planted file.
 cd $HOME/killed
 "$cordon" run sh -c 'touch ready; until test -e go; do sleep 0.1; done; echo planted >.envrc; sleep 600' &

@@ -50,15 +50,6 @@ func (h *History) plan(r *Run, work func(planner) error) (*Delivery, error) {
 	return d, err
 }
 
-// PlanApply is PlanDelivery for a caller that tells the user nothing.
-func (h *History) PlanApply(r *Run, paths []string) (*Plan, error) {
-	d, err := h.PlanDelivery(r, paths)
-	if err != nil {
-		return nil, err
-	}
-	return d.Plan, nil
-}
-
 // PlanDelivery takes a review, and real paths.
 func (h *History) PlanDelivery(r *Run, paths []string) (*Delivery, error) {
 	all, err := r.Changes()

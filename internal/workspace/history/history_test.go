@@ -223,11 +223,11 @@ func TestReviewIsAppliedInPartsUnderTheGuard(t *testing.T) {
 	s := p.review("mkdir d; echo new | tee a b d/f .envrc; chmod 4755 d/f")
 	p.prints("echo mine >b", "")
 	r := p.end(s)
-	if outcome, _ := p.do(p.PlanApply(r, []string{p.root + "/d/f"})); outcome.Left != (Tally{Added: 1, Modified: 2}) {
+	if outcome, _ := p.do(p.planApply(r, []string{p.root + "/d/f"})); outcome.Left != (Tally{Added: 1, Modified: 2}) {
 		t.Errorf("left: %s", outcome.Left)
 	}
 	p.prints("cat a d/f; stat -c %a d/f", "old new 755")
-	if outcome, conflicts := p.do(p.PlanApply(r, nil)); len(outcome.Notices) != 1 || !slices.Equal(conflicts, []string{"b"}) {
+	if outcome, conflicts := p.do(p.planApply(r, nil)); len(outcome.Notices) != 1 || !slices.Equal(conflicts, []string{"b"}) {
 		t.Errorf("notices %q, conflicts %q", outcome.Notices, conflicts)
 	}
 	p.prints("cat a b; echo .env*", "new mine .env*")
@@ -407,4 +407,12 @@ func FuzzSnapshot(f *testing.F) {
 			t.Errorf("%+v came back as %+v", first, second)
 		}
 	})
+}
+
+func (h *History) planApply(r *Run, paths []string) (*Plan, error) {
+	d, err := h.PlanDelivery(r, paths)
+	if err != nil {
+		return nil, err
+	}
+	return d.Plan, nil
 }

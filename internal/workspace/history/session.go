@@ -157,6 +157,7 @@ func (h *History) recordChanges(s *Session, meter *tree.Meter) error {
 		return err
 	}
 	_ = os.Remove(s.dir + "/before")
+	_ = linux.RemoveAll(s.surveyDir())
 	h.prune()
 	return nil
 }

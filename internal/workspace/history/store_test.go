@@ -165,7 +165,7 @@ func TestPrivilegedFilesAreFound(t *testing.T) {
 // An apply removes the review before it notes its own end.
 func TestApplyKilledAtItsVeryEndRaisesNoAlarm(t *testing.T) {
 	p := newProject(t, "")
-	outcome, _ := p.do(p.PlanApply(p.end(p.review("echo new >a")), nil))
+	outcome, _ := p.do(p.planApply(p.end(p.review("echo new >a")), nil))
 	r := p.read(outcome.ID)
 	r.Ended = 0
 	fixture.Write(t, p.dir+"/open/"+r.ID, "")

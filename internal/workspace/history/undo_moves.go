@@ -66,7 +66,7 @@ func (g *gitUndo) judge(m Move) verdict {
 		return leave
 	case g.force && !g.inUse:
 		return moveBack
-	case m.unsure || now != m.New || isOwn && g.inUse || g.isShared && !isOwn:
+	case m.unsure || now != m.New || isOwn && g.inUse || g.isShared && !isOwn && g.Run.Kind == Checkpoint:
 		return leave
 	}
 	return moveBack

@@ -37,6 +37,9 @@ var ErrNotKept = errors.New("cordon has no copy of it")
 
 // ToShow returns the run with an id, or else the newest review, or else the newest that has changed files or made commits.
 func (h *History) ToShow(id string) (*Run, error) {
+	if review, _ := h.Pending(id); review != nil {
+		return review, review.Err
+	}
 	runs := h.Runs()
 	if id != "" {
 		r, err := find(runs, id)
@@ -44,9 +47,6 @@ func (h *History) ToShow(id string) (*Run, error) {
 			return nil, err
 		}
 		return r, r.Err
-	}
-	if i := slices.IndexFunc(runs, func(r *Run) bool { return r.Kind == Review || r.Err != nil && r.hasLayers() }); i >= 0 {
-		return runs[i], runs[i].Err
 	}
 	if i := slices.IndexFunc(runs, (*Run).hasNews); i >= 0 {
 		return runs[i], runs[i].Err
@@ -69,7 +69,7 @@ func (r *Run) hasNews() bool {
 	return r.Err != nil || tally != Tally{Git: tally.Git} || len(g.commits) > 0
 }
 
-// changesSoFar also looks at a run that is still going on. It writes nothing.
+// changesSoFar also looks at a run that is still going on. It needs no lock.
 func (r *Run) changesSoFar() (changes []tree.Change, err error) {
 	switch s := (&Session{Run: r}); {
 	case r.Ended == 0 && r.Kind == Review:
