@@ -156,3 +156,12 @@ func TestJailCannotClaimAnotherWorktreesBranch(t *testing.T) {
 	w.branchesAre("first", "agent")
 	own.run("true").says("other is checked out in " + other.dir)
 }
+
+func TestForgedRecordExplainsNoMove(t *testing.T) {
+	w := newRepository(t)
+	own := w.withCheckouts()
+	own.sh(`cd ~/project/.git/worktrees && cp -r own forged && cp other/HEAD forged && echo /nowhere/.git >forged/gitdir`).succeeds()
+	w.bare("git pack-refs --all").succeeds()
+	own.sh(strings.ReplaceAll(packedMove, "heads/main", "heads/other")).says("the branch other", "is back at")
+	w.branchesAre("first", "first")
+}

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -415,4 +416,42 @@ func TestGuarantee11TheSupervisorFollowsNoPathThatTheJailWrites(t *testing.T) {
 	w.bare("cordon restore --drop .idea/b .idea/a/file; cordon restore --drop --all")
 	w.bare(state).prints(before)
 	w.holds(w.key, secret)
+}
+
+// The first release renamed what it found. Its record is in the archive.
+func TestWhatTheFirstReleaseQuarantinedRestoresAndDrops(t *testing.T) {
+	for command, want := range map[string]string{
+		"cordon restore --all; cat .envrc":                  "quarantined",
+		"cordon restore .envrc.cordon-disarmed; cat .envrc": "quarantined",
+		"cordon restore --drop .envrc; test ! -e .envrc":    "dropped",
+		"cordon restore --drop --all; test ! -e .envrc":     "dropped",
+	} {
+		t.Run(command, func(t *testing.T) {
+			w := newWorld(t)
+			archive, err := filepath.Abs("../testdata/stored/v1.tar.gz")
+			must(t, err)
+			w.bare("cp " + cordon + " " + w.root + " && tar -xzf " + archive + " -C " + w.root).succeeds()
+			// The records hold real paths, so the world takes the place of /tmp.
+			old := w.in("/").withHost("bind="+w.root+"=/tmp").withEnv("HOME=/tmp/fmt/home", "PATH=/tmp:/usr/bin:/bin")
+			do := func(script string) result { t.Helper(); return old.bare("set -e; cd ~/project; " + script).succeeds() }
+			do("cordon run -q true; cordon restore; test ! -e .envrc").shows("is now .envrc.cordon-disarmed")
+			do(command).shows(want)
+			do("test ! -e .envrc.cordon-disarmed; cordon restore").prints("Nothing is held or quarantined here.")
+		})
+	}
+}
+
+func TestEnvFileThatLeavesASplitIndexIsHidden(t *testing.T) {
+	for _, untrack := range []func(*world, string) result{(*world).bare, (*world).sh} {
+		t.Run("", func(t *testing.T) {
+			w := newWorld(t)
+			w.write(w.project+"/.env", "KEY=sample\n")
+			w.bare("git init -q && git config splitIndex.maxPercentChange 100 && git add -A && git commit -qm first").succeeds()
+			w.run("cat", ".env").prints("KEY=sample")
+			untrack(w, "git update-index --split-index && git rm -q --cached .env").succeeds()
+			w.bare("grep -q .env .git/sharedindex.*").succeeds()
+			w.write(w.project+"/.env", "KEY="+secret+"\n")
+			w.run("cat", ".env").shows("cordon hides the values").omits(secret)
+		})
+	}
 }

@@ -93,6 +93,20 @@ func TestWorktreeWhoseDirectoryIsGone(t *testing.T) {
 	w.worktreeOf("a").hasCommit()
 }
 
+func TestWorktreeMadeAgainStartsClean(t *testing.T) {
+	w := newRepository(t)
+	w.write(w.project+"/.vscode/tasks.json", "mine\n")
+	w.bare("git add -A && git commit -qm tasks").succeeds()
+	a, path := w.onBranch("a"), w.home+"/project-a"
+	a.run("true").succeeds()
+	w.bare("git worktree remove " + path).succeeds()
+	a.sh("echo planted >.vscode/tasks.json").says("run: cordon restore --workspace " + path + " " + path + "/.vscode").omits("earlier")
+	w.bare("git worktree remove " + path).succeeds()
+	a.run("cat", ".vscode/tasks.json").prints("mine").says("held for an earlier worktree")
+	w.worktreeOf("a")
+	w.bare("grep -rh planted ~/.local/state/cordon/v1/projects/*/held-*").prints("planted")
+}
+
 func TestWorktreeRefusals(t *testing.T) {
 	w := newWorld(t)
 	w.onBranch("a").refuses("needs a git repository")
@@ -245,6 +259,13 @@ func TestWorktreeHasTheProjectsStateAndAgentSettings(t *testing.T) {
 	a.run("ls", ".claude").prints("")
 }
 
+func TestRunsThatAskForOneWorktreeAtOnceShareIt(t *testing.T) {
+	w := newRepository(t)
+	r := w.bare("for i in 1 2 3; do cordon run -q --worktree a cat README & done; wait").prints("hello\nhello\nhello")
+	r.check(strings.Count(r.stderr, "made the worktree") == 1, "one worktree")
+	w.worktreeOf("a")
+}
+
 func TestFiveWorktreesAtOnce(t *testing.T) {
 	inEachRefFormat(t, func(w *world, _ bool) {
 		w.write(w.project+"/.vscode/settings.json", "{}\n")
@@ -253,7 +274,6 @@ func TestFiveWorktreesAtOnce(t *testing.T) {
 		const work = `b=$(git branch --show-current); git config branch.$b.merge refs/heads/main; git config branch.$b.remote .
 			for i in 1 2 3; do echo $i >>"own-${b#*/}" && git add -A && git commit -qm $i; done`
 		r := w.bare(`for i in 1 2 3 4 5; do cordon run -q --checkpoint --worktree agent/$i sh -ec '` + work + `' || echo failed & done
-			cordon run -q --worktree agent/1 true || echo failed &
 			for i in 1 2 3; do echo $i >>README; git commit -qam user; done; wait`).prints("")
 		r.check(strings.Count(r.stderr, "warning") == strings.Count(r.stderr, "warning: checkpoints leave out"), "no warning of the guard's")
 		r.check(strings.Count(r.stderr, "made the worktree") == 5, "five worktrees")

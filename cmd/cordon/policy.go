@@ -39,6 +39,8 @@ type policyFlags struct {
 	set                           *pflag.FlagSet
 	// quietProfiles leaves their warnings to a later reading.
 	quietProfiles bool
+	// isElsewhere is true if --worktree has chosen a workspace that the user is not in.
+	isElsewhere bool
 }
 
 func addPolicyFlags(set *pflag.FlagSet) *policyFlags {

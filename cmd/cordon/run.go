@@ -75,6 +75,9 @@ func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 	// Not during the run, when they would land on a full-screen program.
 	defer func() {
 		for _, m := range cmd.Messages() {
+			if flags.isElsewhere {
+				m.Text = withWorkspace(m.Text, flags.options.Workspace)
+			}
 			if m.Warning {
 				warn(m.Text)
 			} else {

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/git/commits"
 	"cordon/internal/linux"
 	"cordon/internal/plan"
+	"cordon/internal/state"
 	"cordon/internal/supervisor"
 	"cordon/internal/text"
 	"cordon/internal/workspace"
@@ -51,7 +52,7 @@ func (f *policyFlags) enterWorktree(branch string, quiet bool) (farewell func(),
 	defer tree.Close()
 	warn(tree.Notices...)
 	if tree.IsEmpty {
-		if err := f.checkOut(tree); err != nil {
+		if err := f.checkOut(store, tree); err != nil {
 			return nil, err
 		}
 	}
@@ -68,6 +69,7 @@ func (f *policyFlags) enterWorktree(branch string, quiet bool) (farewell func(),
 	}
 	warn(problems...)
 
+	f.isElsewhere = f.options.Workspace != "" || from.Root != w.Root
 	f.options.Workspace = w.Root
 	f.options.Dir = samePlace(from, w.Root)
 	return func() {
@@ -75,6 +77,17 @@ func (f *policyFlags) enterWorktree(branch string, quiet bool) (farewell func(),
 			sayAll(nextSteps(from, w, branch)...)
 		}
 	}, nil
+}
+
+// withWorkspace makes the commands that a notice suggests work from another directory.
+func withWorkspace(notice, root string) string {
+	for _, name := range []string{"allow", "apply", "diff", "discard", "kept", "log", "restore", "undo"} {
+		for _, before := range []string{": ", ", then ", " or "} {
+			command := before + "cordon " + name
+			notice = strings.ReplaceAll(notice, command, command+" --workspace "+text.ShellWord(root))
+		}
+	}
+	return notice
 }
 
 func describeWorktree(tree *worktree.Worktree) string {
@@ -103,7 +116,7 @@ func nextSteps(from, w workspace.Workspace, branch string) []string {
 	}
 	root := text.ShellWord(w.Root)
 	return []string{
-		fmt.Sprintf("the work is in %s, on the branch %s", w.Root, branch),
+		fmt.Sprintf("the work is in %s, on the branch %s; use cordon diff, undo and log there", w.Root, branch),
 		"  see it:     " + git + " log -p .." + text.ShellWord(branch) + "; git -C " + root + " status",
 		"  merge it:   " + git + " merge " + text.ShellWord(branch),
 		"  remove it:  " + git + " worktree remove " + root,
@@ -139,9 +152,15 @@ func (f *policyFlags) hidesIn(root string) func(path string) bool {
 }
 
 // checkOut fills an empty worktree, under the policy of the checkout that the user is in.
-func (f *policyFlags) checkOut(tree *worktree.Worktree) error {
-	var hook bytes.Buffer
+func (f *policyFlags) checkOut(store state.Store, tree *worktree.Worktree) error {
 	policy, err := f.setUpPolicy()
+	if err != nil {
+		tree.Abandon()
+		return err
+	}
+	var hook bytes.Buffer
+	notices, err := guard.Forget(store, tree.Root)
+	warn(notices...)
 	if err == nil {
 		err = f.setUp(policy, tree.Root, true, &hook, checkoutScript, tree.Branch, tree.Start)
 	}
@@ -191,7 +210,7 @@ func (f *policyFlags) setUp(policy *profiles.Policy, root string, isEmpty bool, 
 	}
 	for _, n := range run.Notices() {
 		if n.Warning {
-			warn(n.Text)
+			warn(withWorkspace(n.Text, root))
 		}
 	}
 	return err

@@ -91,19 +91,20 @@ func (w *Watch) judge(refs commits.Checkouts, now checkout) finding {
 	if _, isAlias := f.had.Target(); isAlias || f.had == "" || f.had == commits.Broken {
 		return f
 	}
-	// A commit may have been under way at the start, with its entry written and the branch not yet moved.
-	if now.tip == f.had || len(l.moves) == 0 && now.tip != "" && now.tip == l.before {
+	if now.tip == f.had {
 		if f.foreign != "" {
 			f.verdict = builtOn
 		}
 		return f
 	}
 
-	// Some programs commit without a word in the log.
 	switch lean := w.indexLeans(now.GitDir, now.tip, f.had); {
 	case now.tip == "" || now.tip == commits.Broken:
 		f.verdict = byOutsider
 	case lean > 0:
+		// Some programs commit without a word in the log.
+	case lean == 0 && len(l.moves) == 0 && now.tip == l.before:
+		// A commit was under way at the start, with its entry written and the branch not yet moved.
 	case l.exists, lean < 0 && isIdle && !w.isRewind(now.tip, f.had):
 		f.verdict = byOutsider
 	default:

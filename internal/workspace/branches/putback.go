@@ -100,6 +100,11 @@ func (w *Watch) owners(refs commits.Checkouts) map[string][]checkout {
 }
 
 func (w *Watch) mildest(refs commits.Checkouts, owners []checkout) finding {
+	// An earlier jail may have left a record that has no checkout, with a log to suit.
+	isForged := func(c checkout) bool { return !c.PointsBack() }
+	if len(owners) > 1 && slices.ContainsFunc(owners, func(c checkout) bool { return !isForged(c) }) {
+		owners = slices.DeleteFunc(owners, isForged)
+	}
 	var all []finding
 	for _, c := range owners {
 		all = append(all, w.judge(refs, c))

@@ -41,6 +41,18 @@ func (m mainCheckout) read(name string) (held.Side, bool) {
 	return side, again.Exists && bytes.Equal(again.Data, side.Data)
 }
 
+// Forget is for a new worktree at the path of one that was removed, whose private versions it must not get.
+func Forget(s state.Store, root string) (notices []string, err error) {
+	if notices, err = Recover(s, root); err != nil || len(linux.List(journalDir(s, root))) > 0 {
+		return notices, err
+	}
+	aside, err := held.Open(s, root).Reset()
+	if aside != "" && err == nil {
+		notices = append(notices, "what was held for an earlier worktree at "+root+" does not apply to the new one, and is now in "+aside)
+	}
+	return notices, err
+}
+
 // isCheckedOut reports whether a file in a new worktree is as the user's own git would have written it. That
 // takes in more than a switch of branches does: a link, a filter's output, and a commit made while other jails run.
 func (w *sweeper) isCheckedOut(path string, side held.Side) bool {

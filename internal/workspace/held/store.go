@@ -14,8 +14,10 @@ package held
 import (
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -80,6 +82,19 @@ func (s *Store) Configs() string { return s.dir + "/git" }
 
 // Exists is false until a jail has had a private version here, or has left a file to take.
 func (s *Store) Exists() bool { return unix.Access(s.dir, unix.F_OK) == nil }
+
+// Reset empties the store, for a workspace that has been made anew. If anything was held, it returns where that is now.
+func (s *Store) Reset() (aside string, err error) {
+	r, err := s.Read()
+	if err != nil {
+		return "", err
+	}
+	if len(r.Held()) == 0 {
+		return "", linux.RemoveAll(s.dir)
+	}
+	aside = s.dir + "-" + strconv.FormatInt(time.Now().UnixNano(), 10)
+	return aside + "/files", os.Rename(s.dir, aside)
+}
 
 // HasCopy reports whether there is a private version of a path.
 func (s *Store) HasCopy(path string) bool { return unix.Lstat(s.copyOf(path), new(unix.Stat_t)) == nil }
