@@ -52,6 +52,10 @@ type Cmd struct {
 	// that review's changes, and adds to them. The policy must ask for a review.
 	Continue string
 
+	// FirstCheckout is for "cordon run --worktree", whose command here is git's, and fills an empty
+	// worktree. Files.Hide and Files.Protect then do not apply in the workspace.
+	FirstCheckout bool
+
 	// Ephemeral keeps none of the command's writes to caches and state.
 	Ephemeral bool
 
@@ -118,6 +122,7 @@ func (c *Cmd) config() supervisor.Config {
 		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env, Continue: c.Continue,
 		Options: plan.Options{Args: c.Args, Ephemeral: c.Ephemeral, Learn: c.Learn, LandlockOnly: c.NoNamespaces},
 		Stdin:   c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, JobControl: c.JobControl, Progress: c.Progress,
+		FirstCheckout: c.FirstCheckout,
 	}
 	if c.Planned != nil {
 		config.Planned = func(p *plan.Plan, warnings []string) { c.Planned(&Plan{p, warnings}) }

@@ -74,7 +74,7 @@ func TestBranchIsPutBackToItsOwnersLastCommit(t *testing.T) {
 }
 
 func TestOwnersMovesStay(t *testing.T) {
-	inEachRefFormat(t, func(w *world, isReftable bool) {
+	inEachRefFormat(t, func(w *world, _ bool) {
 		own := w.withCheckouts()
 		for _, step := range []string{
 			"echo 1 >>README; git commit -qam one; git commit -q --amend -m amended; git commit -q --allow-empty -m empty",

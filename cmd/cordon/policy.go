@@ -67,7 +67,8 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 // command adds what the flags say that no policy holds.
 func (f *policyFlags) command(policy *profiles.Policy, args []string) *jail.Cmd {
 	return &jail.Cmd{
-		Policy: policy, Args: args, Dir: f.options.Dir, Workspace: f.options.Workspace, Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces,
+		Policy: policy, Args: args, Dir: f.options.Dir, Workspace: f.options.Workspace,
+		Ephemeral: f.ephemeral, NoNamespaces: f.noNamespaces,
 	}
 }
 

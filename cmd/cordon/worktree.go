@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,9 +13,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/git/commits"
 	"cordon/internal/linux"
-	"cordon/internal/plan"
 	"cordon/internal/state"
-	"cordon/internal/supervisor"
 	"cordon/internal/text"
 	"cordon/internal/workspace"
 	"cordon/internal/workspace/guard"
@@ -196,22 +194,20 @@ func (f *policyFlags) setUpPolicy() (*profiles.Policy, error) {
 
 // setUp runs a script in a jail of its own. It leaves the plan's warnings to the command's jail, which has them too.
 func (f *policyFlags) setUp(policy *profiles.Policy, root string, isEmpty bool, stdout io.Writer, script string, args ...string) error {
-	run := supervisor.New(supervisor.Config{
-		Policy: policy, Dir: root, Workspace: root, FirstCheckout: isEmpty, Stdout: stdout, Stderr: os.Stderr, Progress: say,
-		Options: plan.Options{Args: append([]string{"sh", "-c", script, "sh"}, args...), Ephemeral: f.ephemeral, LandlockOnly: f.noNamespaces},
-	})
-	err := run.Start(context.Background())
-	if err == nil {
-		outcome := run.Wait()
-		err = outcome.Err
-		if err == nil && outcome.ExitCode() != 0 {
-			err = fmt.Errorf("exit status %d", outcome.ExitCode())
+	cmd := f.command(policy, append([]string{"sh", "-c", script, "sh"}, args...))
+	cmd.Dir, cmd.Workspace = root, root
+	cmd.Stdout, cmd.Stderr = stdout, os.Stderr
+	cmd.FirstCheckout = isEmpty
+	cmd.Progress = say
+	err := cmd.Run()
+	for _, m := range cmd.Messages() {
+		if m.Warning {
+			warn(withWorkspace(m.Text, root))
 		}
 	}
-	for _, n := range run.Notices() {
-		if n.Warning {
-			warn(withWorkspace(n.Text, root))
-		}
+	// Its status is not the command's, which has not run.
+	if exit, failed := errors.AsType[*jail.ExitError](err); failed {
+		return errors.New(exit.Error())
 	}
 	return err
 }

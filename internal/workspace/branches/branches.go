@@ -73,7 +73,7 @@ func Begin(s state.Store, ws workspace.Workspace, writable []string, hasMounts b
 	own := w.began[ws.Git.Dir].branch()
 	for _, c := range w.began {
 		if own != "" && c.branch() == own && w.isOther(c.Checkout) {
-			notices = append(notices, fmt.Sprintf("%s is checked out in %s too; switch to a branch of this worktree's own", short(own), c.Root))
+			notices = append(notices, short(own)+" is checked out in "+c.Root+" too; switch to a branch of this worktree's own")
 		}
 	}
 	if err := w.writeJournal(journalDir(s, ws.Project())); err != nil {
@@ -184,7 +184,7 @@ func recoverRun(path string) []string {
 	if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil || unix.Fstat(int(f.Fd()), &stat) != nil || stat.Nlink == 0 {
 		return nil // Its run is going on, or has just ended.
 	}
-	defer os.Remove(path)
+	defer os.Remove(path) //nolint:errcheck // If it stays, the next run only checks again.
 	rows, err := state.Read(path, journalKind)
 	switch {
 	case stat.Size == 0:

@@ -48,7 +48,8 @@ func (w *Watch) putBack() (notices []string) {
 				again = true
 				continue
 			} else if err != nil {
-				notice = fmt.Sprintf("%s was moved from outside its checkout, and cannot be put back (%v); to do that, run: git -C %s update-ref %s %s",
+				notice = fmt.Sprintf("%s was moved from outside its checkout, and cannot be put back (%v); "+
+					"to do that, run: git -C %s update-ref %s %s",
 					short(branch), err, text.ShellWord(f.owner.Root), text.ShellWord(branch), f.had)
 			}
 			done[branch] = true
@@ -145,6 +146,7 @@ func (w *Watch) settle(f finding) (notice string, err error) {
 	c := f.owner
 	subject := fmt.Sprintf("the branch %s, which is checked out in %s,", short(c.branch()), c.Root)
 	switch f.verdict {
+	case byOutsider:
 	case byOwner:
 		return "", nil
 	case builtOn:

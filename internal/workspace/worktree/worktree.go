@@ -71,7 +71,8 @@ func check(from workspace.Workspace, branch string) error {
 	case from.Git.Rejected != nil:
 		return fault.New("run cordon in the repository's main checkout", "--worktree needs a git repository, and %w", from.Git.Rejected)
 	case from.Git.Common == "":
-		return fault.New("run git init and commit, or leave out --worktree", "--worktree needs a git repository, and %s has none", from.Root)
+		return fault.New("run git init and commit, or leave out --worktree",
+			"--worktree needs a git repository, and %s has none", from.Root)
 	}
 	return nil
 }
@@ -125,7 +126,8 @@ func (w *Worktree) find(u linux.User, tips commits.Tips) (stale []git.Checkout, 
 		return heads[gitDir] == w.ref() || heads[gitDir] == "" && rebases(gitDir) == w.ref()
 	}
 	if has(l.Common) && !l.IsBare() {
-		return nil, fault.New("choose another name, or run there without --worktree", "the branch %s is in use in the main checkout", w.Branch)
+		return nil, fault.New("choose another name, or run there without --worktree",
+			"the branch %s is in use in the main checkout", w.Branch)
 	}
 	for _, c := range l.Linked() {
 		if !has(c.GitDir) {
@@ -182,7 +184,8 @@ func (w *Worktree) start(tips commits.Tips) (string, error) {
 	var remote []string
 	for name := range refs {
 		if linux.Within(name, w.ref()) || linux.Within(w.ref(), name) {
-			return "", fault.New("choose another name", "git cannot have a branch %s beside %s", w.Branch, strings.TrimPrefix(name, "refs/heads/"))
+			return "", fault.New("choose another name",
+				"git cannot have a branch %s beside %s", w.Branch, strings.TrimPrefix(name, "refs/heads/"))
 		}
 		rest, isRemote := strings.CutPrefix(name, "refs/remotes/")
 		if _, branch, _ := strings.Cut(rest, "/"); isRemote && branch == w.Branch {
@@ -196,7 +199,8 @@ func (w *Worktree) start(tips commits.Tips) (string, error) {
 		return "", fault.New("choose one first: git branch "+text.ShellWord(w.Branch)+" REMOTE/"+text.ShellWord(w.Branch),
 			"%d remotes have a branch %s", len(remote), w.Branch)
 	case tips.Head() == "":
-		return "", fault.New("make a first commit, or leave out --worktree", "%s has no commit to start the branch %s from", w.from.Root, w.Branch)
+		return "", fault.New("make a first commit, or leave out --worktree",
+			"%s has no commit to start the branch %s from", w.from.Root, w.Branch)
 	}
 	return string(tips.Head()), nil
 }
