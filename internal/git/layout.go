@@ -122,20 +122,21 @@ func (g Layout) OtherCheckouts(writable func(path string) bool) []string {
 		for _, name := range []string{"HEAD", "index", "logs/HEAD", "modules"} {
 			paths = append(paths, g.Common+"/"+name)
 		}
-		paths = append(paths, g.BranchFiles(g.Main())...)
+		paths = append(paths, g.branchFiles(g.Main())...)
 	}
 	for _, c := range g.Linked() {
 		if c.GitDir != g.Dir && !writable(c.Root) {
 			paths = append(paths, c.GitDir)
-			paths = append(paths, g.BranchFiles(c)...)
+			paths = append(paths, g.branchFiles(c)...)
 		}
 	}
 	return paths
 }
 
-// BranchFiles returns the loose ref that a jail in a linked worktree must leave to another checkout,
-// and then its log, without which git will not move it even if it is packed. Either may be missing.
-func (g Layout) BranchFiles(other Checkout) []string {
+// branchFiles returns what a jail in a linked worktree must leave to another checkout: the log of its
+// branch, without which git will not move that, and the main checkout's loose ref. Either may be missing.
+// Other jails replace their refs too often for a mount to lie on one.
+func (g Layout) branchFiles(other Checkout) []string {
 	if g.Dir == g.Common || other.Root == "" {
 		return nil
 	}
@@ -149,7 +150,11 @@ func (g Layout) BranchFiles(other Checkout) []string {
 	if !isBranch || other.GitDir != g.Common && path == branchOf(g.Dir) {
 		return nil
 	}
-	return []string{path, g.Common + "/logs" + path[len(g.Common):]}
+	log := g.Common + "/logs" + path[len(g.Common):]
+	if other.GitDir == g.Common {
+		return []string{log, path}
+	}
+	return []string{log}
 }
 
 // Checkout is a work tree, as the repository's record has it. A jail may have written that.

@@ -23,7 +23,7 @@ func (g *grants) addGitFiles() {
 	g.userGit = git.CopyUserConfig(g.host.User, g.locateGitConfig, g.ownFile("gitconfig-"), git.Repository{
 		Layout: w.Git, Shows: g.view.shows, IsUsers: func() bool { return !g.isNested(w.Root) && !g.isNested(w.Project()) },
 	})
-	// Git would complain of each loose ref of another checkout's that it cannot remove.
+	// Git would complain of the main checkout's loose ref, which it cannot remove.
 	if slices.ContainsFunc(g.otherCheckouts, func(path string) bool { return linux.Within(path, w.Git.Common+"/refs") }) {
 		g.userGit.Main = append(g.userGit.Main, git.Setting{Section: "gc", Key: "packrefs", Value: "false"})
 	}

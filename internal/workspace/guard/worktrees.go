@@ -1,7 +1,5 @@
 package guard
 
-import "cordon/internal/linux"
-
 // protectNewCheckouts makes the record of a worktree read-only that the host has added during
 // the run. The jail cannot see its files, and "git worktree prune" would remove it.
 func (g *Guard) protectNewCheckouts() {
@@ -14,17 +12,12 @@ func (g *Guard) protectNewCheckouts() {
 		g.mu.Lock()
 		_, isProtected := g.protected[c.GitDir]
 		g.mu.Unlock()
-		if isProtected || c.GitDir == l.Dir || w.writes(c.Root) || !c.PointsBack() {
+		if isProtected || c.GitDir == l.Dir || w.writes(c.Root) || w.expose.Covers(c.GitDir, true) || !c.PointsBack() {
 			continue
 		}
 		g.mu.Lock()
-		for _, path := range append([]string{c.GitDir}, l.BranchFiles(c)...) {
-			// A directory that is pinned during the run is a mount, out of which "git branch -m" could not move a log.
-			if !w.expose.Covers(path, true) && !linux.Within(path, l.Common+"/logs") {
-				g.protected[path] = false
-				g.protect(path, false)
-			}
-		}
+		g.protected[c.GitDir] = false
+		g.protect(c.GitDir, false)
 		g.mu.Unlock()
 	}
 }
