@@ -16,6 +16,9 @@ func (w *world) worktreeOf(branch string) *world {
 	list := w.bare("git worktree list --porcelain").succeeds().omits("prunable")
 	list.check(strings.Count(list.stdout, "branch refs/heads/"+branch+"\n") == 1, "one checkout of %s", branch)
 	tree := w.in(strings.TrimSpace(w.bare("git for-each-ref --format='%(worktreepath)' refs/heads/" + branch).stdout))
+	if tree.dir == "" {
+		w.t.FailNow()
+	}
 	tree.bare("git symbolic-ref --short HEAD && git status --porcelain").prints(branch)
 	return tree
 }

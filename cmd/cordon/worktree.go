@@ -105,7 +105,7 @@ func describeWorktree(tree *worktree.Worktree) string {
 
 // nextSteps names the branch that the checkout ended on, which the command may have switched.
 func nextSteps(from, w workspace.Workspace, branch string) []string {
-	if now, ok := strings.CutPrefix(commits.ReadTips(w.Git).Branches()[w.Git.Dir], "refs/heads/"); ok {
+	if now, ok := strings.CutPrefix(commits.ReadBusyTips(w.Git).Branches()[w.Git.Dir], "refs/heads/"); ok {
 		branch = now
 	}
 	git := "git"

@@ -1,6 +1,8 @@
 package commits
 
 import (
+	"slices"
+
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/git"
@@ -21,16 +23,22 @@ func ReadCheckouts(l git.Layout) (c Checkouts, ok bool) {
 	if l.Config().Get("extensions.refstorage") != "reftable" {
 		return c, true
 	}
-	// A table can go while git merges them.
-	const tries = 5
-	for range tries {
-		if tips := ReadTips(l); !tips.Partial() {
-			c.tables = &tips
-			c.shared = tips.In(l.Common)
-			return c, true
+	tips := ReadBusyTips(l)
+	c.tables = &tips
+	c.shared = tips.In(l.Common)
+	return c, !tips.Partial()
+}
+
+// ReadBusyTips is ReadTips for a repository in which git may be running. A reftable can go while git merges them.
+func ReadBusyTips(l git.Layout) Tips {
+	const tries = 20
+	for n := 1; ; n++ {
+		t := ReadTips(l)
+		hasTables := slices.ContainsFunc(t.files, func(f refFile) bool { return f.name == tablesList })
+		if !t.partial || !hasTables || n == tries {
+			return t
 		}
 	}
-	return c, false
 }
 
 // IsReftable reports whether the main checkout's HEAD and its log lie among the refs that all share.

@@ -58,7 +58,7 @@ func (b *baseline) begin(l git.Layout) (err error) {
 	if err = unix.Mknod(b.dir+"/open", unix.S_IFREG|0o600, 0); errors.Is(err, unix.EEXIST) {
 		return unix.Flock(int(b.live.Fd()), unix.LOCK_SH)
 	}
-	if now := commits.ReadTips(l); err == nil && !b.matches(now) {
+	if now := commits.ReadBusyTips(l); err == nil && !b.matches(now) {
 		err = b.save(now)
 	}
 	return errors.Join(err, unix.Flock(int(b.live.Fd()), unix.LOCK_SH))

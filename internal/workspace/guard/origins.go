@@ -119,7 +119,7 @@ func (o *origins) had(f commits.File) bool {
 // submodule returns a nested repository's HEAD, and whether an old commit of the one around it names that.
 func (o *origins) submodule(tree string) (layout git.Layout, head commits.ID, pinned bool) {
 	layout = git.FindLayout(new(linux.Resolver), tree, func(string) bool { return false })
-	head = commits.ReadTips(layout).Head()
+	head = commits.ReadBusyTips(layout).Head()
 	if head == "" {
 		return layout, head, false
 	}
@@ -145,7 +145,7 @@ func (o *origins) isOldRemoval(name, tree string, host held.Side) bool {
 	if !o.isOld(name, tree, host) {
 		return false
 	}
-	return o.repository(o.layout).Lacks(o.tips(), commits.ReadTips(o.layout).Head(), name) || o.isSparse(name)
+	return o.repository(o.layout).Lacks(o.tips(), commits.ReadBusyTips(o.layout).Head(), name) || o.isSparse(name)
 }
 
 func (o *origins) isSparse(name string) (sparse bool) {
@@ -164,7 +164,7 @@ func (o *origins) finish() (notices []string) {
 	if o.layout.Common == "" {
 		o.layout = git.FindLayout(new(linux.Resolver), o.root, func(string) bool { return true })
 	}
-	now := commits.ReadTips(o.layout)
+	now := commits.ReadBusyTips(o.layout)
 	if o.layout.Common == "" {
 		return nil
 	}

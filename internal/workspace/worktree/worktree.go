@@ -82,7 +82,7 @@ func (w *Worktree) ref() string { return "refs/heads/" + w.Branch }
 func (w *Worktree) unfinished() string { return w.lock.Name() + "/unfinished" }
 
 func (w *Worktree) open(u linux.User) (err error) {
-	tips := commits.ReadTips(w.from.Git)
+	tips := commits.ReadBusyTips(w.from.Git)
 	if w.resume(u) {
 		w.Start, err = w.start(tips)
 		return err
