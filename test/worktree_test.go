@@ -273,7 +273,7 @@ func TestFiveWorktreesAtOnce(t *testing.T) {
 	inEachRefFormat(t, func(w *world, _ bool) {
 		w.write(w.project+"/.vscode/settings.json", "{}\n")
 		w.write(w.project+"/.envrc", "\n")
-		w.bare("git add -A && git commit -qm guarded && git config --global reftable.lockTimeout 10000").succeeds()
+		w.bare("git add -A && git commit -qm guarded && git config reftable.lockTimeout 10000").succeeds()
 		const work = `b=$(git branch --show-current); git config branch.$b.merge refs/heads/main; git config branch.$b.remote .
 			for i in 1 2 3; do echo $i >>"own-${b#*/}" && git add -A && git commit -qm $i; done`
 		r := w.bare(`for i in 1 2 3 4 5; do cordon run -q --checkpoint --worktree agent/$i sh -ec '` + work + `' || echo failed & done

@@ -24,7 +24,7 @@ import (
 
 // checkoutScript does what is left of "git worktree add", without hooks. It prints a line if there is a hook to run.
 const checkoutScript = `set -e
-git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false "$@" >&2; }
+git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c reftable.lockTimeout=10000 "$@" >&2; }
 git symbolic-ref HEAD "refs/heads/$1"
 [ -z "$2" ] || git branch -q "$1" "$2"
 git reset -q --hard --no-recurse-submodules

@@ -114,7 +114,7 @@ func (w *Watch) mildest(refs commits.Checkouts, owners []checkout) finding {
 }
 
 // confirm returns ErrMoved if a finding came from reading in the middle of a commit or a switch. It
-// waits for git's locks on the branch and on HEAD, and then looks again.
+// waits for git's locks on the branch, on HEAD and on the index, which a commit writes last, and then looks again.
 func (w *Watch) confirm(f finding) error {
 	const pause, patience = 10 * time.Millisecond, 2 * time.Second
 	c := f.owner
@@ -124,7 +124,7 @@ func (w *Watch) confirm(f finding) error {
 		}
 	}
 	deadline := time.Now().Add(patience)
-	for _, lock := range []string{"/HEAD.lock", "/reftable/tables.list.lock"} {
+	for _, lock := range []string{"/HEAD.lock", "/reftable/tables.list.lock", "/index.lock"} {
 		for unix.Access(c.GitDir+lock, unix.F_OK) == nil && time.Now().Before(deadline) {
 			time.Sleep(pause)
 		}
