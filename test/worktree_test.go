@@ -277,8 +277,7 @@ func TestFiveWorktreesAtOnce(t *testing.T) {
 		const work = `b=$(git branch --show-current); git config branch.$b.merge refs/heads/main; git config branch.$b.remote .
 			for i in 1 2 3; do echo $i >>"own-${b#*/}" && git add -A && git commit -qm $i; done`
 		r := w.bare(`for i in 1 2 3 4 5; do cordon run -q --checkpoint --worktree agent/$i sh -ec '` + work + `' || echo failed & done
-			for i in 1 2 3; do echo $i >>README; git commit -qam user; done; wait`).prints("")
-		r.check(strings.Count(r.stderr, "warning") == strings.Count(r.stderr, "warning: checkpoints leave out"), "no warning of the guard's")
+			for i in 1 2 3; do echo $i >>README; git commit -qam user; done; wait`).prints("").omits("warning")
 		r.check(strings.Count(r.stderr, "made the worktree") == 5, "five worktrees")
 		for i := 1; i <= 5; i++ {
 			w.worktreeOf(fmt.Sprint("agent/", i)).bare("git log -3 --format=%s; git rev-parse --abbrev-ref @{u}; ls own-*").
@@ -286,4 +285,23 @@ func TestFiveWorktreesAtOnce(t *testing.T) {
 		}
 		w.bare("git log -3 --format=%s; git status --porcelain; git for-each-ref refs/cordon; git fsck --no-dangling").prints("user\nuser\nuser")
 	})
+}
+
+func TestLinkInTheMainCheckoutLeadsNoWorktreeOutside(t *testing.T) {
+	w := newRepository(t)
+	w.sh("mkdir bin real && echo fine >real/file && ln -s ~/.ssh data && ln -s ~/token bin/tool").succeeds()
+	w.script(w.home+"/token", secret)
+	a := w.onBranch("a")
+	a.withFlags("--read", "real").run("cat", w.project+"/real/file").prints("fine")
+	a.withFlags("--read", "data").refuses("a jail could have made")
+	a.withPath(w.project+"/bin").run("cat", w.home+"/token").fails().omits(secret)
+}
+
+func TestGCWorksAfterTheHostAddsAWorktree(t *testing.T) {
+	w := newRepository(t)
+	p := w.start(w.jailed("sh", "-c", `echo ready; read go; until [ "$(probe create .git/worktrees/late/x)" = EROFS ]; do
+		rm -f .git/worktrees/late/x; done; git gc -q`))
+	w.onBranch("late").run("true").succeeds()
+	p.proceed()
+	p.exits(0)
 }

@@ -42,7 +42,12 @@ func buildRoot(j *spec.Jail, ruleset *landlock.Ruleset, warn func(string)) error
 
 	root := &newRoot{fd: fd, tmpSize: j.TmpSize, ruleset: ruleset, warn: warn, overlays: startOverlays(j.Mounts)}
 	for _, m := range j.Mounts {
-		switch err := root.add(m); {
+		err := root.add(m)
+		// The host's git may be replacing the file, as it does an index or a ref.
+		for try := 0; try < 5 && m.Kind == spec.BindReadOnly && errors.Is(err, unix.ENOENT); try++ {
+			err = root.add(m)
+		}
+		switch {
 		case err != nil && m.Kind == spec.Proc:
 			return spec.StepProc.Failed(err)
 		case err != nil:

@@ -35,7 +35,7 @@ func (p pathGrant) builtin() bool { return p.entry != nil && p.entry.Origin.Buil
 // addPaths adds the workspace and the policy's paths.
 func (g *grants) addPaths() error {
 	all := g.workspaceGrants()
-	g.untrusted = []string{g.host.Workspace.Root, g.host.Workspace.Git.Common}
+	g.untrusted = []string{g.host.Workspace.Root, g.host.Workspace.Git.Common, g.host.Workspace.Main}
 	files := g.policy.Files
 	for _, list := range []struct {
 		entries profiles.List

@@ -97,7 +97,8 @@ func (o *ownFiles) housekeeping() git.Config {
 	// In the background it would be killed with the jail, and leave its locks.
 	config := git.Config{{Section: "gc", Key: "autodetach", Value: "false"}}
 	// Expiring needs to write to the other checkouts, and fails all of gc if it cannot.
-	if len(o.otherCheckouts) > 0 {
+	// The host can add one during the run.
+	if o.host.Workspace.Git.Common != "" {
 		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
 			config = append(config, git.Setting{Section: "gc", Key: key, Value: "never"})
 		}

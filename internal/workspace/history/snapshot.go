@@ -3,10 +3,13 @@ package history
 import (
 	"errors"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/wire"
 	"cordon/internal/workspace/tree"
@@ -172,8 +175,15 @@ func (s *snapshot) leftOut(rs roots, own string) (paths []string) {
 	for n, listing := range s.listings {
 		for dir, items := range listing {
 			for i := range items {
-				if items[i].Opaque {
-					paths = append(paths, rs[n].Abs(tree.Join(dir, items[i].Name)))
+				if !items[i].Opaque {
+					continue
+				}
+				// One that went before it could be read, such as a lock of git's, is not worth a word.
+				path := rs[n].Abs(tree.Join(dir, items[i].Name))
+				_, err := os.Lstat(path)
+				isGitsLock := strings.Contains(path, "/.git/") && strings.HasSuffix(path, ".lock")
+				if !linux.Missing(err) && !isGitsLock {
+					paths = append(paths, path)
 				}
 			}
 		}
