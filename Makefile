@@ -32,10 +32,12 @@ bin/nfpm:
 test:
 	$(GO) test -count=1 ./...
 
-# Compares git inside and outside a jail, with the git in GIT_BIN. By default that is conda-forge's, which needs micromamba.
+# The tests that a newer git adds to, as with reftable. They use the git in GIT_BIN. By default that is conda-forge's, which needs micromamba.
+WITH_GIT = ^Test(GitDoesTheSame|Guarantee35|Undo|CommitsArrive|Worktree|FiveWorktrees|BranchIs|OwnersMoves)
 GIT_BIN ?= $(CURDIR)/bin/git/bin
 test-git: $(GIT_BIN)
-	PATH='$(GIT_BIN)':"$$PATH" $(GO) test -count=1 -run '^TestGitDoesTheSame' ./test
+	PATH='$(GIT_BIN)':"$$PATH" $(GO) test -count=1 -run '$(WITH_GIT)' ./test
+	PATH='$(GIT_BIN)':"$$PATH" $(GO) test -count=1 ./internal/git/...
 
 $(CURDIR)/bin/git/bin:
 	micromamba create -q -y -p $(@D) -c conda-forge git

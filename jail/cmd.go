@@ -56,6 +56,9 @@ type Cmd struct {
 	// worktree. Files.Hide and Files.Protect then do not apply in the workspace.
 	FirstCheckout bool
 
+	// Summary adds to Messages what a run with a checkpoint or a review changed. An agent's run always does.
+	Summary bool
+
 	// Ephemeral keeps none of the command's writes to caches and state.
 	Ephemeral bool
 
@@ -119,7 +122,7 @@ func (c *Cmd) Start() error {
 
 func (c *Cmd) config() supervisor.Config {
 	config := supervisor.Config{
-		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env, Continue: c.Continue,
+		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env, Continue: c.Continue, Summary: c.Summary,
 		Options: plan.Options{Args: c.Args, Ephemeral: c.Ephemeral, Learn: c.Learn, LandlockOnly: c.NoNamespaces},
 		Stdin:   c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, JobControl: c.JobControl, Progress: c.Progress,
 		FirstCheckout: c.FirstCheckout,

@@ -54,7 +54,7 @@ func TestGuarantee13WhatTheHostRunsStaysAsItIs(t *testing.T) {
 	}
 	files = append(files, ".git/config", ".git/config.worktree", "tools/gitconfig", "tools/check", "deps/lib/.envrc", ".git/modules/deps/lib/config")
 	each := "for f in " + strings.Join(files, " ") + "; do %s; done"
-	marked := fmt.Sprintf(each, "grep -l jailed $f") + " | wc -l"
+	marked := "grep -l jailed " + strings.Join(files, " ") + " | wc -l"
 	all := strconv.Itoa(len(files))
 
 	// The host is asked while the jail still runs, and again after it.

@@ -48,7 +48,7 @@ func run(c *cobra.Command) action {
 // addJailFlags is for the commands that run one. Their flags end where it starts.
 func addJailFlags(set *pflag.FlagSet) (flags *policyFlags, quiet *bool) {
 	set.SetInterspersed(false)
-	quiet = set.BoolP("quiet", "q", false, "leave out the opening line, but no warning")
+	quiet = set.BoolP("quiet", "q", false, "leave out the opening line and the summary, but no warning")
 	return addPolicyFlags(set), quiet
 }
 
@@ -62,6 +62,7 @@ func runJailed(cmd *jail.Cmd, flags *policyFlags, quiet bool) error {
 			return err
 		}
 	}
+	cmd.Summary = !quiet
 	cmd.JobControl = true
 	cmd.Progress = say
 	cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr

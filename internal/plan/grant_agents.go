@@ -56,7 +56,7 @@ func (g *grants) discoverAgents() {
 
 func (g *grants) discoverAgent(name string) {
 	setup := agent.Discover(name, agent.Host{
-		Read: g.readAgentFile, Env: g.host.User.Env, Project: g.host.Workspace.Root, Home: g.home,
+		Read: g.readAgentFile, Env: g.host.User.Env, Project: g.host.Workspace.Root, Main: g.host.Workspace.Main, Home: g.home,
 		Note: agentNote, Given: g.givesKey, LoggedIn: g.keepsLogin,
 	})
 	g.agents = append(g.agents, setup)

@@ -48,7 +48,7 @@ func (r *Run) endHistory() {
 		r.record.Note(runlog.Changes, session.Tally.String())
 	}
 	r.notify(notices...)
-	if slices.ContainsFunc(r.config.Policy.Builtins, agent.Is) {
+	if r.config.Summary || slices.ContainsFunc(r.config.Policy.Builtins, agent.Is) {
 		r.summarise(session.Run)
 	}
 	if session.Kind == history.Review && session.Changed() {

@@ -32,6 +32,7 @@ type Config struct {
 	Dir, Workspace string
 	Env            []string
 	Continue       string
+	Summary        bool
 	// FirstCheckout is true if the command is git's, and fills a new worktree.
 	FirstCheckout bool
 

@@ -17,6 +17,8 @@ type Host struct {
 	Env  map[string]string
 	// Project is the workspace, and Home the jail's home, both as real paths.
 	Project, Home string
+	// Main is the main checkout, if Project is a linked worktree.
+	Main string
 	// LoggedIn reports whether a shared file of the jails' holds anything.
 	LoggedIn func(path string) bool
 	// Given reports whether the policy has a value of its own for a key.

@@ -38,7 +38,9 @@ func (s *Setup) claude() {
 
 	subscribed := len(s.host.Read(dir+"/.credentials.json")) > 0 && records["oauthAccount"] != nil
 	first := records.only("theme", "editorMode", "hasCompletedOnboarding", "lastOnboardingVersion", "bypassPermissionsModeAccepted")
-	maps.Copy(first.made("projects", s.host.Project), records.table("projects", s.host.Project).only("hasTrustDialogAccepted"))
+	for _, trusted := range []string{s.host.Main, s.host.Project} {
+		maps.Copy(first.made("projects", s.host.Project), records.table("projects", trusted).only("hasTrustDialogAccepted"))
+	}
 	if key := s.value(keys[0]); key != "" && !subscribed {
 		// It asks before it uses a key, and remembers the answer by the key's end.
 		placeholder := credentials.Placeholder(keys[0], key)

@@ -24,7 +24,7 @@ type Move struct {
 // HeadLog returns the latest moves of a checkout's HEAD, newest first.
 func (c Checkouts) HeadLog(gitDir string) iter.Seq[Move] {
 	if c.tables != nil {
-		return c.tables.headLog(gitDir)
+		return c.tables.tableLog(gitDir, "HEAD")
 	}
 	return func(yield func(Move) bool) {
 		const tailSize = 128 << 10
@@ -67,7 +67,7 @@ func readTail(path string, size int64) string {
 	return string(data[:max(n, 0)])
 }
 
-func (t Tips) headLog(gitDir string) iter.Seq[Move] {
+func (t Tips) tableLog(gitDir, ref string) iter.Seq[Move] {
 	return func(yield func(Move) bool) {
 		// A newer table can replace or delete an entry.
 		seen := map[string]bool{}
@@ -76,7 +76,7 @@ func (t Tips) headLog(gitDir string) iter.Seq[Move] {
 			if file.gitDir != gitDir || !strings.HasPrefix(file.name, "reftable/") || file.name == tablesList {
 				continue
 			}
-			for _, m := range tableHeadLog(file.data, &room) {
+			for _, m := range tableMoves(file.data, ref, &room) {
 				if !seen[m.Key] && m.Old+m.New != "" && !yield(m) {
 					return
 				}
@@ -86,10 +86,13 @@ func (t Tips) headLog(gitDir string) iter.Seq[Move] {
 	}
 }
 
-// tableHeadLog takes a table that parseReftable accepts. Room is how much may still be inflated.
-func tableHeadLog(data string, room *int) (moves []Move) {
+// tableMoves returns the log of one ref. Room is how much may still be inflated.
+func tableMoves(data, ref string, room *int) (moves []Move) {
 	const footerFields, logField, blockHeader = 44, 24, 4
 	header, idSize := 24, 20
+	if len(data) < 2*header+footerFields {
+		return nil
+	}
 	if strings.HasPrefix(data, "REFT\x02") {
 		header = 28
 		if data[24:28] == "s256" {
@@ -115,7 +118,7 @@ func tableHeadLog(data string, room *int) (moves []Move) {
 		if err != nil || len(body) != size {
 			return moves
 		}
-		more, isLast := headMoves(string(body), idSize)
+		more, isLast := blockMoves(string(body), ref, idSize)
 		moves = append(moves, more...)
 		if isLast {
 			break
@@ -125,8 +128,8 @@ func tableHeadLog(data string, room *int) (moves []Move) {
 	return moves
 }
 
-// headMoves stops after HEAD's entries. A key is a ref's name, a zero, and a number that falls with each update.
-func headMoves(body string, idSize int) (moves []Move, isLast bool) {
+// blockMoves stops after the ref's entries. A key is a ref's name, a zero, and a number that falls with each update.
+func blockMoves(body, ref string, idSize int) (moves []Move, isLast bool) {
 	const update, timeZone, maxKey = 1, 2, 4096
 	trailer := cursor{rest: body[max(len(body)-2, 0):]}
 	end := len(body) - 2 - 3*trailer.fixed(2)
@@ -149,9 +152,9 @@ func headMoves(body string, idSize int) (moves []Move, isLast bool) {
 			m.Message = strings.TrimSuffix(c.take(c.offset()), "\n")
 		}
 		switch name, _, _ := strings.Cut(key, "\x00"); {
-		case c.failed || name > "HEAD":
+		case c.failed || name > ref:
 			return moves, true
-		case name == "HEAD":
+		case name == ref:
 			moves = append(moves, m)
 		}
 	}

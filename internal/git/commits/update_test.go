@@ -80,12 +80,11 @@ func FuzzReftableLogs(f *testing.F) {
 	f.Add(string(table))
 	f.Add("\x00\x08a\x00\x00\x00\x00\x01")
 	f.Fuzz(func(t *testing.T, data string) {
-		check := func(_ string, id ID) {
-			if id != "" && parseID(string(id)) != id {
-				t.Errorf("%q is no id", id)
+		inBlock, _ := blockMoves(data, "HEAD", 20)
+		for _, m := range append(tableMoves(data, "HEAD", new(1<<20)), inBlock...) {
+			if m.New != "" && parseID(string(m.New)) != m.New {
+				t.Errorf("%q is no id", m.New)
 			}
 		}
-		parseLogs(data, check)
-		parseLogBlock(data, 20, check)
 	})
 }
