@@ -122,7 +122,8 @@ func (c *Cmd) Start() error {
 
 func (c *Cmd) config() supervisor.Config {
 	config := supervisor.Config{
-		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env, Continue: c.Continue, Summary: c.Summary,
+		Policy: c.Policy, LoadPolicy: c.loadPolicy, Dir: c.Dir, Workspace: c.Workspace, Env: c.Env,
+		Continue: c.Continue, Summary: c.Summary,
 		Options: plan.Options{Args: c.Args, Ephemeral: c.Ephemeral, Learn: c.Learn, LandlockOnly: c.NoNamespaces},
 		Stdin:   c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, JobControl: c.JobControl, Progress: c.Progress,
 		FirstCheckout: c.FirstCheckout,

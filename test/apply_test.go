@@ -262,7 +262,7 @@ func TestBranchLeavesUncommittedWorkWaiting(t *testing.T) {
 		w.do("apply", "--branch="+name).exits(125).says(why)
 	}
 	w.do("apply", "--branch", "b", "text").exits(125).says("no path")
-	w.do("apply", "--branch", "b").succeeds().says("b-side").shows("not committed: 1 added, 2 modified")
+	w.do("apply", "--branch", "b").succeeds().says("b-side").shows("does not have it: 1 added, 2 modified")
 	w.do("diff").shows(" new\n+more").shows("untracked").shows("new mode 100755").omits("+jail")
 	w.bare("git merge -q --no-edit b; git log -1 --format=%s b-side").prints("aside")
 	w.do("apply").succeeds()

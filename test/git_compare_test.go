@@ -125,6 +125,7 @@ var gitSessions = []struct {
 		git remote set-head origin other
 		git remote rename backup spare
 		git remote prune spare
+		git remote set-head spare -d
 		git remote set-branches spare main
 		git remote remove spare
 		git config user.name Other

@@ -102,7 +102,7 @@ func (m *mix) jail(flag string) {
 func TestPropertyGuarantee35NoContentIsEverLost(t *testing.T) {
 	for seed := range *seedCount {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			m := &mix{world: newRepository(t), random: rand.New(rand.NewPCG(uint64(seed), 35))}
+			m := &mix{world: newRepository(t), random: rand.New(rand.NewPCG(seed, 35))}
 			m.bare("git config gc.auto 0").succeeds()
 			for step := 0; step < 12 && !t.Failed(); step++ {
 				isReview := m.random.IntN(3) == 0

@@ -47,7 +47,7 @@ func TestGuarantee35UndoKeepsTheCommitsThatItTakesOffABranch(t *testing.T) {
 		"with main moved": commitJails + "; git branch -m main/renamed",
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachRefFormat(t, func(t *testing.T, w *world) {
+			eachRefFormat(t, func(_ *testing.T, w *world) {
 				w.checkpointed().sh(script).succeeds()
 				// Looking is no edit, though it rewrites the index.
 				w.bare("touch README; git status").succeeds()
@@ -65,7 +65,7 @@ func TestGuarantee35UndoKeepsTheCommitsThatItTakesOffABranch(t *testing.T) {
 }
 
 func TestGuarantee35UndoKeepsWhatTheUserDidDuringTheRun(t *testing.T) {
-	eachRefFormat(t, func(t *testing.T, w *world) {
+	eachRefFormat(t, func(_ *testing.T, w *world) {
 		p := w.start(w.checkpointed().jailed("sh", "-c", commitJails+"; echo ready; read x"))
 		w.bare(`set -e; git commit -q --allow-empty -m mine; git switch -qc side; git commit -q --allow-empty -m side; git switch -q main
 			for n in 1 2; do echo $n >README; git stash -qm stashed$n; done`).succeeds()

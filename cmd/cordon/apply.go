@@ -161,8 +161,8 @@ func (p *past) applyToBranch(r *history.Run, name string) error {
 	lines = append(lines, indented(atMost(mapped(made, commits.Commit.String), 10))...)
 	lines = append(lines, "To merge them: git merge "+text.ShellWord(name))
 	if outcome.Left != (history.Tally{}) {
-		lines = append(lines, "Still waiting, since it was not committed: "+outcome.Left.String()+
-			". After the merge, cordon apply brings that; cordon discard drops it.")
+		lines = append(lines, "Still waiting, since the branch does not have it: "+outcome.Left.String()+
+			". cordon diff shows that, and after the merge cordon apply brings it.")
 	}
 	warn(atMost(d.Notes, 20)...)
 	return reportOutcome(outcome, lines...)

@@ -231,6 +231,10 @@ func describeUndo(plan *history.Plan, most int) []string {
 		lines = append(lines, listChanges(r, plan.Conflicts, most, keep)...)
 		lines = append(lines, listMoves(r, plan.Unmoved, most, false)...)
 	}
+	if len(plan.Pruned) > 0 {
+		lines = append(lines, "These cannot go back, since git has pruned their commits after the run:")
+		lines = append(lines, listMoves(r, plan.Pruned, most, false)...)
+	}
 	if len(r.LeftOut) > 0 {
 		lines = append(lines, "The checkpoint left these out, so whatever the run did to them stays:")
 		lines = append(lines, indented(r.LeftOut)...)

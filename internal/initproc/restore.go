@@ -27,6 +27,8 @@ func (p *process) restore(r spec.Request) {
 }
 
 func (p *process) mountAgain(r spec.Request) error {
+	p.private.Mounting.Lock()
+	defer p.private.Mounting.Unlock()
 	fd, err := linux.OpenIn(unix.AT_FDCWD, r.Path)
 	if err != nil {
 		return err

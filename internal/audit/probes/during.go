@@ -22,7 +22,7 @@ func (s *Scene) callHost(id string) error {
 		return err
 	}
 	for deadline := time.Now().Add(Patience / 4); time.Now().Before(deadline); time.Sleep(callInterval) {
-		if _, err := os.Lstat(call); err != nil {
+		if _, err := os.Lstat(call); linux.Missing(err) {
 			return nil
 		}
 	}

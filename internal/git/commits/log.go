@@ -50,3 +50,21 @@ func (r *Repository) Reaches(tips []ID, id ID) bool {
 
 // Descends reports whether a commit certainly has another in its history, or is that one.
 func (r *Repository) Descends(id, ancestor ID) bool { return r.Reaches([]ID{id}, ancestor) }
+
+// Boundaries takes two texts of git's list of shallow commits. It returns the first, with those of the
+// second whose parents are missing. Any other would only hide history.
+func (r *Repository) Boundaries(old, wanted []byte) []byte {
+	text, listed := string(old), map[ID]bool{}
+	for line := range strings.FieldsSeq(text) {
+		listed[ID(line)] = true
+	}
+	var more strings.Builder
+	for line := range strings.FieldsSeq(string(wanted)) {
+		c, err := r.commit(parseID(line))
+		if err == nil && !listed[c.id] && slices.ContainsFunc(c.parents, func(id ID) bool { return !r.exists(id) }) {
+			listed[c.id] = true
+			more.WriteString(string(c.id) + "\n")
+		}
+	}
+	return []byte(text + more.String())
+}

@@ -37,7 +37,7 @@ func UpdateRefs(l git.Layout, why string, updates ...Update) error {
 	for _, u := range updates {
 		if u.New == "" {
 			delete(now, u.Name)
-		} else if other := inTheWay(now, u.Name); other != "" {
+		} else if other := InTheWay(now, u.Name); other != "" {
 			return fmt.Errorf("%s cannot exist beside %s", u.Name, other)
 		} else {
 			now[u.Name] = u.New
@@ -54,8 +54,8 @@ func UpdateRefs(l git.Layout, why string, updates ...Update) error {
 	return nil
 }
 
-// inTheWay returns a ref above or below a new one, as a file and a directory would be.
-func inTheWay(refs map[string]ID, name string) string {
+// InTheWay returns a ref above or below a new one, as a file and a directory would be.
+func InTheWay(refs map[string]ID, name string) string {
 	if refs[name] != "" {
 		return ""
 	}
@@ -121,7 +121,7 @@ func readLoose(common, name string) (ID, error) {
 
 func removePacked(common, name string) error {
 	path := common + "/packed-refs"
-	if unix.Access(path, unix.F_OK) != nil {
+	if linux.Missing(unix.Access(path, unix.F_OK)) {
 		return nil
 	}
 	return git.Replace(path, func() ([]byte, error) {

@@ -26,6 +26,9 @@ type Private struct {
 	Claimable spec.Names
 	// Mount puts the private version of a path on it.
 	Mount func(path string) error
+	// Mounting is held while a mount is made or taken away. The guard asks for the same ones, and a
+	// second mount on a path would keep its file from being removed.
+	Mounting sync.Mutex
 
 	// names are the last elements of all the paths that matter. Most calls are about no such name.
 	names sync.Map
@@ -217,13 +220,13 @@ func (p *Private) remove(c Call, arguments [2]int, dir bool) unix.Errno {
 		return unix.ENOTEMPTY
 	case dir:
 		return Done
-	case removeVersion(t) != nil:
+	case p.removeVersion(t) != nil:
 		return 0
 	}
 	return Done
 }
 
-func removeVersion(t target) error {
+func (p *Private) removeVersion(t target) error {
 	file, err := openVersion(t, 0)
 	if err != nil {
 		return err
@@ -232,6 +235,8 @@ func removeVersion(t target) error {
 	if err := unix.UtimesNano(linux.FDPath(int(file.Fd())), make([]unix.Timespec, 2)); err != nil {
 		return err
 	}
+	p.Mounting.Lock()
+	defer p.Mounting.Unlock()
 	if liesOnMountPoint(t) && unix.Unmount(linux.FDPath(t.parent)+"/"+t.name, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) == nil {
 		_ = unix.Unlinkat(t.parent, t.name, 0)
 	}

@@ -91,7 +91,7 @@ func (p *Private) move(source, t target) error {
 	}
 	_ = os.Chtimes(linux.FDPath(int(to.Fd())), time.Time{}, time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec)))
 	if isCovered {
-		return removeVersion(source)
+		return p.removeVersion(source)
 	}
 	return unix.Unlinkat(source.parent, source.name, 0)
 }

@@ -88,7 +88,9 @@ func (w *Watch) judge(refs commits.Checkouts, now checkout) finding {
 			f.foreign = l.gap(then.tip)
 		}
 	}
-	if _, isAlias := f.had.Target(); isAlias || f.had == "" || f.had == commits.Broken {
+	// "git checkout --orphan" leaves no entry, and no branch yet.
+	isUnborn := then.head != now.head && now.tip == "" && !w.isExposed(refs, now.GitDir)
+	if _, isAlias := f.had.Target(); isAlias || isUnborn || f.had == "" || f.had == commits.Broken {
 		return f
 	}
 	if now.tip == f.had {

@@ -33,10 +33,17 @@ func (h *History) applyReview(r, review *Run, changes []tree.Change, outcome *Ou
 			if err != nil {
 				return err
 			}
-			return apply(files.lower, direct, func(c tree.Change) (tree.Section, error) {
+			err = apply(files.lower, direct, func(c tree.Change) (tree.Section, error) {
 				file, err := files.toApply(c)
 				return tree.Section{File: file, Size: c.To.Size}, err
 			})
+			if err != nil {
+				return err
+			}
+			// Here, so that the guard takes the commits for a jail's.
+			notices, err := h.moveRefs(r)
+			outcome.Notices = append(outcome.Notices, notices...)
+			return err
 		})
 		outcome.Notices = append(outcome.Notices, notices...)
 		if err == nil && len(guarded) > 0 {

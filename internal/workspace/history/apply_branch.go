@@ -50,6 +50,9 @@ func (h *History) PlanBranch(r *Run, name string) (*Delivery, error) {
 		}
 		p.settled = changes.history()
 		g.settleCommitted(changes[plainFile], tip)
+		if err := p.bringNestedCommits(name, changes[plainFile]); err != nil {
+			return err
+		}
 		return g.bringLargeFiles(changes[plainFile])
 	})
 }

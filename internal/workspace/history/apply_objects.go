@@ -17,10 +17,11 @@ import (
 func (g *gitPlanner) newObjects(changes []tree.Change) (todo []tree.Change, err error) {
 	host := commits.Open(g.Run.gitLayout())
 	var wanted []tree.Change
-	hasPacks := false
+	var hasPacks, isPromised bool
 	for _, c := range changes {
 		name := strings.TrimPrefix(g.Run.Abs(c), g.Run.common+"/objects/")
 		hasPacks = hasPacks || strings.HasPrefix(name, "pack/") && c.To.IsRegular()
+		isPromised = isPromised || strings.HasSuffix(name, ".promisor") && c.To.IsRegular()
 		id := commits.ID(strings.Replace(name, "/", "", 1))
 		if !c.To.IsRegular() || strings.IndexByte(name, '/') != 2 || strings.Trim(string(id), "0123456789abcdef") != "" || host.Holds(id) {
 			continue
@@ -34,7 +35,7 @@ func (g *gitPlanner) newObjects(changes []tree.Change) (todo []tree.Change, err 
 	}
 	host.Close()
 	if hasPacks {
-		pack, err := g.repack()
+		pack, err := g.repack(isPromised)
 		if err != nil {
 			return nil, err
 		}
@@ -53,7 +54,37 @@ func (g *gitPlanner) newObjects(changes []tree.Change) (todo []tree.Change, err 
 			todo[i].To.Mode = made.Mode | unix.S_IRWXU
 		}
 	}
-	return slices.DeleteFunc(todo, func(c tree.Change) bool { return c.From.Exists() }), err
+	if err != nil {
+		return nil, err
+	}
+	shallow, err := g.newBoundaries(changes)
+	return append(slices.DeleteFunc(todo, func(c tree.Change) bool { return c.From.Exists() }), shallow...), err
+}
+
+// newBoundaries merges the lists of commits that were fetched without their parents.
+func (g *gitPlanner) newBoundaries(changes []tree.Change) ([]tree.Change, error) {
+	i := slices.IndexFunc(changes, func(c tree.Change) bool { return g.Run.Abs(c) == g.Run.common+"/shallow" })
+	if i < 0 {
+		return nil, nil
+	}
+	c := changes[i]
+	old, _ := readAll(g.files.lower[c.Tree].Read(c.Path))
+	jails, _ := readAll(g.files.New(c))
+	text := g.objects.Boundaries(nil, slices.Concat(old, jails))
+	if slices.Equal(slices.Sorted(strings.Lines(string(text))), slices.Sorted(strings.Lines(string(old)))) {
+		return nil, nil
+	}
+	c.To = tree.Entry{}
+	var err error
+	if len(text) > 0 {
+		c.To, err = g.files.copies.addData(text)
+		c.To.Mode = unix.S_IFREG | 0o644
+	}
+	if err != nil {
+		return nil, err
+	}
+	todo, _, err := check(g.files.lower, []tree.Change{c}, tree.Forcing, g.meter)
+	return todo, err
 }
 
 func (g *gitPlanner) isLoose(c tree.Change, id commits.ID) bool {
@@ -65,7 +96,8 @@ func (g *gitPlanner) isLoose(c tree.Change, id commits.ID) bool {
 	return g.objects.IsLoose(file, id)
 }
 
-func (g *gitPlanner) repack() (changes []tree.Change, err error) {
+// repack marks the pack as a partial clone's, if it isPromised that a remote has what it lacks.
+func (g *gitPlanner) repack(isPromised bool) (changes []tree.Change, err error) {
 	var made commits.Repacked
 	pack, err := g.files.copies.add(func(file *os.File) (err error) {
 		if made, err = g.Run.gitLayer().Repack(g.Run.gitLayout(), file); err != nil {
@@ -84,7 +116,11 @@ func (g *gitPlanner) repack() (changes []tree.Change, err error) {
 		}
 		return file.Sync()
 	})
-	for suffix, e := range map[string]tree.Entry{".pack": pack, ".idx": index} {
+	files := map[string]tree.Entry{".pack": pack, ".idx": index}
+	if isPromised && err == nil {
+		files[".promisor"], err = g.files.copies.addData(nil)
+	}
+	for suffix, e := range files {
 		e.Mode = unix.S_IFREG | 0o444
 		n := len(g.Run.Trees) - 1
 		path := strings.TrimPrefix(g.Run.common+"/objects/pack/"+made.Name+suffix, g.Run.Trees[n]+"/")

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"cordon/internal/git/commits"
-	"cordon/internal/linux"
 	"cordon/internal/workspace/tree"
 )
 
@@ -61,7 +59,7 @@ func (h *History) PlanDelivery(r *Run, paths []string) (*Delivery, error) {
 	}
 	chosen := r.byPart(r.selected(all, paths))
 	return h.plan(r, func(p planner) error {
-		if err := p.planFiles(p.spareNestedObjects(chosen[plainFile])); err != nil {
+		if err := p.planFiles(p.spareNestedObjects(p.spareNestedRepositories(chosen[plainFile]))); err != nil {
 			return err
 		}
 		p.keepNestedTips()
@@ -157,51 +155,4 @@ func (d *Delivery) settle(review *Run) (Tally, error) {
 		}
 	}
 	return review.leave(left)
-}
-
-// staying returns the repositories inside the workspace, such as submodules, that some changes touch and do not remove.
-func (p planner) staying(changes []tree.Change) map[string]bool {
-	rs, stays := p.Run.repositories(), map[string]bool{}
-	for _, c := range changes {
-		if !p.Run.InGit(c) {
-			continue
-		}
-		dir, name, inGit := rs.split(c)
-		if _, seen := stays[dir]; inGit && !seen {
-			stays[dir] = dir != p.Run.common && rs.isRepository(dir)
-		}
-		if name == "HEAD" && !c.To.Exists() {
-			stays[dir] = false
-		}
-	}
-	return stays
-}
-
-// spareNestedObjects leaves out what would replace or remove an object of such a repository.
-func (p planner) spareNestedObjects(changes []tree.Change) []tree.Change {
-	rs, stays := p.Run.repositories(), p.staying(changes)
-	return slices.DeleteFunc(changes, func(c tree.Change) bool {
-		if !c.From.Exists() || !p.Run.InGit(c) {
-			return false
-		}
-		dir, name, _ := rs.split(c)
-		spared := stays[dir] && linux.Within(name, "objects")
-		if spared {
-			p.settled = append(p.settled, c)
-		}
-		return spared
-	})
-}
-
-func (p planner) keepNestedTips() {
-	for dir, stays := range p.staying(p.Todo) {
-		if !stays {
-			continue
-		}
-		layer := p.Run.layerOver(dir)
-		before := readRefs(commits.Alone(dir))
-		repository := layer.Open(commits.Alone(dir))
-		p.keepTips(repository, dir, before, before.under(layer, dir).tips())
-		repository.Close()
-	}
 }

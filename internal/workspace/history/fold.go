@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,7 +34,7 @@ func (v *View) fold(named []string) {
 		if c.Tree == 0 && c.Path != tree.Top {
 			top = rules.top(c.Path, cmp.Or(c.To, c.From).IsDir())
 		}
-		isAsked := slices.ContainsFunc(named, func(path string) bool { return linux.Within(path, v.Trees[0]+"/"+strings.TrimSuffix(top, "/")) })
+		isAsked := slices.ContainsFunc(named, func(path string) bool { return linux.Within(path, filepath.Join(v.Trees[0], top)) })
 		isPrivileged := c.To.IsRegular() && c.To.Mode&(unix.S_ISUID|unix.S_ISGID) != 0
 		if top == "" || isAsked || isPrivileged || guard.RunBy(c.Path) != "" || tracked()[c.Path] {
 			shown = append(shown, c)

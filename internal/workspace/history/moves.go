@@ -66,7 +66,8 @@ func (r *Run) readGit() (g gitRecord, err error) {
 	for _, row := range rows {
 		switch list := lists[row[0]]; {
 		case list != nil && row.Is(row[0], 5):
-			*list = append(*list, Move{row[1], commits.Update{Name: row[2], Old: commits.ID(row[3]), New: commits.ID(row[4])}, row[5] == "true"})
+			update := commits.Update{Name: row[2], Old: commits.ID(row[3]), New: commits.ID(row[4])}
+			*list = append(*list, Move{row[1], update, row[5] == "true"})
 		case row.Is("commit", 2):
 			g.commits = append(g.commits, commits.Commit{ID: commits.ID(row[1]), Subject: row[2]})
 		case row.Is("staged", 1):
@@ -216,7 +217,8 @@ func compareRefs(dir string, before, after map[string]commits.ID) (moves []Move)
 	maps.Copy(names, after)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		// A reftable also has notes such as ORIG_HEAD.
-		if before[name] != after[name] && !linux.Within(name, keptRefs) && (name == "HEAD" || commits.IsRefName(name)) {
+		isCordons := strings.HasPrefix(name, keptRefs) && strings.Count(name, "/") > 2 && after[name] != ""
+		if before[name] != after[name] && !isCordons && (name == "HEAD" || commits.IsRefName(name)) {
 			moves = append(moves, Move{Repository: dir, Update: commits.Update{Name: name, Old: before[name], New: after[name]}})
 		}
 	}

@@ -73,7 +73,7 @@ func spanOf(logged *runlog.Run, during *Run) (s span, writes bool) {
 // mayHaveMade takes a change that is reversed. A file that has gone bears no time, and bringing it back loses nothing.
 func (o overlap) mayHaveMade(r *Run, c tree.Change) bool {
 	changed := cmp.Or(c.From.Ctime, c.From.Mtime)
-	return o.paths[r.Abs(c)] || isFile(c.From) && slices.ContainsFunc(o.spans, func(s span) bool { return s.meets(span{changed, changed + 1}) })
+	return o.paths[r.Abs(c)] || isFile(c.From) && slices.ContainsFunc(o.spans, span{changed, changed + 1}.meets)
 }
 
 // contest sets apart what the other runs may have done, and marks the moves that they may have made.

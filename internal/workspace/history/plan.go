@@ -21,6 +21,8 @@ type Plan struct {
 
 	// An undo has these instead, for any repository. Unmoved are left as Conflicts are.
 	Moves, Kept, Unmoved []Move
+	// Pruned cannot be made, since the user has removed their commits.
+	Pruned []Move
 	// Commits are those that it takes off every branch.
 	Commits []commits.Commit
 	// Contested are left as they are, since one of the Others may have made them.

@@ -74,7 +74,7 @@ func (r *Run) partOf(c tree.Change) gitPart {
 	}
 	switch {
 	case !inside, name == "objects/info/alternates" && !c.From.Exists():
-	case linux.Within(name, "objects"):
+	case linux.WithinAny(name, "objects", "shallow"):
 		return objectFile
 	case linux.WithinAny(name, "HEAD", "packed-refs", "refs", "reftable", "logs"):
 		return refFile

@@ -101,7 +101,7 @@ func (r *Run) Notices() (lines []string) {
 			Counted(len(paths), "file"), strings.Join(paths[:min(len(paths), most)], ", "), effect))
 	}
 	if r.Mass {
-		lines = append(lines, fmt.Sprintf("the run deleted much of the workspace (%s); to bring it back: cordon undo --run %s", r.Tally, r.ID))
+		lines = append(lines, "the run deleted much of the workspace ("+r.Tally.String()+"); to bring it back: cordon undo --run "+r.ID)
 	}
 	if r.Kind == Review && r.lastSeen != 0 {
 		lines = append(lines, r.Waiting())

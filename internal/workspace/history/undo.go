@@ -36,6 +36,9 @@ func (h *History) PlanUndo(id string, paths []string, force bool) (*Plan, error)
 		moves := r.selectedMoves(record.moves, paths)
 		wanted := h.restorable(r, r.selected(all, paths))
 		repositories := h.gitUndos(p, wanted, moves, force)
+		for _, g := range repositories {
+			defer g.objects.Close()
+		}
 		wanted = p.withoutGitsOwn(wanted, repositories)
 		caution := tree.Forcing
 		if !force {
@@ -158,7 +161,8 @@ func (h *History) toUndo(id string, paths []string, force bool) (*Run, []tree.Ch
 		if err != nil {
 			return nil, nil, err
 		} else if r.Kind == Review {
-			return nil, nil, fault.New("cordon diff shows its changes, and cordon apply brings them in", "run %s is under review, and has changed nothing", r.ID)
+			return nil, nil, fault.New("cordon diff shows its changes, and cordon apply brings them in",
+				"run %s is under review, and has changed nothing", r.ID)
 		}
 		runs = []*Run{r}
 	}

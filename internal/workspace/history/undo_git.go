@@ -55,10 +55,17 @@ type gitUndo struct {
 
 	tips commits.Tips
 	refs map[string]commits.ID
+	// branches is nil until it is needed.
+	branches map[string]string
 	// isNew is true if the run made the repository. isBroken is true if it left no refs, or damaged ones.
 	isNew, isBroken bool
 	// isShared is true if another checkout uses it, and inUse if somebody else has worked in this one.
 	isShared, inUse bool
+	objects         *commits.Repository
+	// restoresObjects is true if some come back, among which may be any that is missing.
+	restoresObjects bool
+	// isForeign is true of another checkout's submodule.
+	isForeign bool
 	// leaving are the git directories of the checkouts that the undo removes.
 	leaving []string
 	// isIdle is nil until it is needed.
@@ -86,6 +93,16 @@ func (h *History) gitUndos(p *Plan, wanted []tree.Change, moves []Move, force bo
 	for _, g := range all {
 		g.look(wanted)
 	}
+	for dir, g := range all {
+		if main := all[p.Run.common]; dir != p.Run.common && p.Run.common != "" && linux.Within(dir, p.Run.common) {
+			main = cmp.Or(main, &gitUndo{dir: p.Run.common, own: p.Run.gitDir, isShared: true})
+			g.isForeign = !main.isOwn(dir[len(main.dir)+1:])
+		}
+		if g.isForeign {
+			g.moves = nil
+			g.isNew = false
+		}
+	}
 	return all
 }
 
@@ -95,9 +112,18 @@ func (g *gitUndo) look(wanted []tree.Change) {
 	}
 	g.tips = commits.ReadTips(git.Layout{Dir: g.own, Common: g.dir})
 	g.refs = g.tips.In(g.dir)
+	g.objects = commits.Open(commits.Alone(g.dir))
 	objects, changed := g.files["objects"]
 	g.isNew = changed && !objects.To.Exists()
-	g.isBroken = commits.ReadTips(commits.Alone(g.dir)).Partial() || len(ids(slices.Collect(maps.Values(g.refs)))) == 0
+	// Junk in the file of one ref is dealt with by itself.
+	loose := map[string]*string{}
+	for name, c := range g.files {
+		g.restoresObjects = g.restoresObjects || linux.Within(name, "objects") && isFile(c.To)
+		if commits.IsRefName(name) {
+			loose[name] = nil
+		}
+	}
+	g.isBroken = commits.ReadTips(commits.Alone(g.dir)).Earlier(loose).Partial() || len(ids(slices.Collect(maps.Values(g.refs)))) == 0
 	for checkout := range g.tips.Heads() {
 		g.isShared = g.isShared || checkout != g.own && !g.goes(checkout, wanted)
 	}
@@ -118,112 +144,24 @@ func (g *gitUndo) goes(checkout string, wanted []tree.Change) bool {
 	return slices.Contains(g.leaving, checkout)
 }
 
-func isObject(name string) bool { return linux.WithinAny(name, "objects", "lfs", "shallow") }
-
-// isOwn is true of the files that only this checkout uses, and of those of a checkout that goes.
-func (g *gitUndo) isOwn(name string) bool {
-	path := g.dir + "/" + name
-	switch {
-	case linux.WithinAny(path, g.leaving...):
-		return true
-	case g.own != g.dir:
-		return linux.Within(path, g.own)
-	}
-	return !linux.Within(name, "worktrees") || !g.isShared
-}
-
-// takes reports whether a file goes back as any other does.
-func (g *gitUndo) takes(name string, c tree.Change) bool {
-	isMissing := !c.From.Exists()
-	inCheckout := strings.TrimPrefix(g.dir+"/"+name, g.own+"/")
-	switch {
-	case g.isNew:
-		return true
-	case strings.HasSuffix(name, ".lock"), strings.HasSuffix(name, "/alternates"):
-		return !c.To.Exists() || !strings.HasSuffix(name, ".lock")
-	case strings.HasPrefix(path.Base(name), "sharedindex."):
-		return isMissing // An index that stays may need it.
-	case name == commits.StashLog && !isMissing:
-		return g.onlyDroppedStashes()
-	case isObject(name):
-		return c.To.Exists() && (name != "shallow" || isMissing) || g.mayLoseObjects()
-	case storesRefs(name):
-		return g.isBroken && (name != "HEAD" || c.To.Exists()) || isMissing && c.To.IsDir() && strings.Count(name, "/") < 2
-	case linux.Within(inCheckout, "logs"):
-		return isMissing
-	}
-	return isMissing || g.isOwn(name)
-}
-
-// mayLoseObjects is true if no commit can be built on those that the run made.
-func (g *gitUndo) mayLoseObjects() bool {
-	if g.isShared || len(g.moves) > 0 || g.isPartial || len(g.Others) > 0 {
-		return false
-	}
-	if g.isIdle == nil {
-		g.isIdle = new(g.nothingElseChanged())
-	}
-	return *g.isIdle
-}
-
-// nothingElseChanged is false after a repack too, whose packs may have the only copy of an old object.
-func (g *gitUndo) nothingElseChanged() bool {
-	for name := range g.files {
-		if storesRefs(name) || linux.WithinAny(name, "logs", "objects/pack") {
-			return false
-		}
-	}
-	idle := true
-	err := using([]string{g.dir}, func(rs roots) error {
-		listing, err := rs[0].Scan(nil, func(dir string) bool { return dir == "objects" || dir == "modules" }, nil)
-		for dir, items := range listing {
-			for _, it := range items {
-				c, changed := g.files[tree.Join(dir, it.Name)]
-				isRuns := changed && rs[0].Measure(tree.Join(dir, it.Name), &it.Entry, nil, nil) == nil && it.Same(c.From)
-				idle = idle && (it.IsDir() || isRuns || !changed && !it.ChangedSince(g.Run.Ended))
-			}
-		}
-		return err
-	})
-	return idle && err == nil
-}
-
-// stashes returns the entries from before the run, and those of now.
-func (g *gitUndo) stashes() (before, now []commits.ID) {
-	log, _ := linux.ReadUpTo(g.dir+"/"+commits.StashLog, linux.MaxFileSize)
-	now = g.tips.Stashes(string(log))
-	forward := map[string]tree.Change{}
-	for name, c := range g.files {
-		if linux.Within(name, "reftable") || name == commits.StashLog {
-			forward[name] = tree.Change{From: c.To, To: c.From}
-		}
-	}
-	texts := g.history.oldTexts(forward)
-	if text, changed := texts[commits.StashLog]; changed {
-		log = []byte(*cmp.Or(text, new("")))
-	}
-	return g.tips.Earlier(texts).Stashes(string(log)), now
-}
-
-func (g *gitUndo) onlyDroppedStashes() bool {
-	before, now := g.stashes()
-	return !slices.ContainsFunc(now, func(id commits.ID) bool { return !slices.Contains(before, id) })
+// isPruned is true of an object that the user has removed since the run.
+func (g *gitUndo) isPruned(id commits.ID) bool {
+	return !g.restoresObjects && len(ids([]commits.ID{id})) > 0 && !g.objects.Holds(id)
 }
 
 // hasOwnCommits reports whether a repository has any that no remote is known to have.
 func (g *gitUndo) hasOwnCommits() bool {
-	var fetched []commits.ID
-	for name, id := range g.refs {
-		if linux.WithinAny(name, "refs/remotes", "refs/tags") {
-			fetched = append(fetched, id)
+	under := func(prefixes ...string) (values []commits.ID) {
+		for name, id := range g.refs {
+			if linux.WithinAny(name, prefixes...) {
+				values = append(values, id)
+			}
 		}
+		return ids(values)
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(g.refs)), func(name string) bool { return linux.Within(name, "refs/remotes") }) {
-		fetched = nil
-	}
-	repository := commits.Open(commits.Alone(g.dir))
-	defer repository.Close()
-	return len(repository.Log(ids(fetched), g.tips.Local())) > 0
+	// A clone of a tag has only that.
+	return len(g.objects.Log(under("refs/remotes"), under("refs/heads", "refs/stash"))) > 0 ||
+		len(g.objects.Log(under("refs/remotes", "refs/tags"), under("HEAD"))) > 0
 }
 
 // ownBranches are those that this checkout has been on.
@@ -248,14 +186,16 @@ func (g *gitUndo) keepWhole() {
 	rs := g.Run.repositories()
 	isBinding := func(c tree.Change) bool {
 		dir, name, _ := rs.split(c)
-		isNote := slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG"}, path.Base(name)) || strings.HasSuffix(name, ".lock")
-		return dir == g.dir && !c.From.IsDir() && !isNote && (g.isNew || !isObject(name) && !strings.Contains("/"+name, "/logs/") && g.isOwn(name))
+		isNote := slices.Contains([]string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG"}, path.Base(name)) || path.Ext(name) == ".lock"
+		isCheckouts := !isObject(name) && !strings.Contains("/"+name, "/logs/") && g.isOwn(name)
+		return dir == g.dir && !c.From.IsDir() && !isNote && (g.isNew || isCheckouts)
 	}
 	own := g.ownBranches()
 	hasMoved := func(m Move) bool {
 		return !g.isBroken && slices.Contains(own, m.Name) && g.refs[m.Name] != m.Old && (m.unsure || g.refs[m.Name] != m.New)
 	}
-	g.inUse = slices.ContainsFunc(slices.Concat(g.Conflicts, g.Contested), isBinding) ||
+	cannotMove := func(m Move) bool { return slices.Contains(own, m.Name) && g.isPruned(m.Old) }
+	g.inUse = slices.ContainsFunc(slices.Concat(g.Conflicts, g.Contested), isBinding) || slices.ContainsFunc(g.moves, cannotMove) ||
 		!g.force && (slices.ContainsFunc(g.moves, hasMoved) || g.isNew && g.hasOwnCommits())
 	if !g.inUse {
 		return

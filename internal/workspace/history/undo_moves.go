@@ -25,6 +25,9 @@ func (g *gitUndo) planMoves() {
 		switch verdict := g.judge(m); {
 		case back.Old == back.New || verdict == passOver:
 			continue
+		case verdict == impossible:
+			g.Pruned = append(g.Pruned, back)
+			continue
 		case verdict == leave:
 			g.Unmoved = append(g.Unmoved, back)
 			continue
@@ -44,18 +47,33 @@ type verdict int
 const (
 	moveBack verdict = iota
 	leave            // The user is told, and --force moves it.
+	impossible
 	passOver
 )
 
+// isOthers is true of a ref that another checkout is on.
+func (g *gitUndo) isOthers(name string) bool {
+	if g.branches == nil {
+		g.branches = g.tips.Branches()
+	}
+	for checkout, branch := range g.branches {
+		if branch == name && checkout != g.own && !slices.Contains(g.leaving, checkout) {
+			return true
+		}
+	}
+	return name == "HEAD" && g.own != g.dir
+}
+
 func (g *gitUndo) judge(m Move) verdict {
 	now, isOwn := g.refs[m.Name], slices.Contains(g.ownBranches(), m.Name)
-	isOthers := m.Name == "HEAD" && g.own != g.dir
-	for checkout, branch := range g.tips.Branches() {
-		isOthers = isOthers || branch == m.Name && checkout != g.own && !slices.Contains(g.leaving, checkout)
-	}
+	isOthers := g.isOthers(m.Name)
 	switch {
+	case g.isBroken && isOthers && now != "":
+		return passOver
 	case g.isBroken:
 		return moveBack
+	case g.isPruned(m.Old):
+		return impossible
 	case m.Name == "refs/stash":
 		return map[bool]verdict{true: moveBack, false: passOver}[g.willChange(commits.StashLog)]
 	case now == "" && m.New == "" && (!m.unsure || g.force):
@@ -114,8 +132,6 @@ func (g *gitUndo) keepReachable(left []Move, after map[string]commits.ID) {
 		}
 	}
 
-	repository := commits.Open(commits.Alone(g.dir))
-	defer repository.Close()
 	reached, taken := ids(slices.Collect(maps.Values(after))), maps.Clone(g.refs)
 	listed := map[commits.ID]bool{}
 	for _, m := range left {
@@ -126,12 +142,12 @@ func (g *gitUndo) keepReachable(left []Move, after map[string]commits.ID) {
 		}
 		isStash := m.Name == "refs/stash"
 		// The objects of a stash that was dropped may come back only with the files.
-		isLost := !isStash && repository.Has(m.Old) || isStash && !g.willChange(commits.StashLog)
-		if len(ids([]commits.ID{m.Old})) == 0 || !isLost || repository.Reaches(stays, m.Old) {
+		isLost := !isStash && g.objects.Has(m.Old) || isStash && !g.willChange(commits.StashLog) && !g.isPruned(m.Old)
+		if len(ids([]commits.ID{m.Old})) == 0 || !isLost || g.objects.Reaches(stays, m.Old) {
 			continue
 		}
 		g.keep(g.dir, m.Name, m.Old, taken)
-		for _, c := range repository.Log(stays, []commits.ID{m.Old}) {
+		for _, c := range g.objects.Log(stays, []commits.ID{m.Old}) {
 			if !isStash && !listed[c.ID] {
 				listed[c.ID] = true
 				g.Commits = append(g.Commits, c)

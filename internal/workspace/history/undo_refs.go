@@ -19,14 +19,16 @@ func (p *Plan) keep(repository, from string, id commits.ID, taken map[string]com
 		return
 	}
 	label := strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(from, "refs/"), "heads/"), "/", "-")
-	base := keptRefs + "/" + p.Run.ID + "/" + label
-	if !commits.IsRefName(base + "-1000") {
-		base = keptRefs + "/" + p.Run.ID + "/" + id.Short()
+	if !commits.IsRefName(keptRefs + "/" + label) {
+		label = id.Short()
 	}
-	name := base
-	// Each record has refs of its own, since each expires at its own time.
-	for n := 2; taken[name] != ""; n++ {
-		name = fmt.Sprint(base, "-", n)
+	name := keptRefs + "/" + p.Run.ID + "/" + label
+	// Each record has refs of its own, since each expires at its own time. A jail can make any ref.
+	for n := 2; taken[name] != "" || commits.InTheWay(taken, name) != ""; n++ {
+		name = fmt.Sprint(keptRefs, "/", p.Run.ID, "-", n, "/", label)
+		if taken[keptRefs] != "" {
+			name = fmt.Sprint(keptRefs, "-", n, "/", p.Run.ID, "/", label)
+		}
 	}
 	taken[name] = id
 	p.Kept = append(p.Kept, Move{Repository: repository, Update: commits.Update{Name: name, New: id}})
@@ -80,11 +82,21 @@ func (h *History) moveRefs(r *Run) (notices []string, err error) {
 			return nil, err
 		}
 	}
+	// Git would fail at every step with a ref to an object that is gone.
+	isPruned := func(m Move) bool {
+		found := exists(m.Repository, m.New)
+		if !found {
+			notices = append(notices, r.NameOf(m)+" stays as it is, since git has pruned "+m.New.Short())
+		}
+		return !found
+	}
+	g.kept = slices.DeleteFunc(g.kept, isPruned)
+	g.planned = slices.DeleteFunc(g.planned, isPruned)
 	// First these, so that no commit is ever without a ref.
 	if err := update(g.kept, r); err != nil {
 		return nil, fault.New("end any git command there, and remove a .lock file that it has left", "keep commits reachable: %w", err)
 	}
-	if len(g.planned) == 0 {
+	if len(g.planned)+len(notices) == 0 {
 		return nil, nil
 	}
 	if err := update(g.planned, r); err == nil {
@@ -101,6 +113,13 @@ func (h *History) moveRefs(r *Run) (notices []string, err error) {
 	}
 	g.planned = nil
 	return notices, r.saveGit(g)
+}
+
+// exists is also true of a value that names no object.
+func exists(dir string, id commits.ID) bool {
+	repository := commits.Open(commits.Alone(dir))
+	defer repository.Close()
+	return len(ids([]commits.ID{id})) == 0 || repository.Has(id)
 }
 
 func update(moves []Move, r *Run) error {

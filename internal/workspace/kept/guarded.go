@@ -3,6 +3,7 @@ package kept
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +30,8 @@ func (t *taker) guarded(e *entry, at place, present bool) (why string) {
 		return "it is a link in place of a directory that programs are run from"
 	case isDir:
 		return ""
-	case at.gitDir != "":
+	// Any other directory can be made to look like a repository, and be more than that.
+	case at.gitDir != "" && (filepath.Base(at.gitDir) == ".git" || e.ofGit || t.runByGit(e, e.path[len(at.gitDir):]) != ""):
 		return t.runByGit(e, e.path[len(at.gitDir):])
 	case name == ".git":
 		return t.judgePointer(e, at)
@@ -43,17 +45,20 @@ func (t *taker) guarded(e *entry, at place, present bool) (why string) {
 		why = "it is a link, and programs take their settings from such names"
 	}
 	// From a linked worktree, the main checkout is one more directory beside the workspace.
-	inCheckout, ok := strings.CutPrefix(e.path, cmp.Or(at.checkout, strings.TrimSuffix(t.Common, "/.git"))+"/")
-	if !ok || at.checkout+t.Common == "" {
-		return why
-	}
-	for _, path := range t.Guarded {
-		if why == "" && (linux.Within(inCheckout, path) || linux.Within(path, inCheckout)) {
-			why = "it is guarded in the workspace"
+	isCopy := false
+	for _, checkout := range append([]string{strings.TrimSuffix(t.Common, "/.git")}, at.checkouts...) {
+		name, inside := strings.CutPrefix(e.path, checkout+"/")
+		if !inside || checkout == "" {
+			continue
 		}
+		isGuarded := slices.ContainsFunc(t.Guarded, func(path string) bool { return linux.Within(name, path) || linux.Within(path, name) })
+		if isGuarded {
+			why = cmp.Or(why, "it is guarded in the workspace")
+		}
+		// A worktree has the project's own hooks and settings. A jail can write the project's other files.
+		isCopy = isCopy || (isGuarded || guard.RunBy(name) != "") && !e.is(unix.S_IFIFO) && t.sameAs(e, t.Root+"/"+name)
 	}
-	// A worktree has the project's own hooks and settings.
-	if why != "" && !e.is(unix.S_IFIFO) && t.sameAs(e, t.Root+"/"+inCheckout) {
+	if isCopy {
 		return ""
 	}
 	return why

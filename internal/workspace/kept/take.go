@@ -59,8 +59,10 @@ type taker struct {
 // place is where an entry goes, and what it is a part of.
 type place struct {
 	dest string
-	// item, checkout and gitDir are the kept paths of its top, and of the nearest of each around it, if any.
-	item, checkout, gitDir string
+	// item and gitDir are the kept paths of its top, and of the git directory around it, if any.
+	item, gitDir string
+	// checkouts are those of the work trees around it.
+	checkouts []string
 }
 
 // Has reports whether anything was kept at or beneath a path.
@@ -152,7 +154,7 @@ func (t *taker) locate(e *entry) (at place, ok bool) {
 		at, ok = place{dest: e.path, item: e.path}, true
 	}
 	if t.kept[e.path+"/.git"] != nil {
-		at.checkout = e.path
+		at.checkouts = append(slices.Clip(at.checkouts), e.path)
 	}
 	// Git takes any directory for a repository if it has the right files.
 	if at.gitDir == "" && e.is(unix.S_IFDIR) && (filepath.Base(e.path) == ".git" || t.looksLikeGitDir(e.path)) {
@@ -191,7 +193,7 @@ func (t *taker) take(e *entry) {
 		t.made = append(t.made, entry{path: at.dest, mode: e.mode})
 		t.remark(e, wanted, at.dest)
 	}
-	if at.checkout == e.path {
+	if slices.Contains(at.checkouts, e.path) {
 		t.ours[at.dest] = true
 	}
 	if e.is(unix.S_IFDIR) {
@@ -245,7 +247,7 @@ func (t *taker) compare(e *entry, at place) (present, fits bool) {
 		return true, true
 	case e.is(unix.S_IFDIR):
 		// A repository is not mixed with other files.
-		isRepository := at.checkout == e.path || at.gitDir == e.path
+		isRepository := slices.Contains(at.checkouts, e.path) || at.gitDir == e.path
 		return true, !isRepository || len(linux.List(linux.FDPath(fd))) == 0
 	}
 	return true, t.sameAs(e, at.dest)

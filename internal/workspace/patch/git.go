@@ -37,8 +37,8 @@ func isBookkeeping(c tree.Change) bool {
 		return strings.Trim(base, "0123456789abcdef") == "" || strings.HasPrefix(base, "pack-") || base == "packs" ||
 			strings.Contains(name, "commit-graph") || strings.HasPrefix(base, "multi-pack-index")
 	default:
-		return strings.Contains("/"+name, "/logs/") || strings.Contains("/"+name, "/reftable/") || strings.HasPrefix(base, "sharedindex.") ||
-			strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
+		return strings.Contains("/"+name, "/logs/") || strings.Contains("/"+name, "/reftable/") ||
+			strings.HasPrefix(base, "sharedindex.") || strings.HasSuffix(base, ".sample") || strings.HasSuffix(base, "_HEAD") ||
 			name == "info/refs" || slices.Contains([]string{"index", "packed-refs", "COMMIT_EDITMSG", "AUTO_MERGE", "description"}, base)
 	}
 }
