@@ -48,17 +48,20 @@ func (f *fixture) starts(empty string, rounds, files int) {
 	f.guard(team, 1+rounds/6)
 }
 
-// guard measures how long a new guarded file keeps its name, and how long a mask
+// guard measures how long a new guarded file stays on the host, and how long a mask
 // stays off once the host has replaced its file.
 func (f *fixture) guard(dir string, rounds int) {
 	cmd := f.command(dir, f.jailed("sh", "-c", "echo ready; exec cat")...)
 	cmd.Stderr = nil
 	whileRunning(cmd, func(initPID int) {
-		quarantine := reaction(rounds, dir+"/.mcp.json", func() bool { return syscall.Access(dir+"/.mcp.json", 0) != nil })
-		mask := reaction(rounds, dir+"/.env", func() bool {
+		taken := reaction(rounds, func(n int) string { return fmt.Sprint(dir, "/", n, ".code-workspace") }, func(path string) bool {
+			info, err := os.Lstat(path)
+			return err != nil || info.Size() == 0
+		})
+		mask := reaction(rounds, func(int) string { return dir + "/.env" }, func(string) bool {
 			return bytes.Contains(must(os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", initPID))), []byte(dir+"/.env "))
 		})
-		fmt.Printf("a new guarded file is quarantined in %.2f ms, and a mask restored in %.2f ms\n", ms(quarantine), ms(mask))
+		fmt.Printf("a new guarded file is taken in %.2f ms, and a mask restored in %.2f ms\n", ms(taken), ms(mask))
 	})
 }
 

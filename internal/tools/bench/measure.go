@@ -25,6 +25,8 @@ type subject struct {
 	untilOutput bool
 	// target is the most that cordon may take, as a ratio to this subject.
 	target float64
+	// isChatty is true of a command of cordon's that always writes to stderr.
+	isChatty bool
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }
@@ -67,7 +69,7 @@ func inTurn(subjects []subject, rounds int, measure func(subject) time.Duration)
 
 func (f *fixture) time(s subject) time.Duration {
 	cmd := f.command(s.dir, s.args...)
-	if s.peer {
+	if s.peer || s.isChatty {
 		cmd.Stderr = nil
 	}
 	if s.inputs != nil {
@@ -135,15 +137,16 @@ func resident(cmd *exec.Cmd) (once, twice float64) {
 	return once, twice
 }
 
-// reaction renames a file to path, again and again, and returns the median time until done.
-func reaction(rounds int, path string, done func() bool) time.Duration {
+// reaction renames a file into place, again and again, and returns the median time until done.
+func reaction(rounds int, place func(round int) string, done func(path string) bool) time.Duration {
 	var samples []time.Duration
-	for range rounds {
-		write(path+"~", "")
+	for round := range rounds {
+		path := place(round)
+		write(path+"~", "text")
 		time.Sleep(30 * time.Millisecond)
 		start := time.Now()
 		check(os.Rename(path+"~", path))
-		for !done() {
+		for !done(path) {
 			if time.Since(start) > time.Minute {
 				check(errors.New("cordon did not react to " + path))
 			}

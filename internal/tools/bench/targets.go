@@ -57,7 +57,7 @@ func (f *fixture) recording(tree string) []subject {
 	return []subject{
 		{name: "a repeat checkpoint, until the command runs", target: 1.2, dir: tree, args: checkpointed, untilOutput: true},
 		{name: "the whole of that run", target: 1.2, dir: tree, args: checkpointed},
-		{name: "diff of ten changed files", target: 1, dir: tree, args: []string{f.cordon, "diff"}},
+		{name: "diff of ten changed files", target: 1, dir: tree, args: []string{f.cordon, "diff"}, isChatty: true},
 	}
 }
 
