@@ -235,6 +235,13 @@ func TestGitCommitsAroundAHiddenTrackedFile(t *testing.T) {
 	w.withFlags("--hide", "secrets/", "--hide", "key.pem").sh(`set -e; echo x >>README; git commit -qam all; echo y >>README; git stash -q
 		git stash pop -q; git add -A; git commit -qm added; git reset -q --hard HEAD~; git status --porcelain; probe read key.pem`).prints("EACCES")
 	w.bare("git status --porcelain; git log -1 --format=%s; git ls-files -v | grep -v ^H; true").prints("M key.pem\nall")
+
+	hiding := w.withFlags("--hide", "key.pem")
+	hiding.run("git", "status", "--porcelain").prints("")
+	// Only git needs the marks.
+	index := w.bare("stat -c %i.%z .git/index").stdout
+	hiding.run("sh", "-c", "/bin/true").succeeds()
+	w.bare("stat -c %i.%z .git/index").prints(strings.TrimSpace(index))
 }
 
 func TestUndoBringsBackTheJailsVersionOfADeletedFile(t *testing.T) {

@@ -59,7 +59,7 @@ func (l *launcher) confineAndFork(none *capabilities.Caps) (pid int, err error) 
 	if err := beginConfinement(j, none); err != nil {
 		return 0, err
 	}
-	// Those for private versions are about no call that this thread makes, so they need not wait.
+	// Those for private versions are about no call that this thread makes before the fork, so they need not wait.
 	// If an outer sandbox has the only listener, the jail does without them.
 	if !j.NeedsNotifications() {
 		_ = l.installNotifications()
@@ -100,7 +100,7 @@ func (l *launcher) installNotifications() error {
 
 // launch lets the launcher go on, and returns when the command runs.
 func (l *launcher) launch(ruleset *landlock.Ruleset, group int, handling sync.Locker) (pid int, err error) {
-	if l.jail.NeedsNotifications() {
+	if l.jail.NeedsNotifications() || l.jail.AwaitsGit {
 		// The launcher's own fork may wait for an answer, and a collection would wait for the fork.
 		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	}

@@ -35,6 +35,13 @@ func (p *process) notifications() notify.Table {
 		}
 		table.AddPrivate(&p.private)
 	}
+	if p.jail.AwaitsGit {
+		p.proceed = make(chan struct{}, 1)
+		table.AddProgram("git", func() {
+			p.report(spec.Event{Kind: spec.RunsGit})
+			<-p.proceed
+		})
+	}
 	if len(reviewed) > 0 {
 		table.AddRenames(reviewed)
 	}

@@ -37,7 +37,9 @@ type process struct {
 	// handling is held while a seccomp notification is answered.
 	handling sync.Mutex
 	private  notify.Private
-	exiting  sync.Mutex
+	// proceed passes on the answer to spec.RunsGit.
+	proceed chan struct{}
+	exiting sync.Mutex
 
 	mu sync.Mutex
 	// holder is the jail's group that last had the terminal.
@@ -126,6 +128,8 @@ func (p *process) serve() {
 			_ = unix.Kill(p.command, r.Signal)
 		case spec.SignalGroup:
 			p.signalGroup(r.Signal)
+		case spec.Proceed:
+			p.proceed <- struct{}{}
 		case spec.TakeTerminal:
 			p.takeTerminal()
 		case spec.MakeSocket:

@@ -83,6 +83,7 @@ func (p *Plan) lowerPrivate(j *spec.Jail, shared guard.Shared) {
 		return
 	}
 	j.HasPrivate = true
+	j.AwaitsGit = shared.AwaitsGit
 	places, claimable := p.guard.Claimable()
 	j.Places = places
 	j.Claimable = spec.NamesOf(claimable)

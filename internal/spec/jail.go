@@ -47,6 +47,8 @@ type Jail struct {
 	HasPrivate bool
 	Places     []string
 	Claimable  Names
+	// AwaitsGit is true if the supervisor has work to do before git first runs.
+	AwaitsGit bool
 	// ReportsBuilt is true if the supervisor has files to put in once the root is built.
 	ReportsBuilt bool
 	// HandOver are the mounts whose descriptors come with Started, so that their files outlast the jail.
@@ -111,6 +113,7 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.Bool(c, &j.HasPrivate)
 	wire.List(c, &j.Places, wire.Text)
 	wire.Text(c, &j.Claimable)
+	wire.Bool(c, &j.AwaitsGit)
 	wire.Bool(c, &j.ReportsBuilt)
 	wire.List(c, &j.HandOver, wire.Text)
 	wire.Int(c, &j.ABI)

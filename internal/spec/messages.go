@@ -23,7 +23,7 @@ const (
 	SignalCommand RequestKind = iota // with Signal
 	SignalGroup                      // with Signal
 	TakeTerminal
-	Proceed    // Start the command.
+	Proceed    // Start the command, or go on after RunsGit.
 	MakeSocket // with Socket
 
 	ReadOnlyPath // Path
@@ -71,6 +71,7 @@ const (
 	Typed                    // The terminal sent Signal to the command's group.
 	Denied                   // with Denial
 	Mounted                  // The oldest PrivatePath that had no answer is done.
+	RunsGit                  // Git is about to run for the first time. Proceed answers it.
 )
 
 // IsExit reports whether the command has ended.

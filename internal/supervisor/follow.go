@@ -62,6 +62,12 @@ func (r *Run) handle(e spec.Event) {
 		r.notify(e.Message)
 	case e.Kind == spec.Mounted:
 		r.init.mounted()
+	case e.Kind == spec.RunsGit:
+		// The guard may be waiting for an event that only this goroutine reads.
+		go func() {
+			r.resources.guard.MarkHidden()
+			_ = r.init.send(spec.Request{Kind: spec.Proceed})
+		}()
 	case e.Kind == spec.Denied:
 		r.denials = append(r.denials, e.Denial)
 	case r.job == nil:

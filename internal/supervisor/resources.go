@@ -61,7 +61,13 @@ func (r *Run) acquireResources(past *history.History) (err error) {
 	if err := r.startHistory(past); err != nil {
 		return err
 	}
+	// Init takes no requests until the command runs, so the command itself cannot wait for the marks.
+	isGit := filepath.Base(r.config.Args[0]) == "git"
+	if isGit && r.plan.HasPrivate() {
+		res.guard.MarkHidden()
+	}
 	r.bindings.Shared, notices = res.guard.Share(private, r.plan.HasPrivate())
+	r.bindings.Shared.AwaitsGit = r.bindings.Shared.AwaitsGit && !isGit
 	r.warn(notices...)
 	return nil
 }

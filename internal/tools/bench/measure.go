@@ -143,7 +143,8 @@ func reaction(rounds int, place func(round int) string, done func(path string) b
 	for round := range rounds {
 		path := place(round)
 		write(path+"~", "text")
-		time.Sleep(30 * time.Millisecond)
+		// The guard rests after each look, for up to nine times as long as that took.
+		time.Sleep(300 * time.Millisecond)
 		start := time.Now()
 		check(os.Rename(path+"~", path))
 		for !done(path) {

@@ -46,6 +46,9 @@ type Guard struct {
 	// missing is since when each known item has been gone.
 	missing map[string]time.Time
 
+	// marking keeps MarkHidden from going on during the last sweep.
+	marking sync.Mutex
+
 	mu sync.Mutex
 	// protected maps each path that has a mount over it to true for a mask, and false for a read-only mount.
 	protected map[string]bool
@@ -155,6 +158,8 @@ func existingPart(path string) string {
 // the user must be told. After an error, the next run tries again.
 func (g *Guard) Sweep() (notices []string, err error) {
 	<-g.checked
+	g.marking.Lock()
+	defer g.marking.Unlock()
 	if len(g.missing) > 0 {
 		g.forgetRemoved()
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/workspace/dotenv"
 	"cordon/internal/workspace/held"
@@ -186,29 +185,4 @@ func (w *sweeper) moveCheckouts(r *held.Record) (notices []string) {
 		}
 	}
 	return notices
-}
-
-// mark makes git in the jail pass over the tracked files that it cannot read.
-func (w *sweeper) mark(r *held.Record, hidden []string) error {
-	root := w.places[0]
-	names, err := w.setMarks(func(name string) bool { return linux.WithinAny(root+"/"+name, hidden...) }, true)
-	r.Marked = append(r.Marked, names...)
-	return err
-}
-
-func (w *sweeper) unmark(r *held.Record) (notices []string) {
-	if len(r.Marked) == 0 {
-		return nil
-	}
-	marked := setOf(r.Marked)
-	if _, err := w.setMarks(func(name string) bool { return marked[name] }, false); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return []string{fmt.Sprintf("git will overlook changes to %s until the next run here has ended: %v", listOf(r.Marked), err)}
-	}
-	r.Marked = nil
-	return nil
-}
-
-func (w *sweeper) setMarks(match func(name string) bool, on bool) ([]string, error) {
-	layout := w.origins.layout
-	return git.MarkUnchanged(layout.Dir, layout.Config().Get("extensions.objectformat"), match, on)
 }

@@ -3,9 +3,7 @@ package guard
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +19,8 @@ type Shared struct {
 	Files, Configs string
 	// Ready are the paths that have a private version. The others stay read-only.
 	Ready map[string]bool
+	// AwaitsGit is true if MarkHidden must come before git runs in the jail.
+	AwaitsGit bool
 }
 
 // Share follows Start, and a checkpoint: what it adds to the workspace is gone after Sweep. With
@@ -45,7 +45,7 @@ func (g *Guard) Share(private []Private, mounts bool) (shared Shared, notices []
 		return shared, notices
 	}
 
-	shared = Shared{Files: w.store.Files(), Configs: w.store.Configs(), Ready: map[string]bool{}}
+	shared = Shared{Files: w.store.Files(), Configs: w.store.Configs(), Ready: map[string]bool{}, AwaitsGit: len(g.hiddenFromGit()) > 0}
 	err := w.store.Edit(func(r *held.Record) error {
 		for _, root := range private {
 			if err := g.share(r, root); err != nil {
@@ -53,9 +53,6 @@ func (g *Guard) Share(private []Private, mounts bool) (shared Shared, notices []
 			} else {
 				shared.Ready[root.Path] = true
 			}
-		}
-		if err := g.markHidden(r); err != nil {
-			notices = append(notices, "git in the jail will stumble over hidden files that it tracks: "+err.Error())
 		}
 		return errors.Join(linux.MakeDir(shared.Files), linux.MakeDir(shared.Configs))
 	})
@@ -134,24 +131,6 @@ func (g *Guard) mount(path, root string) error {
 	select {
 	case <-g.jail.MountPrivate(path, root):
 	case <-g.stop:
-	}
-	return nil
-}
-
-// markHidden reads the index only if something is hidden that it may list.
-func (g *Guard) markHidden(r *held.Record) error {
-	var hidden []string
-	for _, p := range g.plan.Protections {
-		if p.Hidden && linux.Within(p.Path, g.sweeper.places[0]) && (p.Reason != ReasonEnv || g.plan.Indexes(p.Path)) {
-			hidden = append(hidden, p.Path)
-		}
-	}
-	if len(hidden) == 0 || !g.sweeper.writes(g.sweeper.gitDir) {
-		return nil
-	}
-	slices.Sort(hidden)
-	if err := g.sweeper.mark(r, hidden); !errors.Is(err, os.ErrNotExist) {
-		return err
 	}
 	return nil
 }
