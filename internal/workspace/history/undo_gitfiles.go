@@ -140,5 +140,6 @@ func (g *gitUndo) stashes() (before, now []commits.ID) {
 // canRestoreStashes is true if the run has only dropped some.
 func (g *gitUndo) canRestoreStashes() bool {
 	before, now := g.stashes()
-	return !slices.ContainsFunc(before, g.isPruned) && !slices.ContainsFunc(now, func(id commits.ID) bool { return !slices.Contains(before, id) })
+	isNew := func(id commits.ID) bool { return !slices.Contains(before, id) }
+	return !slices.ContainsFunc(before, g.isPruned) && !slices.ContainsFunc(now, isNew)
 }
