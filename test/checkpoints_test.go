@@ -143,6 +143,11 @@ func TestUndoOnAFullDisk(t *testing.T) {
 			onSmallDisk(t, "cordon run -q --checkpoint sh -c 'rm work.txt; "+fill+"'"+undo).prints("work.txt\nold")
 		})
 	}
+	t.Run("with a commit", func(t *testing.T) {
+		const run = "cordon run -q --checkpoint sh -c 'git rm -q work.txt; git commit -qm jail; yes >big; true'; echo status $?"
+		onSmallDisk(t, "git init -q; git add -A; git commit -qm first; "+run+undo+"; git log --format=%s").
+			prints("status 0\nwork.txt\nold\nfirst").omits("cannot note")
+	})
 	t.Run("and back", func(t *testing.T) {
 		onSmallDisk(t, "yes | head -c 5000000 >../filler; cordon run -q --checkpoint sh -c 'yes | head -c 9000000 >big'"+undo+
 			"; cordon undo >&2; rm ../filler; cordon undo >&2; wc -c <big").

@@ -52,6 +52,7 @@ func openPast(command, dir string) (*past, error) {
 	}
 	p := &past{History: history.Open(s, w.Root), workspace: w}
 	p.Progress = say
+	p.MakeRoom()
 	quarantined, err := guard.Recover(s, w.Root)
 	warn(quarantined...)
 	if err != nil {

@@ -151,6 +151,9 @@ func (r *Run) sweep() []string {
 	if r.resources == nil || r.resources.guard == nil {
 		return nil
 	}
+	if session := r.resources.session; session != nil {
+		session.MakeRoom()
+	}
 	notices, err := r.resources.guard.Sweep()
 	if err != nil {
 		guardedJail{r}.Abort(err)

@@ -107,6 +107,9 @@ func (h *History) Checkpoint(id string, w workspace.Workspace, command []string)
 	return s, warnings, err
 }
 
+// MakeRoom is that of the session's History.
+func (s *Session) MakeRoom() { s.history.MakeRoom() }
+
 // End is for when nothing in the jail runs any more. It records what has changed, and
 // returns what the user must be told. After an error, the next call does that.
 func (s *Session) End() (notices []string, err error) {

@@ -65,6 +65,9 @@ func makeReserve(historyDir string) {
 
 func (h *History) releaseReserve() { _ = os.Remove(h.dir + "/reserve") }
 
+// MakeRoom lets the guard write its records on a disk that a run has filled.
+func (h *History) MakeRoom() { h.makeRoom(0) }
+
 // makeRoom gives up the reserve unless there is room for so many bytes and a few records.
 func (h *History) makeRoom(bytes int64) disk {
 	d := diskAt(h.dir)
