@@ -25,7 +25,7 @@ func (g *grants) addGitFiles() {
 	})
 	// Git would complain of the main checkout's loose ref, which it cannot remove.
 	if slices.ContainsFunc(g.otherCheckouts, func(path string) bool { return linux.Within(path, w.Git.Common+"/refs") }) {
-		g.userGit.Main = append(g.userGit.Main, git.Setting{Section: "gc", Key: "packrefs", Value: "false"})
+		g.userGit.Main = append(g.userGit.Main, git.Setting{Section: "gc", Key: "packrefs", Value: "false"}, taskOff("pack-refs"))
 	}
 	for _, err := range g.userGit.Problems {
 		g.warn("some git settings were left out: %v", err)

@@ -102,8 +102,14 @@ func (o *ownFiles) housekeeping() git.Config {
 		for _, key := range []string{"reflogexpire", "reflogexpireunreachable", "worktreepruneexpire"} {
 			config = append(config, git.Setting{Section: "gc", Key: key, Value: "never"})
 		}
+		config = append(config, taskOff("reflog-expire"), taskOff("worktree-prune"))
 	}
 	return config
+}
+
+// taskOff is for a newer git, whose maintenance runs the steps of gc as tasks of their own.
+func taskOff(task string) git.Setting {
+	return git.Setting{Section: "maintenance", Subsection: task, Key: "enabled", Value: "false"}
 }
 
 // ignoreMasked keeps "git add -A" from failing on files that it cannot read, and from adding leftovers.
