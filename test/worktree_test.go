@@ -275,7 +275,7 @@ func TestFiveWorktreesAtOnce(t *testing.T) {
 		w.write(w.project+"/.envrc", "\n")
 		w.bare("git add -A && git commit -qm guarded && git config reftable.lockTimeout 10000").succeeds()
 		const work = `b=$(git branch --show-current); 
-			# As outside, git does not wait for another's lock on the config.
+			# As outside, git does not wait for a lock on the config.
 			until git config branch.$b.merge refs/heads/main && git config branch.$b.remote .; do sleep 0.01; done 2>/dev/null
 			for i in 1 2 3; do echo $i >>"own-${b#*/}" && git add -A && git commit -qm $i; done`
 		r := w.bare(`for i in 1 2 3 4 5; do cordon run -q --checkpoint --worktree agent/$i sh -ec '` + work + `' || echo failed & done
