@@ -250,7 +250,7 @@ var gitSessions = []struct {
 		git last
 		git remote set-url origin ~/seed
 		git config core.hooksPath .husky
-		git init
+		test -d .git/reftable || git init # With or without a jail, git 2.56 would empty a reftable.
 		git switch main`},
 	// From here on the two sides go different ways.
 	{name: "limits", holds: true, isLast: true, commands: `
@@ -263,8 +263,10 @@ var gitSessions = []struct {
 // gitScript prints each command's output and status, and then the content of the tree.
 func gitScript(commands []string) string {
 	script := "exec 2>&1 </dev/null\n"
+	// The guard's temporary file is in a linked worktree for a moment. The host's tree is compared with nothing left out.
+	const tree = "grep -rs --exclude-dir=.git --exclude-dir=secrets --exclude='.cordon-*' -I ''"
 	for _, command := range commands {
-		script += strings.TrimLeft(command, "!~ ") + "\necho \"status $?\"; printf '\\1'; grep -rs --exclude-dir=.git --exclude-dir=secrets -I ''; printf '\\2'\n"
+		script += strings.TrimLeft(command, "!~ ") + "\necho \"status $?\"; printf '\\1'; " + tree + "; printf '\\2'\n"
 	}
 	return script
 }

@@ -191,6 +191,18 @@ func TestAFileThatIsTakenWhileItIsWrittenStaysWhole(t *testing.T) {
 	w.bare("ls -A").prints(".git\nREADME")
 }
 
+func TestAFileThatIsTakenInALinkedWorktreeIsNeverEmpty(t *testing.T) {
+	w := newRepository(t)
+	w.bare(`git config --global protocol.file.allow always; git worktree add -q ../side
+		git init -q ../library; cd ../library; echo theirs >.mcp.json; git add -A; git commit -qm library`).succeeds()
+	side := w.in(w.home+"/side").withFlags("--read", w.home+"/library")
+	side.sh(`for dir in a b c; do
+			git submodule add -q ~/library $dir
+			for i in $(seq 10000); do read -r line <$dir/.mcp.json; echo "$line"; done
+		done | uniq`).prints("theirs").says("held ")
+	side.sh("touch .cordon-ABCDEFGHIJKLMNOPQRSTUVWXYZ .cordon-notes; git ls-files -o --exclude-standard").prints(".cordon-notes")
+}
+
 func TestAnAgentsWorktreesAreOrdinaryWork(t *testing.T) {
 	w := withBranches(t)
 	for _, name := range []string{"first", "second"} {

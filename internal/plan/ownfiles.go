@@ -127,6 +127,9 @@ func (o *ownFiles) ignoreMasked() git.Config {
 			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(root):]), " ", `\ `))
 		}
 	}
+	if dir := o.host.Workspace.Git.Dir; dir != "" && !linux.Within(dir, root) {
+		lines = append(lines, held.TempGlob)
+	}
 	if len(lines) == 0 {
 		return nil
 	}

@@ -107,8 +107,9 @@ func (g *Guard) follow(private []Private, shared Shared) {
 		return
 	}
 	w.mounter = &held.Mounter{Mount: g.mount}
-	// Git adds nothing from its own directory.
-	if w.writes(w.gitDir) {
+	// Git adds nothing from its own directory. One outside the workspace is on another of the
+	// jail's mounts, and a mount does not follow its file from there.
+	if w.writes(w.gitDir) && linux.Within(w.gitDir, g.plan.config.Workspace.Root) {
 		w.mounter.Spare = w.gitDir
 	}
 	// So that what may be carried to the host goes there at once.

@@ -16,6 +16,11 @@ import (
 	"cordon/internal/spec"
 )
 
+const tempPrefix = ".cordon-"
+
+// TempGlob matches the file that stands beside a guarded one for a moment, if there is no spare directory.
+const TempGlob = tempPrefix + "??????????????????????????"
+
 // Mounter puts a root's copy in front of a running jail.
 type Mounter struct {
 	// Mount returns once the jail has the copy of root at path.
@@ -125,7 +130,7 @@ func swap(path string, text []byte, m *Mounter, lastly func() error) error {
 	if m.Spare != "" && sameMount(dir, m.Spare) {
 		dir = m.Spare
 	}
-	temp := dir + "/.cordon-" + rand.Text()
+	temp := dir + "/" + tempPrefix + rand.Text()
 	err := inParent(temp, func(parent int, name string) error { return unix.Mknodat(parent, name, spec.MountPointMode, 0) })
 	if err != nil {
 		return err
