@@ -209,6 +209,33 @@ func TestRepositoryIncludesAFileFromHome(t *testing.T) {
 	w.in(w.project + "/nested").sh("git config user.email; probe stat ~/ignore").prints("work@example.com\nENOENT")
 }
 
+func TestUsersIgnoreRulesStayInForceBesideCordons(t *testing.T) {
+	const conditional = `git config --global 'includeIf.gitdir:~/project/.path' '~/work'`
+	for name, setUp := range map[string]string{
+		"conditional":           conditional,
+		"conditional and plain": "git config --global core.excludesFile '~/plain' && " + conditional,
+		"repository's include":  "git config include.path '~/work'",
+		"relative":              "git config --global core.excludesFile rules && cp ~/ignore rules && cp rules ../side",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newRepository(t)
+			w.write(w.home+"/work", "[core]\nexcludesFile = ~/ignore\n")
+			w.write(w.home+"/ignore", "*.log\n")
+			w.write(w.home+"/plain", "*.txt\n")
+			w.write(w.project+"/masked", secret)
+			w.bare("git worktree add -q ../side && " + setUp).succeeds()
+			const check = "git check-ignore a.log a.txt"
+			w.bare(check).prints("a.log")
+			w.in(w.home + "/side").sh(check).prints("a.log")
+			hiding := w.withFlags("--hide", "/masked")
+			hiding.sh(check).prints("a.log")
+			if name != "relative" {
+				hiding.sh("git check-ignore masked").prints("masked")
+			}
+		})
+	}
+}
+
 func TestScriptsOfGlobalGitSettingsAreGranted(t *testing.T) {
 	w := newRepository(t)
 	w.script(w.home+"/tools/upper", "tr a-z A-Z")

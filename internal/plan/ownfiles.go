@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -8,8 +9,6 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/git"
-	"cordon/internal/linux"
-	"cordon/internal/pattern"
 	"cordon/internal/spec"
 	"cordon/internal/workspace/held"
 )
@@ -74,15 +73,18 @@ func (o *ownFiles) followLinks() {
 // addGitConfig gives the jail the user's git identity and settings, as a copy without
 // credentials. The jail may change its copy; that is gone at exit.
 func (o *ownFiles) addGitConfig() {
-	main := slices.Concat(o.userGit.Main, o.housekeeping(), o.ignoreMasked())
+	ignores := o.newIgnores()
+	main := slices.Concat(ignores.addToMain(o.userGit.Main), o.housekeeping())
 	o.view.putNew(textFile(o.home+"/.gitconfig", main.String()))
 
 	all := []git.Config{slices.Concat(main, o.host.Workspace.Git.Config())}
-	for path, config := range o.userGit.Conditional {
+	for _, path := range slices.Sorted(maps.Keys(o.userGit.Conditional)) {
+		config := ignores.addTo(o.userGit.Conditional[path])
 		o.view.putNew(textFile(spec.OwnDir+"/"+filepath.Base(path), config.String()))
 		all = append(all, config)
 	}
-	for path, config := range o.userGit.Included {
+	for _, path := range slices.Sorted(maps.Keys(o.userGit.Included)) {
+		config := ignores.addTo(o.userGit.Included[path])
 		o.view.putNew(textFile(path, config.String()))
 		all = append(all, config)
 	}
@@ -110,39 +112,6 @@ func (o *ownFiles) housekeeping() git.Config {
 // taskOff is for a newer git, whose maintenance runs the steps of gc as tasks of their own.
 func taskOff(task string) git.Setting {
 	return git.Setting{Section: "maintenance", Subsection: task, Key: "enabled", Value: "false"}
-}
-
-// ignoreMasked keeps "git add -A" from failing on files that it cannot read, and from adding leftovers.
-func (o *ownFiles) ignoreMasked() git.Config {
-	root := o.host.Workspace.Root
-	paths := slices.Clone(o.leftovers)
-	for path, n := range o.view {
-		if n.hides() {
-			paths = append(paths, path)
-		}
-	}
-	var lines []string
-	for _, path := range paths {
-		if linux.Within(path, root) && !strings.Contains(path, "\n") {
-			lines = append(lines, strings.ReplaceAll(pattern.Escape(path[len(root):]), " ", `\ `))
-		}
-	}
-	if dir := o.host.Workspace.Git.Dir; dir != "" && !linux.Within(dir, root) {
-		lines = append(lines, held.TempGlob)
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	slices.Sort(lines)
-
-	var users []byte
-	setting := git.Setting{Section: "core", Key: "excludesfile", Value: o.userGit.Main.Get("core.excludesfile")}
-	if file, err := o.resolve(setting.Path(o.host.User.Home)); err == nil && o.view.shows(file.Path) {
-		users, _ = linux.ReadFile(file.Path)
-	}
-	o.view.putNew(textFile(spec.OwnDir+"/gitignore", string(users)+"\n"+strings.Join(lines, "\n")+"\n"))
-	setting.Value = o.ownFile("gitignore")
-	return git.Config{setting}
 }
 
 func (o *ownFiles) canSign(usesSSH bool) bool {
