@@ -12,7 +12,6 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/linux/inotify"
 	"cordon/internal/workspace/branches"
-	"cordon/internal/workspace/tree"
 )
 
 // Jail is what a Guard needs of the jail that it guards.
@@ -102,10 +101,11 @@ func (p *Plan) Start(jail Jail, protected map[string]bool, private []Private) (g
 func (p *Plan) newSweeper(private []Private) *sweeper {
 	c := p.config
 	w := &sweeper{
-		scope: p.scope, began: tree.Clock(), firstRun: p.record.since, known: setOf(sortedKeys(p.scan.items)), walked: p.dirs != nil,
+		scope: p.scope, firstRun: p.record.since, known: setOf(sortedKeys(p.scan.items)), walked: p.dirs != nil,
 		shared: map[string]bool{}, usersEnvs: setOf(slices.Concat(p.record.envs, sortedKeys(p.scan.tracked))), jailsEnvs: map[string]bool{},
 		knowsEnvs: true, lister: p.scan.lister, indexes: p.record.indexes, running: true,
 	}
+	w.begin()
 	// What appears there is the user's.
 	w.writable = slices.DeleteFunc(slices.Clone(c.Writable), func(dir string) bool { return linux.WithinAny(dir, c.Reviewed...) })
 	for _, root := range private {

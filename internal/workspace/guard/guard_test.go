@@ -193,6 +193,29 @@ func TestSweep(t *testing.T) {
 	}
 }
 
+func TestChangeHeldAnInstantBeforeARunIsNotThatRuns(t *testing.T) {
+	p := newProject(t, "")
+	plan := p.plan()
+	root := held.Root{Path: p.root + "/.codex", Kind: held.Dir, By: byAgent}
+	// Most rounds fall within one tick of the clock that files are stamped by.
+	for round := range 20 {
+		var before, after *sweeper
+		fixture.Must(t, held.Open(p.store, p.root).Edit(func(r *held.Record) error {
+			before = plan.newSweeper(nil)
+			fixture.Must(t, r.Share(root, held.Rules{}))
+			fixture.Must(t, r.Put(root.Path+"/config.toml", 0o644, strings.NewReader(strings.Repeat("#", round+1))))
+			fixture.Must(t, r.Sync(r.Root(root.Path), held.Rules{}))
+			after = plan.newSweeper(nil)
+			return nil
+		}))
+		for w, want := range map[*sweeper]int{before: 1, after: 0} {
+			if notices, err := w.finish(""); err != nil || len(notices) != want {
+				t.Fatalf("round %d: %q, %v; want %d notices", round, notices, err, want)
+			}
+		}
+	}
+}
+
 func TestAccept(t *testing.T) {
 	p := newProject(t, "")
 	p.run("echo jail >.envrc; git init -q; git config user.name A; git config core.pager x")

@@ -29,6 +29,7 @@ func journalDir(s state.Store, root string) string { return s.Project(root) + "/
 func (w *sweeper) rows() []state.Row {
 	rows := []state.Row{
 		{"began", strconv.FormatInt(w.began, 10), strconv.FormatBool(w.walked), w.home, w.common},
+		{"exactly", strconv.FormatInt(w.beganExactly, 10)},
 		{"first", strconv.FormatInt(w.firstRun, 10)},
 		{"project", w.project, w.gitDir, strconv.FormatBool(w.knowsEnvs)},
 		{"worktree", w.main, strconv.FormatBool(w.isEmpty)},
@@ -79,6 +80,8 @@ func sweeperFrom(rows []state.Row) *sweeper {
 		switch {
 		case row.Is("began", 4):
 			w.began, w.walked, w.home, w.common = row.Int(1), row[2] == "true", row[3], row[4]
+		case row.Is("exactly", 1):
+			w.beganExactly = row.Int(1)
 		case row.Is("project", 3):
 			w.project, w.gitDir, w.knowsEnvs = row[1], row[2], row[3] == "true"
 		case row.Is("worktree", 2):
@@ -97,6 +100,8 @@ func sweeperFrom(rows []state.Row) *sweeper {
 			w.expose = append(w.expose, ruleFrom(row))
 		}
 	}
+	// A journal of the first release has only the one time.
+	w.beganExactly = cmp.Or(w.beganExactly, w.began)
 	return w
 }
 
@@ -172,7 +177,7 @@ func recoverRun(path string, s state.Store, root string) (notices []string, err 
 			return nil, fmt.Errorf("clean up after a run that was killed: %w", err)
 		}
 		// The killed run had no chance to report its own.
-		w.quarantined = slices.DeleteFunc(w.ledger.list(), func(d Quarantined) bool { return d.when < w.began })
+		w.quarantined = slices.DeleteFunc(w.ledger.list(), func(d Quarantined) bool { return d.when < w.beganExactly })
 		return w.finish(path)
 	}
 	return notices, os.Remove(path)

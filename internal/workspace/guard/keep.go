@@ -41,7 +41,7 @@ func (w *sweeper) rules(root string, ended bool) held.Rules {
 	hides := func(path string, dir bool) bool {
 		return path != root && (w.hide.Covers(path, dir) || linux.WithinAny(path, w.inside...) && !linux.WithinAny(root, w.inside...))
 	}
-	return held.Rules{Hides: hides, Carries: w.carries, Began: w.began, Ended: ended}
+	return held.Rules{Hides: hides, Carries: w.carries, Began: w.began, BeganExactly: w.beganExactly, Ended: ended}
 }
 
 // carries reports whether the host may have a change without being asked.
@@ -127,7 +127,7 @@ func (w *sweeper) finishStore(r *held.Record, isLast bool) (notices []string, it
 		notices = append(notices, "cannot compare a guarded file with the jail's version, so both stay as they are: "+problem.Error())
 	}
 	notices = append(notices, w.checkRemotes(r)...)
-	items = slices.DeleteFunc(r.Held(), func(item held.Item) bool { return item.Since < w.began })
+	items = slices.DeleteFunc(r.Held(), func(item held.Item) bool { return item.Since < w.beganExactly })
 	if isLast {
 		r.Retire()
 		notices = append(notices, w.unmark(r)...)
@@ -138,7 +138,7 @@ func (w *sweeper) finishStore(r *held.Record, isLast bool) (notices []string, it
 // checkRemotes sweeps once more after a jail has added one, which may have reached the host only now.
 func (w *sweeper) checkRemotes(r *held.Record) (notices []string) {
 	for _, remote := range r.Remotes() {
-		if remote.When >= w.began {
+		if remote.When >= w.beganExactly {
 			notices = append(notices, fmt.Sprintf("the jail added the git remote %s to %s: %s", remote.Name, remote.Config, remote.URL))
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/workspace/held"
-	"cordon/internal/workspace/tree"
 )
 
 // Scope returns what DuringApply needs to know of a run.
@@ -46,7 +45,7 @@ type Applying struct {
 func DuringApply(s state.Store, root string, scope []state.Row, paths []string, apply func(*Applying) error,
 ) (notices, kept []string, err error) {
 	w := sweeperFrom(scope)
-	w.began = tree.Clock()
+	w.begin()
 	w.open(s, root)
 	touched := w.addPlaces(paths)
 	before := w.newScan(w.lister, w.indexes, nil)

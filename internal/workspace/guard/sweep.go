@@ -5,19 +5,22 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/workspace/held"
+	"cordon/internal/workspace/tree"
 )
 
 // sweeper takes out of the tree what was not there when a run began.
 type sweeper struct {
 	scope
-	// began is when, by tree.Clock.
-	began int64
+	// began is when, by tree.Clock, to compare with files' times. That clock lags by up to a tick,
+	// so the times in cordon's own records are compared with beganExactly.
+	began, beganExactly int64
 	// firstRun is when a jail could first write the workspace.
 	firstRun int64
 	known    map[string]bool
@@ -52,6 +55,11 @@ type sweeper struct {
 	adopted, moved []string
 	// pending is true if the last sweep left an empty file that is about to be written.
 	pending bool
+}
+
+func (w *sweeper) begin() {
+	w.began = tree.Clock()
+	w.beganExactly = time.Now().UnixNano()
 }
 
 // sweep checks the places, and then whatever more looks at. It returns the last scan.
@@ -205,12 +213,12 @@ func isEmpty(path string) bool {
 
 func (w *sweeper) isRestored(r *held.Record, path string) bool {
 	if r != nil {
-		if root := r.Root(path); root != nil && root.Accepted >= w.began && !root.Suspect {
+		if root := r.Root(path); root != nil && root.Accepted >= w.beganExactly && !root.Suspect {
 			w.shared[path] = root.Kind != held.Aside
 			return true
 		}
 	}
-	_, restored := w.ledger.read(w.began)
+	_, restored := w.ledger.read(w.beganExactly)
 	return restored[path] == inode(path)
 }
 

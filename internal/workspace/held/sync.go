@@ -14,9 +14,10 @@ import (
 type Rules struct {
 	// Hides is true of what must not be copied.
 	Hides func(path string, dir bool) bool
-	// Carries decides whether a jail's change, made since Began, may go to the host unasked.
+	// Carries decides whether a jail's change, made since the run began, may go to the host unasked.
 	Carries func(Change) bool
-	Began   int64
+	// Began is by the coarse clock of files' times, and BeganExactly by that of the record's.
+	Began, BeganExactly int64
 	// Ended is true once the jail has.
 	Ended bool
 	// OnlyLook copies no file, for a caller that does not know what running jails must not see.
@@ -91,7 +92,7 @@ func (r *Record) syncFile(root *Root, path string, host, private *listing, rules
 	}
 	// A mount needs its file, so one that is a root comes and goes only at the end.
 	waits := path == root.Path && !rules.Ended && (f.host.version == absent || f.private.version == absent)
-	if f.host.version != f.base || f.private.version == f.base || rules.Carries == nil || f.since < rules.Began || waits {
+	if f.host.version != f.base || f.private.version == f.base || rules.Carries == nil || f.since < rules.BeganExactly || waits {
 		return nil
 	}
 	if c, err := r.Change(path); err == nil && !c.Host.TooLarge && !c.Private.TooLarge && rules.Carries(c) {
