@@ -89,9 +89,10 @@ bin/linux-6.12: IMAGE = linux-image-6.12-cloud-amd64
 bin/linux-%:
 	sh testdata/unpack-debian.sh $@ '' "$$(apt-cache depends $(IMAGE) | sed -n 's/ *Depends: //p')"
 
-# Needs a C compiler. The binary under test is built with the detector too. RUN picks tests.
+# Needs a C compiler. The binary under test is built with the detector too. RUN and PACKAGES pick tests.
+PACKAGES ?= ./...
 test-race:
-	CGO_ENABLED=1 $(GO) test -count=1 -race -run '$(RUN)' ./...
+	CGO_ENABLED=1 $(GO) test -count=1 -race -run '$(RUN)' $(PACKAGES)
 
 # Go fuzzes one target at a time. FUZZTIME is a duration, or a number of inputs such as 1000x.
 FUZZTIME ?= 10s
