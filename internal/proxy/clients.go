@@ -2,18 +2,12 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"cordon/internal/proxy/endpoint"
 )
 
 const ownProcDir = "/proc/self"
@@ -126,7 +120,7 @@ func (cs *clients) closeAbandoned() (found bool) {
 		}
 		cs.mu.Lock()
 		for _, c := range group {
-			gone := !held[portPair{portOf(c.conn.RemoteAddr()), portOf(c.conn.LocalAddr())}]
+			gone := !held.holds(c)
 			found = found || gone
 			if gone && cs.open[c] {
 				c.cancel()
@@ -135,36 +129,6 @@ func (cs *clients) closeAbandoned() (found bool) {
 		cs.mu.Unlock()
 	}
 	return found
-}
-
-// portPair is a socket's own port, and its peer's. A listener's peer is 0.
-type portPair struct{ local, remote endpoint.Port }
-
-// heldSockets returns the TCP sockets that some process has open, in the namespaces of the given ones.
-func heldSockets(procDirs ...string) (map[portPair]bool, error) {
-	const local, remote, inode = 1, 2, 9
-	port := func(address string) endpoint.Port {
-		_, hex, _ := strings.Cut(address, ":")
-		n, _ := strconv.ParseUint(hex, 16, 16)
-		return endpoint.Port(n)
-	}
-	held := map[portPair]bool{}
-	for _, dir := range procDirs {
-		four, err := os.ReadFile(dir + "/net/tcp")
-		if err != nil {
-			return nil, err
-		}
-		six, err := os.ReadFile(dir + "/net/tcp6")
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
-			return nil, err
-		}
-		for line := range strings.Lines(string(four) + string(six)) {
-			if fields := strings.Fields(line); len(fields) > inode && fields[inode] != "0" {
-				held[portPair{port(fields[local]), port(fields[remote])}] = true
-			}
-		}
-	}
-	return held, nil
 }
 
 // admit serves a connection if there is room for it.

@@ -79,9 +79,10 @@ func (p *Proxy) explainRefusedPorts() {
 		return
 	}
 	held, _ := heldSockets(ownProcDir)
+	listening := held.listening()
 	for _, port := range slices.Sorted(maps.Keys(p.refusedPorts)) {
 		to := endpoint.Endpoint{Host: endpoint.Host{Name: endpoint.Localhost}, Port: port}
-		if held[portPair{local: port}] && !p.rules.Load().Decide(to).Allowed() && p.published[port] == nil {
+		if listening[port] && !p.rules.Load().Decide(to).Allowed() && p.published[port] == nil {
 			const why = "the jail has its own localhost, and the host's server is not granted"
 			p.denials.add(&denial{subject: to.String(), why: why, hint: to.Rule()})
 		}
