@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"testing"
 )
@@ -14,6 +15,10 @@ import (
 var binDir, cordon string
 
 func TestMain(m *testing.M) {
+	// A script's & has SIGINT ignored, and children would inherit that. They do not inherit a handler.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	// A guest under QEMU has no compiler.
 	if binDir = os.Getenv("CORDON_TEST_BINARIES"); binDir != "" {
 		cordon = binDir + "/cordon"
