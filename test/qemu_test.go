@@ -32,10 +32,6 @@ func TestQEMU(t *testing.T) {
 func boot(t *testing.T, kernel, disabled string) {
 	// One at a time, since a guest has two emulated CPUs, and times them.
 	cmd := exec.Command("sh", "-c", `exec timeout 1200 sh "$PWD/../testdata/qemu/boot.sh" "$@"`, "-", kernel, binDir, t.TempDir(), disabled)
-	if testing.Short() {
-		// Without namespaces, all rests on the kernel's Landlock. The option reaches checks.sh as a variable.
-		cmd.Args = append(cmd.Args, "TESTS=^TestNoNamespaces")
-	}
 	cmd.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	out, err := cmd.CombinedOutput()
 	checks, readErr := os.ReadFile("../testdata/qemu/checks.sh")
@@ -56,9 +52,6 @@ func boot(t *testing.T, kernel, disabled string) {
 
 // cutPower kills a guest as soon as it has made its records, and has the next boot use them.
 func cutPower(t *testing.T, kernel string) {
-	if testing.Short() {
-		t.Skip("it takes two more boots")
-	}
 	dir := t.TempDir()
 	// boot.sh runs the checks that lie beside it.
 	first := exec.Command("sh", "-c", `cp ../testdata/qemu/boot.sh "$0"; cp ../testdata/qemu/power.sh "$0/checks.sh"
