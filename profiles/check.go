@@ -109,6 +109,7 @@ func (s *Stack) Warnings() (lines []string) {
 func (p *Policy) Validate() error {
 	// These only look, so all may run. The first error is returned.
 	errs := []error{
+		cmp.Or(p.Runtime, RuntimeNative).Check(),
 		checkWorkspaceMode(cmp.Or(p.Workspace, WorkspaceRead)),
 		checkNetworkMode(cmp.Or(p.Network.Mode, NetworkNone)),
 	}

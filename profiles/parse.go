@@ -102,6 +102,7 @@ func (p *profile) fields() []field {
 	return []field{
 		{"description", str(&p.description, nil)},
 		{"extends", list(&p.extends, nil)},
+		{"runtime", str(&policy.Runtime, checkProfileRuntime)},
 		{"workspace", str(&policy.Workspace, checkWorkspaceMode)},
 		{"checkpoint", boolean(&policy.Checkpoint)},
 		{"files", policy.section("files")},

@@ -83,6 +83,7 @@ type site struct {
 // so that a change to it in a later version asks nobody.
 func (s site) permissions(p *Policy) []permission {
 	all := p.Limits.permissions()
+	all = append(all, p.Runtime.permissions()...)
 	all = append(all, p.Git.permissions()...)
 	all = append(all, p.GitHub.permissions()...)
 	if p.Checkpoint != nil {
@@ -186,7 +187,7 @@ func (c permission) rank() int {
 // grants reports whether a permission can make anything reachable.
 func (c permission) grants() bool {
 	switch c.key {
-	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keyAtMost, keySecret, keySecretLimit, keyHTTPLimit:
+	case keyHide, keyProtect, keyDenyCalls, keyDenyHosts, keyCeiling, keyAtMost, keySecret, keySecretLimit, keyHTTPLimit, keyRuntime:
 		return false
 	case keyWorkspace, keyMode:
 		return c.rank() > 0
@@ -258,7 +259,7 @@ func (c permission) holdsIn(now []permission) bool {
 		})
 	case keyHTTPLimit:
 		return c.httpLimitHoldsIn(now)
-	case keyDenyCalls:
+	case keyDenyCalls, keyRuntime:
 		return has(c.same)
 	case keyDenyHosts:
 		return has(func(n permission) bool {

@@ -24,6 +24,8 @@ type Policy struct {
 	// Sources are the trusted files that were read. The jail cannot change them.
 	Sources []string
 
+	// Runtime is the kernel that the command runs on. Empty means the host's.
+	Runtime   Runtime
 	Workspace WorkspaceMode
 	// Checkpoint, if it points to true, keeps a copy of the workspace for "cordon undo".
 	Checkpoint *bool
@@ -204,6 +206,7 @@ func (p *Policy) merge(next *Policy) {
 	p.Profiles = union(p.Profiles, next.Profiles)
 	p.Builtins = union(p.Builtins, next.Builtins)
 	p.Sources = union(p.Sources, next.Sources)
+	p.Runtime = cmp.Or(next.Runtime, p.Runtime)
 	p.Workspace = cmp.Or(next.Workspace, p.Workspace)
 	p.Checkpoint = cmp.Or(next.Checkpoint, p.Checkpoint)
 	p.Network.Mode = cmp.Or(next.Network.Mode, p.Network.Mode)

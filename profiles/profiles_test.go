@@ -99,6 +99,8 @@ func TestErrorsNameTheLineAndTheNextStep(t *testing.T) {
 		head + `network.publish = [1.5]`:                                 {":3:", "whole numbers"},
 		head + `network.publish = 3000`:                                  {":3:", "list of numbers"},
 		head + `network.deny = ["10.0.0.0/8"]`:                           {":3:", "ranges"},
+		head + `runtime = "native"`:                                      {":3:", "cannot turn gVisor off"},
+		head + `runtime = "gVisor"`:                                      {":3:", `"gvisor"`},
 		head + `checkpoint = "yes"`:                                      {":3:", "true or false"},
 		head + `limits.memory = "4 gigs"`:                                {":3:", `"4G"`},
 		head + `limits.memory = 4`:                                       {":3:", `"4G"`},
@@ -298,6 +300,8 @@ func TestEveryPolicyFieldIsCompared(t *testing.T) {
 		switch field := leaves(reflect.ValueOf(&set).Elem(), "", map[string]reflect.Value{})[name]; name {
 		case "Workspace":
 			set.Workspace = WorkspaceWrite
+		case "Runtime":
+			set.Runtime = RuntimeGVisor
 		case "Network.Mode":
 			set.Network.Mode = NetworkHost
 		case "Files.Read":
@@ -337,6 +341,8 @@ func TestChangesThatNeedApproval(t *testing.T) {
 		{"", "workspace = 'review'", "workspace = 'read'", false},
 		{"workspace = 'read'", "", "workspace = 'review'", true},
 		{"", "checkpoint = true", "", true},
+		{"", "", "runtime = 'gvisor'", false},
+		{"", "runtime = 'gvisor'", "", true},
 		{"checkpoint = true", "", "checkpoint = false", true},
 		{"", "limits.memory = '1G'", "limits.memory = '1024 MiB'", false},
 		{"", "limits.memory = '1G'", "limits.memory = '2G'", true},

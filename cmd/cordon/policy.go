@@ -37,7 +37,7 @@ type policyFlags struct {
 	ask, fetch                    bool
 	push                          []string
 	noNamespaces                  bool
-	timeout                       string
+	timeout, runtime              string
 	set                           *pflag.FlagSet
 	// assignments are the NAME=VALUE words before the command.
 	assignments []string
@@ -68,6 +68,7 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	set.BoolVar(&f.review, "review", false, "keep the command's changes apart, until cordon apply")
 	set.BoolVar(&f.checkpoint, "checkpoint", false, "keep a copy of the workspace, for cordon undo")
 	set.StringVar(&f.timeout, "timeout", "", "stop the command after `TIME`, such as 90s or 10m, and exit 124")
+	set.StringVar(&f.runtime, "runtime", "", "run on the kernel `NAME`: gvisor, or native for the host's (default: native)")
 	set.BoolVar(&f.noNamespaces, "no-namespaces", false, "where namespaces are forbidden, use only Landlock and seccomp, which is weaker")
 	return f
 }
@@ -141,6 +142,12 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 		} else {
 			policy.Env.Pass.Add(name)
 			delete(policy.Env.Set, name)
+		}
+	}
+	if f.set.Changed("runtime") {
+		policy.Runtime = profiles.Runtime(f.runtime)
+		if err := policy.Runtime.Check(); err != nil {
+			return nil, nil, err
 		}
 	}
 	if f.review {

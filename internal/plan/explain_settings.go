@@ -60,6 +60,7 @@ func (p *Plan) scalarSettings() []Setting {
 		}
 	}
 	l := p.policy.Limits
+	add(p.OnGVisor(), "runtime", "gvisor")
 	add(p.Checkpoints(), "checkpoint", "true")
 	add(p.network.Rules.Ask, "network.ask", "true")
 	add(p.gitAccess.Fetch, "git.fetch", "true")

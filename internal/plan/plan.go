@@ -49,6 +49,9 @@ func New(policy *profiles.Policy, host Host, options Options) (*Plan, error) {
 		return nil, err
 	}
 	in := newInputs(policy, host, options)
+	if err := in.checkGVisor(); err != nil {
+		return nil, err
+	}
 	if options.LandlockOnly {
 		if err := in.checkLandlockOnly(); err != nil {
 			return nil, err
