@@ -63,7 +63,7 @@ type Cmd struct {
 	Ephemeral bool
 
 	// NoNamespaces confines the command by Landlock and seccomp alone, for hosts that
-	// forbid user namespaces. The plan's label says what is weaker.
+	// forbid user namespaces. The plan's label says what is weaker. Policy.NoNamespaces does the same.
 	NoNamespaces bool
 
 	// Learn notes what the command is denied, for Learned. It grants nothing.

@@ -96,6 +96,7 @@ func Open(o Options) (*Stack, error) {
 			if err := s.readTrusted(path); err != nil {
 				return nil, err
 			}
+			s.takeNamespaces()
 		}
 	}
 	if !o.NoProject {
@@ -107,6 +108,9 @@ func Open(o Options) (*Stack, error) {
 		if err := s.readNamed(path); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.checkNoNamespaces(); err != nil {
+		return nil, err
 	}
 	var near []string
 	s.toolchains, near = survey.Toolchains(s.workspace, s.store, s.user)

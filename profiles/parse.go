@@ -20,6 +20,9 @@ type file struct {
 	// workspace's other such files, and is empty for the project's own.
 	untrusted bool
 	id        string
+	// namespaces is the key at the top of the file.
+	namespaces   *bool
+	namespacesAt Origin
 }
 
 // profile is one [profile.NAME] table.
@@ -48,7 +51,8 @@ func parse(s *source) (*file, error) {
 		err = checkVersion(version)
 	}
 	if err == nil {
-		err = table(field{"version", checkVersion}, field{"profile", func(v value) error { return v.each(f.add) }})(top)
+		err = table(field{"version", checkVersion}, field{"namespaces", f.readNamespaces},
+			field{"profile", func(v value) error { return v.each(f.add) }})(top)
 	}
 	if err != nil && !isOurs(top) {
 		hint, _ := fault.Details(err)
@@ -86,6 +90,9 @@ func checkVersion(v value) error {
 func (f *file) add(name string, v value) error {
 	if err := checkProfileName(name); err != nil {
 		return v.explain(err)
+	}
+	if err := checkNamespacesIsNotIn(v); err != nil {
+		return err
 	}
 	p := &profile{name: name, file: f, table: v, policy: merged()}
 	p.policy.Profiles = []string{name}

@@ -24,6 +24,9 @@ type Policy struct {
 	// Sources are the trusted files that were read. The jail cannot change them.
 	Sources []string
 
+	// NoNamespaces is true if the user's own config chooses the weaker jail that jail.Cmd.NoNamespaces does. No profile can set it.
+	NoNamespaces bool
+
 	// Runtime is the kernel that the command runs on. Empty means the host's.
 	Runtime   Runtime
 	Workspace WorkspaceMode
@@ -206,6 +209,7 @@ func (p *Policy) merge(next *Policy) {
 	p.Profiles = union(p.Profiles, next.Profiles)
 	p.Builtins = union(p.Builtins, next.Builtins)
 	p.Sources = union(p.Sources, next.Sources)
+	p.NoNamespaces = p.NoNamespaces || next.NoNamespaces
 	p.Runtime = cmp.Or(next.Runtime, p.Runtime)
 	p.Workspace = cmp.Or(next.Workspace, p.Workspace)
 	p.Checkpoint = cmp.Or(next.Checkpoint, p.Checkpoint)

@@ -218,6 +218,8 @@ func fill(t *testing.T, v reflect.Value) {
 		*field = []string{"x"}
 	case *map[string]Entry:
 		*field = map[string]Entry{"x": {Value: "x"}}
+	case *bool:
+		*field = true
 	case **bool:
 		*field = new(true)
 	case *int64:
@@ -284,7 +286,7 @@ func leaves(v reflect.Value, prefix string, into map[string]reflect.Value) map[s
 	for f, value := range v.Fields() {
 		if value.Kind() == reflect.Struct {
 			leaves(value, prefix+f.Name+".", into)
-		} else if f.Name != "Profiles" && f.Name != "Sources" && f.Name != "UsersAgents" {
+		} else if f.Name != "Profiles" && f.Name != "Sources" && f.Name != "UsersAgents" && f.Name != "NoNamespaces" {
 			into[prefix+f.Name] = value
 		}
 	}

@@ -80,7 +80,7 @@ func (f *policyFlags) own() (own audit.Own, err error) {
 		return own, err
 	}
 	own = audit.Own{Policy: policy, Workspace: stack.Root(), Version: "cordon " + version()}
-	if f.noNamespaces {
+	if f.noNamespaces || policy.NoNamespaces {
 		own.Flags = []string{"--no-namespaces"}
 	}
 	if err := policy.Validate(); err != nil {

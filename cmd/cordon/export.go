@@ -87,6 +87,8 @@ func (f *policyFlags) layout(command []string) (export.Layout, error) {
 	if err != nil {
 		return export.Layout{}, err
 	}
+	// That setting is about this host. The target makes its own namespaces.
+	policy.NoNamespaces = false
 	lost := export.Narrow(policy)
 	plan, err := f.command(policy, command).Plan()
 	if err != nil {

@@ -36,7 +36,7 @@ type policyFlags struct {
 	ephemeral, review, checkpoint bool
 	ask, fetch                    bool
 	push                          []string
-	noNamespaces                  bool
+	namespaces, noNamespaces      bool
 	timeout, runtime              string
 	set                           *pflag.FlagSet
 	// assignments are the NAME=VALUE words before the command.
@@ -70,6 +70,7 @@ func addPolicyFlags(set *pflag.FlagSet) *policyFlags {
 	set.StringVar(&f.timeout, "timeout", "", "stop the command after `TIME`, such as 90s or 10m, and exit 124")
 	set.StringVar(&f.runtime, "runtime", "", "run on the kernel `NAME`: gvisor, or native for the host's (default: native)")
 	set.BoolVar(&f.noNamespaces, "no-namespaces", false, "where namespaces are forbidden, use only Landlock and seccomp, which is weaker")
+	set.BoolVar(&f.namespaces, "namespaces", false, "use the full jail, though your config has namespaces = false")
 	return f
 }
 
@@ -149,6 +150,9 @@ func (f *policyFlags) open() (*profiles.Stack, *profiles.Policy, error) {
 		if err := policy.Runtime.Check(); err != nil {
 			return nil, nil, err
 		}
+	}
+	if err := f.chooseNamespaces(policy); err != nil {
+		return nil, nil, err
 	}
 	if f.review {
 		policy.Workspace = profiles.WorkspaceReview

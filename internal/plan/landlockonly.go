@@ -15,7 +15,7 @@ import (
 // This file says what a jail without namespaces cannot do. lower_landlock.go does the rest.
 
 func needsNamespaces(what, instead string) error {
-	return fault.New(instead+"; cordon doctor says how to get namespaces here", "%s cannot be enforced with --no-namespaces", what)
+	return fault.New(instead+"; cordon doctor says how to get namespaces here", "%s %w", what, errNeedsNamespaces)
 }
 
 // checkLandlockOnly refuses what has no meaning without namespaces.

@@ -44,7 +44,11 @@ type Plan struct {
 }
 
 // New plans a jail. It keeps a copy of the policy.
-func New(policy *profiles.Policy, host Host, options Options) (*Plan, error) {
+func New(policy *profiles.Policy, host Host, options Options) (_ *Plan, err error) {
+	if policy.NoNamespaces {
+		options.LandlockOnly = true
+		defer func() { err = blameConfig(err) }()
+	}
 	if err := policy.Validate(); err != nil {
 		return nil, err
 	}

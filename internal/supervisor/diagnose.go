@@ -22,7 +22,7 @@ func (r *Run) diagnose(e spec.Event) error {
 	refused := slices.Contains([]unix.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL}, e.Errno)
 	needsNamespaces := slices.Contains([]spec.Step{spec.StepNamespaces, spec.StepRoot, spec.StepProc}, e.Step)
 	if refused && needsNamespaces && !inJail() {
-		hint += "; failing that, --no-namespaces runs a weaker jail"
+		hint += "; failing that, --no-namespaces runs a weaker jail, as does namespaces = false at the top of ~/.config/cordon/profiles.toml"
 	}
 	return fault.New(hint, "%s: %s", e.Step, e.Message)
 }

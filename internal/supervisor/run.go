@@ -157,11 +157,12 @@ func (r *Run) Start(ctx context.Context) error {
 	return err
 }
 
-// startInit also loads the policy, meanwhile, since both take time. Only the mode "host"
-// changes how init is started, so in that rare case it is started again.
+// startInit also loads the policy, meanwhile, since both take time. Only the mode "host" and
+// NoNamespaces change how init is started, so in those cases it is started again.
 func (r *Run) startInit() (err error) {
 	c := &r.config
 	sharesNetwork := func() bool { return c.Policy != nil && c.Policy.Network.Mode == profiles.NetworkHost }
+	c.LandlockOnly = c.LandlockOnly || c.Policy != nil && c.Policy.NoNamespaces
 	r.init, err = spawnInit(c, r.tty, !sharesNetwork())
 	if err != nil || c.Policy != nil {
 		return err
@@ -172,7 +173,8 @@ func (r *Run) startInit() (err error) {
 		return err
 	}
 	c.Policy = policy
-	if sharesNetwork() && !c.LandlockOnly {
+	if (sharesNetwork() || policy.NoNamespaces) && !c.LandlockOnly {
+		c.LandlockOnly = policy.NoNamespaces
 		r.init.discard()
 		r.init, err = spawnInit(c, r.tty, false)
 	}
