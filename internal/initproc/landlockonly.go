@@ -32,6 +32,12 @@ func (p *process) startLandlockOnly() (pid int, err error) {
 	if err := buildScratch(&p.jail); err != nil {
 		return 0, spec.StepScratch.Failed(err)
 	}
+	if p.notified, err = p.landlockOnlyNotifications(); err != nil {
+		return 0, spec.StepNetwork.Failed(err)
+	}
+	if len(p.notified) > 0 {
+		p.jail.NotifyFilter = p.notified.Filter()
+	}
 	if err := p.awaitSupervisor(); err != nil {
 		return 0, err
 	}
@@ -61,11 +67,9 @@ func (p *process) forkLauncher(c command) (pid int, err error) {
 		return 0, err
 	}
 
-	// The socket closes on execve, so only a failure is answered.
 	_ = wire.Write(ours, &j)
-	var failure spec.Event
-	if wire.Read(ours, &failure) == nil {
-		return 0, failure.Err()
+	if err := p.followLauncher(ours); err != nil {
+		return 0, err
 	}
 	return pid, nil
 }
@@ -109,6 +113,9 @@ func confineAndExec(init *os.File) error {
 	}
 	path, err := enforceLandlock(j, ruleset)
 	if err != nil {
+		return err
+	}
+	if err := sendListener(j, init); err != nil {
 		return err
 	}
 	if err := finishConfinement(j); err != nil {

@@ -116,7 +116,7 @@ func (l *launcher) installNotifications() error {
 	if len(l.notifications) == 0 {
 		return nil
 	}
-	listener, err := l.notifications.Install()
+	listener, err := notify.Install(l.notifications.Filter())
 	if err == nil {
 		l.listener <- listener
 	}

@@ -40,6 +40,8 @@ type process struct {
 	// handling is held while a seccomp notification is answered.
 	handling sync.Mutex
 	private  notify.Private
+	// notified has the calls that init sees in a Landlock-only jail.
+	notified notify.Table
 	// proceed passes on the answer to spec.RunsGit.
 	proceed chan struct{}
 	// connectAnswers passes on the answer to spec.Connects.

@@ -76,12 +76,15 @@ type Jail struct {
 	// FilterLast is true if the filter may deny calls that init still needs.
 	FilterLast bool
 	NewKeyring bool
+	// NotifyFilter is from init to the launcher of a Landlock-only jail.
+	NotifyFilter seccomp.Filter
 
 	Loopback bool
 	// Sockets are the proxy's first ones.
 	Sockets []SocketRequest
 	// AnnouncesConnects is true if the proxy must hear of each connection before it is made.
 	AnnouncesConnects bool
+	Broker            Broker
 
 	// Processes and Timeout are 0 for no limit.
 	Processes int
@@ -151,6 +154,8 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.Text(c, &j.Filter)
 	wire.Bool(c, &j.FilterLast)
 	wire.Bool(c, &j.NewKeyring)
+	wire.Text(c, &j.NotifyFilter)
+	j.Broker.Fields(c)
 	wire.Bool(c, &j.Loopback)
 	wire.List(c, &j.Sockets, func(c *wire.Codec, r *SocketRequest) { r.Fields(c) })
 	wire.Int(c, &j.Processes)

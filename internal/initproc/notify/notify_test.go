@@ -22,7 +22,7 @@ func under(t *testing.T, table Table, calls func()) {
 	go func() {
 		runtime.LockOSThread()
 		err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-		fd, installErr := table.Install()
+		fd, installErr := Install(table.Filter())
 		if err == nil && installErr == nil {
 			listener <- fd
 			calls()
@@ -122,7 +122,7 @@ func TestConditionsPickTheCallsThatInitGets(t *testing.T) {
 	go func() {
 		runtime.LockOSThread()
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-		listener, err := table.Install()
+		listener, err := Install(table.Filter())
 		if err == nil {
 			err = unix.Close(listener)
 		}

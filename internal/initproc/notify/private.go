@@ -182,7 +182,7 @@ func (p *Private) create(c Call, arguments [2]int, flags, mode uint64) unix.Errn
 	if !sameFile(fd, int(file.Fd())) {
 		return 0
 	}
-	return c.returnFile(fd, uint32(flags&unix.O_CLOEXEC))
+	return c.ReturnFile(fd, uint32(flags&unix.O_CLOEXEC))
 }
 
 func sameFile(a, b int) bool {

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +19,7 @@ import (
 // interrupted. The filter cannot read the address itself.
 func (t Table) AddSockets(refusesReadOnly bool, report func(kind spec.EventKind, path string)) {
 	const lengthArgument, sizeofSockaddrStorage, maxPaths = 2, 128, 200
-	when := Condition{argument: lengthArgument, except: []uint32{unix.SizeofSockaddrInet4, unix.SizeofSockaddrInet6, sizeofSockaddrStorage}}
+	when := IsNot(lengthArgument, unix.SizeofSockaddrInet4, unix.SizeofSockaddrInet6, sizeofSockaddrStorage)
 	lacked := map[string]bool{}
 	t.AddIf("connect", when, func(c Call) unix.Errno {
 		path := c.socketPath()
@@ -48,7 +47,7 @@ func (c Call) socketPath() string {
 		return ""
 	}
 	name, _, _ := bytes.Cut(address[2:], []byte{0})
-	path := filepath.Clean(absolute("/proc/"+strconv.Itoa(int(c.PID))+"/cwd", string(name)))
+	path := filepath.Clean(absolute(c.ProcDir()+"/cwd", string(name)))
 	if !filepath.IsAbs(path) || linux.WithinAny(path, "/proc", "/dev/fd") {
 		return ""
 	}
@@ -66,17 +65,4 @@ func lacksSocket(path string, refusesReadOnly bool) bool {
 	}
 	var fs unix.Statfs_t
 	return unix.Statfs(path, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0
-}
-
-// testExcept is test for a Condition that lists the values for which it does not hold.
-func (c Condition) testExcept(number uint32) []unix.SockFilter {
-	count := uint8(len(c.except))
-	program := []unix.SockFilter{
-		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: number, Jf: count + 3},
-		{Code: load, K: uint32(argumentsOffset + 8*c.argument)},
-	}
-	for i, value := range c.except {
-		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: value, Jt: count - uint8(i)})
-	}
-	return append(program, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}, unix.SockFilter{Code: load})
 }
