@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"cordon/internal/credentials"
 	"cordon/internal/git/gate"
 	"cordon/internal/git/remote"
 	"cordon/internal/proxy/endpoint"
@@ -159,9 +160,6 @@ func (c *call) passOther() (*http.Response, error) {
 		return nil, c.x.Refuse(r, errMayPush)
 	}
 	// After an upgrade to h2c, requests would pass unread.
-	if upgrade := r.Header.Get("Upgrade"); upgrade != "" && !strings.EqualFold(upgrade, "websocket") {
-		r.Header.Del("Upgrade")
-		r.Header.Del("Connection")
-	}
+	credentials.KeepOnlyWebSocket(r.Header)
 	return c.x.Next.RoundTrip(r)
 }

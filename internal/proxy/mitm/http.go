@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -185,6 +186,7 @@ func NewReverseProxy(scheme string, route Route, transport http.RoundTripper) ht
 				}
 			}
 			r.Out.Trailer = r.In.Trailer
+			r.Out.Close = hasStrayBody(r.In)
 		}
 		proxy.ModifyResponse = func(r *http.Response) error {
 			// An empty reply must end with its headers, which is how gRPC reports an error.
@@ -200,6 +202,12 @@ func NewReverseProxy(scheme string, route Route, transport http.RoundTripper) ht
 		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { route.fail(w, err) }
 		proxy.ServeHTTP(w, r)
 	}
+}
+
+// hasStrayBody is true of a body that the server may leave unread. On a connection that stayed open, it would
+// then pass for a request that nobody has judged (RFC 9110, section 9.3.1).
+func hasStrayBody(r *http.Request) bool {
+	return r.ContentLength != 0 && !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, r.Method)
 }
 
 // bufferFor gives a reply of some length, or of -1, a buffer in which a download passes in large pieces.
