@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"sync"
@@ -26,8 +27,9 @@ type pty struct {
 	// interrupted is true if the last key was Ctrl-C.
 	interrupted atomic.Bool
 
-	mu       sync.Mutex
-	changed  bool
+	mu sync.Mutex
+	// before is nil unless this process has made the user's terminal raw.
+	before   *unix.Termios
 	finished bool
 }
 
@@ -158,21 +160,28 @@ func (p *pty) makeRaw() {
 	if !p.isRaw || p.finished || !p.inForeground() {
 		return
 	}
-	raw := *p.saved
+	now, err := unix.IoctlGetTermios(p.own, unix.TCGETS)
+	if err != nil {
+		return
+	}
+	raw := *now
 	raw.Iflag &^= unix.IGNBRK | unix.BRKINT | unix.PARMRK | unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
 	raw.Oflag &^= unix.OPOST
 	raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
 	raw.Cc[unix.VMIN] = 1
 	raw.Cc[unix.VTIME] = 0
-	p.changed = unix.IoctlSetTermios(p.own, unix.TCSETS, &raw) == nil
+	// If it is raw already, as by another "cordon exec", it is for that one to put it back.
+	if raw != *now && unix.IoctlSetTermios(p.own, unix.TCSETS, &raw) == nil {
+		p.before = cmp.Or(p.before, now)
+	}
 }
 
 func (p *pty) restore() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.finished = true
-	if p.changed && p.inForeground() {
-		_ = unix.IoctlSetTermios(p.own, unix.TCSETSW, p.saved)
+	if p.before != nil && p.inForeground() {
+		_ = unix.IoctlSetTermios(p.own, unix.TCSETSW, p.before)
 	}
 }
 
