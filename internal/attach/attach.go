@@ -60,7 +60,7 @@ func Run(j control.Jail, c control.Command, warn func(...string)) (unix.WaitStat
 	return status, cmp.Or(err, lost)
 }
 
-// prepare hands over pipes, sockets and /dev/null as they are.
+// prepare hands over pipes, the sockets that serve as such, and /dev/null as they are.
 func (s *session) prepare(j control.Jail, c *control.Command) error {
 	var stats [3]unix.Stat_t
 	for fd := range s.streams {
@@ -71,7 +71,7 @@ func (s *session) prepare(j control.Jail, c *control.Command) error {
 		switch stat := &stats[fd]; {
 		case stat.Mode&unix.S_IFMT == unix.S_IFDIR:
 			return fault.New("redirect it to a file; tar can carry a directory", "descriptor %d is a directory", fd)
-		case terminal.IsPipe(fd), isNull(stat):
+		case terminal.IsPipe(fd) && !linux.CanChangePeer(fd), isNull(stat):
 		case terminal.Is(fd):
 			err = s.useTerminal(j, c, fd)
 		case fd == unix.Stdin:

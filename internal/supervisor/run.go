@@ -185,7 +185,7 @@ func (r *Run) startInit() (err error) {
 func (r *Run) setUp(ctx context.Context) error {
 	// Up to r.init.started, this overlaps the kernel's making the namespaces, and init's own start.
 	c := &r.config
-	if err := checkStreams(c.streams()); err != nil {
+	if err := checkStreams(c.streams(), c.Policy.Network.Mode); err != nil {
 		return err
 	}
 	host, err := plan.ReadHost(c.Env, c.Dir, c.Workspace, r.tty)
@@ -221,16 +221,6 @@ func (r *Run) setUp(ctx context.Context) error {
 		return err
 	}
 	return r.launch(base)
-}
-
-// checkStreams refuses a directory, through which openat(2) would lead into the host's tree.
-func checkStreams(streams [3]*os.File) error {
-	for fd, stream := range streams {
-		if info, err := stream.Stat(); err == nil && info.IsDir() {
-			return fault.New("redirect it to a file, and grant directories with --read", "descriptor %d is a directory", fd)
-		}
-	}
-	return nil
 }
 
 func (r *Run) recoverKilledRuns(host plan.Host, past *history.History) error {
