@@ -125,6 +125,9 @@ func TestGuarantee32AJailCannotControlAJail(t *testing.T) {
 	const below = ` -c 'sh -c "probe ask $0 status; true"; true' `
 	w.bare("setpriv --no-new-privs ../../cordon-init" + below + socket).shows("only the user")
 	w.bare("setpriv --no-new-privs ../../other-init" + below + socket).shows(`ok {"id"`)
+	// Nor may init ask on the jail's behalf.
+	w.symlink(binDir+"/probe", w.root+"/asking/cordon-init")
+	w.bare("../../asking/cordon-init ask " + socket + " status").shows("only the user")
 	w.lacks(w.project + "/entered")
 	w.exec("echo", "alive").prints("alive")
 	w.bareProbe("ask", socket, "stop").shows("ok")

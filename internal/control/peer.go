@@ -38,6 +38,10 @@ func isOutside(pid int) bool {
 	if ours := ownDepth(); ours == 0 || status.namespaceDepth() != ours {
 		return false
 	}
+	// What init does, it does for its jail.
+	if status.field("Name") == spec.InitName {
+		return false
+	}
 	if status.field("NoNewPrivs") == "0" {
 		return true
 	}
