@@ -3,7 +3,6 @@ package browser
 import (
 	"bufio"
 	_ "embed"
-	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -35,7 +34,7 @@ func Serve(dir int, ask func(url string) error) (*Pipe, error) {
 	err := unix.Mknodat(dir, "ask", unix.S_IFIFO|0o600, 0)
 	if err == nil {
 		// Open for writing too, so that it does not end with each request.
-		p.ask, err = p.open("ask", unix.O_RDWR)
+		p.ask, err = linux.OpenFIFO(p.dir, "ask", unix.O_RDWR)
 	}
 	if err != nil {
 		unix.Close(dir)
@@ -43,20 +42,6 @@ func Serve(dir int, ask func(url string) error) (*Pipe, error) {
 	}
 	go p.serve(ask)
 	return p, nil
-}
-
-// open looks before it opens, and follows no link.
-func (p *Pipe) open(name string, flags int) (*os.File, error) {
-	found, err := linux.OpenIn(p.dir, "/"+name)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(found)
-	var stat unix.Stat_t
-	if unix.Fstat(found, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
-		return nil, errors.New("not a pipe")
-	}
-	return os.OpenFile(linux.FDPath(found), flags|unix.O_NONBLOCK, 0)
 }
 
 func (p *Pipe) serve(ask func(url string) error) {
@@ -82,7 +67,7 @@ func (p *Pipe) answer(pid string, outcome error) {
 	if outcome != nil {
 		answer = text.Escape(outcome.Error())
 	}
-	reply, err := p.open(pid, unix.O_WRONLY)
+	reply, err := linux.OpenFIFO(p.dir, pid, unix.O_WRONLY)
 	if err != nil {
 		return
 	}

@@ -38,7 +38,7 @@ func Serve(dir int, handlers map[Name]Handler) (s *Server, err error) {
 	s = &Server{dir: dir, handlers: handlers}
 	_ = unix.Mknodat(dir, "calls", unix.S_IFIFO|0o600, 0)
 	// Open for writing too, so that it does not end with each request.
-	if s.calls, err = s.open("calls", unix.O_RDWR); err != nil {
+	if s.calls, err = linux.OpenFIFO(s.dir, "calls", unix.O_RDWR); err != nil {
 		unix.Close(dir)
 		return nil, err
 	}
@@ -56,20 +56,6 @@ func (s *Server) Close() {
 		s.serving.Wait()
 		unix.Close(s.dir)
 	}
-}
-
-// open looks before it opens, and follows no link.
-func (s *Server) open(name string, flags int) (*os.File, error) {
-	found, err := linux.OpenIn(s.dir, "/"+name)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(found)
-	var stat unix.Stat_t
-	if unix.Fstat(found, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFIFO {
-		return nil, errors.New("not a pipe")
-	}
-	return os.OpenFile(linux.FDPath(found), flags|unix.O_NONBLOCK, 0)
 }
 
 func (s *Server) accept(ctx context.Context) {
@@ -93,7 +79,7 @@ func (s *Server) accept(ctx context.Context) {
 
 // take also removes the pipe's name, so that a caller that is killed leaves nothing behind.
 func (s *Server) take(name string, flags int) (*os.File, error) {
-	pipe, err := s.open(name, flags)
+	pipe, err := linux.OpenFIFO(s.dir, name, flags)
 	if err == nil {
 		_ = unix.Unlinkat(s.dir, name, 0)
 	}
