@@ -26,6 +26,8 @@ type initProcess struct {
 	control      *os.File
 	sockets      *proxy.Channel
 	input        *gatedReader
+	// ownCopy is nil unless init runs from a copy of this binary.
+	ownCopy *os.File
 	// pipes are the descriptors that the command gets besides its streams, and warnings name those that it does not.
 	pipes    []int
 	warnings []string
@@ -81,8 +83,12 @@ func spawnInit(c *Config, tty terminal.Terminal, ownNetwork bool) (*initProcess,
 	if c.LandlockOnly {
 		p.cmd.Args[0] = spec.LandlockInitName
 	} else {
-		p.cmd.Path = ownPath()
 		addNamespaces(p.cmd.SysProcAttr, ownNetwork)
+		if p.ownCopy, err = startFromOwnMount(p.cmd); err != nil {
+			p.close()
+			closeAll(p.cmd.ExtraFiles)
+			return nil, err
+		}
 	}
 	p.fork()
 	return p, nil
@@ -114,9 +120,9 @@ func (p *initProcess) fork() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := p.cmd.Start()
-		for _, theirs := range p.cmd.ExtraFiles {
-			theirs.Close()
-		}
+		// No command is to run it again.
+		_ = p.ownCopy.Chmod(0)
+		closeAll(p.cmd.ExtraFiles)
 		forked <- err
 		<-reaped
 	}()
