@@ -14,6 +14,7 @@ import (
 // landlockOnlyNotifications returns the calls that init is to see in a jail without namespaces.
 func (p *process) landlockOnlyNotifications() (notify.Table, error) {
 	table := notify.Table{}
+	addOwnFiles(table, p.jail.Scratch)
 	return table, nil
 }
 

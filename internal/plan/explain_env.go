@@ -113,7 +113,7 @@ func (p *Plan) missedVariables() (list []LeftOut) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(missed)) {
-		_, inJail := p.env[name]
+		_, inJail := p.askedEnv()[name]
 		_, isSecret := p.policy.Secrets[name]
 		if _, isListed := p.passEntry(name); !inJail && !isSecret && !isListed {
 			const why = "no profile passes it; use --env NAME, or NAME=VALUE just before the command (see cordon why --env NAME)"

@@ -110,11 +110,11 @@ func newInputs(policy *profiles.Policy, host Host, options Options) *inputs {
 	return in
 }
 
-// tempDir passes over a TMPDIR that a jail could redirect.
+// tempDir passes over a TMPDIR that a jail could redirect, or that is too long.
 func (in *inputs) tempDir() string {
 	spelled := in.host.User.Env["TMPDIR"]
 	dir, err := in.resolve(spelled)
-	if err != nil || !filepath.IsAbs(spelled) || len(dir.Links) > 0 || linux.Within(dir.Path, in.host.Workspace.Root) {
+	if err != nil || !filepath.IsAbs(spelled) || len(dir.Links) > 0 || crowdsOutSockets(dir.Path) || linux.Within(dir.Path, in.host.Workspace.Root) {
 		dir, _ = in.resolve("/tmp")
 	}
 	return dir.Path

@@ -79,10 +79,7 @@ func (l landlockLowering) relocateEnv() {
 		}
 	}
 	l.env["HOME"] = l.locate(l.home)
-	if l.env["TMPDIR"] == "" {
-		l.env["TMPDIR"] = l.scratch + "/tmp"
-		l.make(ownerDir(l.scratch + "/tmp"))
-	}
+	l.setTempVariables()
 }
 
 // locate returns where a path of the planned view really is.
@@ -128,7 +125,9 @@ func (l landlockLowering) place(n Node) {
 		if !linux.Within(n.Path, "/proc") {
 			l.view[n.Path] = n
 		}
-	case Proc, Devpts, Replaced, ProcReadOnly:
+	case Devpts:
+		l.allowNewTerminals()
+	case Proc, Replaced, ProcReadOnly:
 	}
 }
 

@@ -63,6 +63,8 @@ func main() {
 		"suspend":  suspend,
 		"type":     typeInto,
 		"async":    signalDrivenInput,
+		"pty":      pty,
+		"open":     openWith,
 	}
 	if len(os.Args) < 2 || probes[os.Args[1]] == nil {
 		log.Fatalf("unknown probe: %q", os.Args[1:])
