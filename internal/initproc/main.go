@@ -107,6 +107,9 @@ func (p *process) startCommand() (pid int, err error) {
 	if err != nil {
 		return 0, spec.StepLandlock.Failed(err)
 	}
+	if err := allowQueues(ruleset); err != nil {
+		return 0, err
+	}
 	root, err := beginRoot(&j.Base, ruleset, &p.trees, p.warn)
 	if err != nil {
 		return 0, err

@@ -54,6 +54,7 @@ func main() {
 		"spawn":    spawn,
 		"consume":  consume,
 		"spin":     spin,
+		"queue":    queue,
 		"syscall":  rawSyscall,
 		"i386":     func([]string) error { return probes.I386Getpid() },
 		"nest":     nest,
