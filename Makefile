@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 export CGO_ENABLED = 0
 
-.PHONY: build run install dist test test-dist test-git test-programs test-toolchains test-agents test-peers test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
+.PHONY: build run install dist test test-dist test-git test-programs test-toolchains test-agents test-peers test-suites test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
 
 build:
 	$(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/cordon ./cmd/cordon
@@ -89,6 +89,10 @@ bin/agents: Makefile
 # Needs Debian, with bubblewrap, chromium, firejail, runc, runsc and uidmap; and a user with an account.
 test-peers: bin/apparmor
 	APPARMOR='$(CURDIR)/bin/apparmor' $(GO) test -count=1 -tags peers -run '^TestPeers' ./test
+
+# Needs root, bubblewrap, iproute2, libpython3-testsuite and stress-ng. SUITES='-h' lists the flags.
+test-suites: build
+	$(GO) run ./internal/tools/suites $(SUITES) bin/cordon
 
 # AppArmor 4's parser, from Debian 13, with the C library that it needs.
 bin/apparmor:
