@@ -126,6 +126,8 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 	// LeftOut is what the copies of the user's settings lack, and the variables that the command may miss.
 	LeftOut []LeftOut `json:"left_out"`
+	// Ceiling is the administrator's file, if one is in force. Settings has its entries.
+	Ceiling string `json:"ceiling,omitempty"`
 }
 
 // Report describes the whole plan.
@@ -136,6 +138,7 @@ func (p *Plan) Report() Report {
 		// In JSON these are lists, even when they are empty.
 		Settings: []Setting{}, LeftOut: []LeftOut{}, Warnings: append([]string{}, slices.Concat(p.warnings, p.plan.Doubts())...),
 	}
+	r.Ceiling = p.Ceiling()
 	r.LandlockABI, r.Gaps = p.plan.Landlock()
 	for _, g := range p.plan.Grants() {
 		r.Files = append(r.Files, grantOf(g))

@@ -170,7 +170,7 @@ func TestManualHasATestForEachGuarantee(t *testing.T) {
 			t.Errorf("there is no %s", row[1])
 		}
 	}
-	if len(rows) != 35 {
+	if len(rows) != 36 {
 		t.Errorf("SECURITY.md has %d guarantees", len(rows))
 	}
 }

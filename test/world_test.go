@@ -34,6 +34,8 @@ type world struct {
 	kernel kernel
 	// host holds the steps for "probe host", which then runs each command.
 	host []string
+	// sharesNetwork leaves that host this machine's loopback.
+	sharesNetwork bool
 	// names is the directory for "probe names", which then runs each command.
 	names string
 }
@@ -166,6 +168,9 @@ func (w *world) command(args ...string) *exec.Cmd {
 	if w.host != nil {
 		args = slices.Concat([]string{binDir + "/probe", "host"}, w.host, []string{"--"}, args)
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWUTS
+		if w.sharesNetwork {
+			attr.Cloneflags &^= unix.CLONE_NEWNET
+		}
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 	}

@@ -41,6 +41,11 @@ func allow(c *cobra.Command) action {
 		case len(ports) > 0 && (*save || *forget):
 			return fault.New("to publish it in every run, add it to network.publish in a profile", "a published port cannot be saved")
 		}
+		if !*forget {
+			if err := checkGrants(rules, ports); err != nil {
+				return err
+			}
+		}
 		to, err := chooseGrantees(choice, *save, *forget)
 		if err != nil {
 			return err

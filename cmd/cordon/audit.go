@@ -86,6 +86,9 @@ func (f *policyFlags) own() (own audit.Own, err error) {
 	if err := policy.Validate(); err != nil {
 		return own, err
 	}
+	if err := f.checkWhole(policy, nil); err != nil {
+		return own, err
+	}
 	return own, approve(stack, f.options)
 }
 

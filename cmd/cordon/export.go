@@ -89,6 +89,9 @@ func (f *policyFlags) layout(command []string) (export.Layout, error) {
 	}
 	// That setting is about this host. The target makes its own namespaces.
 	policy.NoNamespaces = false
+	if err := f.checkWhole(policy, command); err != nil {
+		return export.Layout{}, err
+	}
 	lost := export.Narrow(policy)
 	plan, err := f.command(policy, command).Plan()
 	if err != nil {

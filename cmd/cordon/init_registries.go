@@ -52,7 +52,7 @@ func askRegistries(w workspace.Workspace, names []string) (registries, error) {
 			return nil, err
 		}
 	}
-	return found, nil
+	return found, found.dropBeyondCeiling()
 }
 
 func (rs registries) ask(t toolchain.Toolchain, w workspace.Workspace, empty string) error {

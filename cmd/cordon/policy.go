@@ -180,6 +180,9 @@ func (f *policyFlags) addNetwork(policy *profiles.Policy) error {
 		policy.Git.Fetch = &f.fetch
 	}
 	policy.Git.Push.Add(f.push...)
+	if err := f.checkNetFlag(); err != nil {
+		return err
+	}
 	if f.net != "" {
 		policy.Network.Mode = profiles.NetworkMode(f.net)
 	}

@@ -123,7 +123,8 @@ func why(c *cobra.Command) action {
 			path = linux.Join(os.Getenv("HOME"), rest)
 		}
 		g := plan.Explain(path)
-		return outputLines(strings.TrimSpace(string(g.Access)+" "+g.Kind)+" "+g.Path, "  rule: "+g.Origin, "  "+g.Change)
+		lines := []string{strings.TrimSpace(string(g.Access)+" "+g.Kind) + " " + g.Path, "  rule: " + g.Origin, "  " + g.Change}
+		return outputLines(append(lines, ceilingNote(plan)...)...)
 	}
 }
 
@@ -138,7 +139,7 @@ func whyEnv(plan *jail.Plan, variables []string) error {
 		g := plan.ExplainEnv(name)
 		lines = append(lines, g.State+" "+g.Name, "  rule: "+g.Origin, "  "+g.Change)
 	}
-	return outputLines(lines...)
+	return outputLines(append(lines, ceilingNote(plan)...)...)
 }
 
 func whyHost(plan *jail.Plan, address string) error {
@@ -151,7 +152,7 @@ func whyHost(plan *jail.Plan, address string) error {
 		word = "allowed"
 	}
 	details := slices.Concat([]string{"rule: " + g.Origin}, g.Notes, []string{g.Change})
-	return outputLines(append([]string{word + " " + g.Host}, indented(details)...)...)
+	return outputLines(slices.Concat([]string{word + " " + g.Host}, indented(details), ceilingNote(plan))...)
 }
 
 func listProfiles(c *cobra.Command) action {

@@ -146,6 +146,9 @@ func (w *watcher) answer(o offer, key string) string {
 	if j := w.jails[o.jail]; j != nil {
 		j.answered = append(j.answered, o.rule.String())
 	}
+	if err := checkGrants([]endpoint.Rule{o.rule}, nil); err != nil && strings.Contains("aoy", key) {
+		return "failed: " + err.Error()
+	}
 	var err error
 	var done string
 	switch key {

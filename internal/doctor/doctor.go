@@ -66,6 +66,7 @@ func Examine() (*Report, error) {
 		if err != nil {
 			check.Detail = strings.ReplaceAll(err.Error(), f.home, "~")
 			check.Hint, _ = fault.Details(err)
+			check.excuse(err)
 		}
 		r.Checks = append(r.Checks, check)
 		return err == nil
@@ -75,6 +76,9 @@ func Examine() (*Report, error) {
 	hasSeccomp := try("seccomp", "a call outside the allowlist was refused", true, trySeccomp())
 	if !hasLandlock || !hasSeccomp {
 		try("namespaces", "they can be made, but no jail starts without both of the above", true, f.tryNamespaces())
+		return r, nil
+	}
+	if !r.addCeiling() {
 		return r, nil
 	}
 	const hidden = "absent"

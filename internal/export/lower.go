@@ -18,6 +18,9 @@ import (
 
 // Lower returns the layout of a plan that needs no supervisor; see Narrow.
 func Lower(p *plan.Plan, hostEnv map[string]string) (Layout, error) {
+	if c := p.Ceiling(); c != nil && c.CheckExport() != nil {
+		return Layout{}, c.CheckExport()
+	}
 	options, network := p.Options(), p.Network()
 	if options.LandlockOnly || network.Proxied() || p.Reviewed() != nil {
 		return Layout{}, fault.New("leave out --no-namespaces; the target makes its own", "this plan cannot be exported")

@@ -124,6 +124,7 @@ func (p *Plan) Explain(spelled string) Grant {
 	}
 	g.Path = path
 	g.Change = p.howToChange(g, n)
+	g.Change = p.changeUnderCeiling(g, n)
 	if by, ok := p.guard.Unplanted(path); ok && g.Access == AccessWrite && errors.Is(err, os.ErrNotExist) {
 		g.Origin = fmt.Sprintf("%s, but a file made there is held back from the host, because of %s", g.Origin, by)
 		g.Change = "to let it through, run with --expose, or add it to files.expose"
@@ -172,7 +173,7 @@ func (p *Plan) orLive(flag string, g Grant, n Node) string {
 
 // LearnHost is what "cordon learn" needs to know in order to propose a profile.
 func (p *Plan) LearnHost() learn.Host {
-	return learn.Host{Files: new(linux.Resolver), Home: p.home, Workspace: p.host.Workspace.Root, Standing: p.standing}
+	return learn.Host{Files: new(linux.Resolver), Home: p.home, Workspace: p.host.Workspace.Root, Standing: p.standingUnderCeiling}
 }
 
 func (p *Plan) standing(path string) learn.Standing {

@@ -15,8 +15,7 @@ import (
 // EnvGrant explains one variable. jail.EnvGrant describes the fields.
 type EnvGrant struct{ Name, State, Origin, Change string }
 
-// ExplainEnv says whether the command gets a variable, by which rule, and how to change that.
-func (p *Plan) ExplainEnv(name string) EnvGrant {
+func (p *Plan) explainEnv(name string) EnvGrant {
 	word := text.ShellWord(name)
 	toPass := "to pass it, run with --env " + word + ", or add it to env.pass; for a token, use --secret " + word + "@HOST"
 	toSet := "to give it another value, run with --env " + word + "=VALUE, or add it to env.set"

@@ -19,8 +19,7 @@ type HostGrant struct {
 	Change       string
 }
 
-// ExplainHost says whether the jail may connect to HOST[:PORT], by which rule, and how to change that.
-func (p *Plan) ExplainHost(address string) (HostGrant, error) {
+func (p *Plan) explainHost(address string) (HostGrant, error) {
 	rule, err := endpoint.ParseRule(address)
 	switch host := rule.String(); {
 	case err != nil:

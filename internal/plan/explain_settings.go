@@ -94,6 +94,7 @@ func (p *Plan) Settings() []Setting {
 		}
 	}
 	settings := append(p.scalarSettings(), p.remoteSettings()...)
+	settings = append(settings, p.ceilingSettings()...)
 	for _, l := range lists {
 		for _, e := range l.entries {
 			if rule, err := endpoint.ParseRule(e.Value); err == nil && strings.HasPrefix(l.key, "network.") {

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"cordon/internal/ceiling"
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/workspace"
@@ -42,6 +43,8 @@ type granted struct {
 	seeds    []Seed
 	network  Network
 	syscalls syscalls
+	// ceilingPaths is nil on a host without a ceiling.
+	ceilingPaths *ceiling.Paths
 
 	// These are for the restrictions to act on.
 
@@ -55,6 +58,9 @@ type granted struct {
 
 func grant(in *inputs) (*grants, error) {
 	g := &grants{inputs: in, view: growingView{view{}}, granted: granted{env: map[string]string{}}}
+	if err := g.startBounds(); err != nil {
+		return nil, err
+	}
 	g.addSkeleton()
 	// First, since it settles which trees are untrusted.
 	if err := g.addPaths(); err != nil {
@@ -73,6 +79,9 @@ func grant(in *inputs) (*grants, error) {
 	g.findLogins()
 	g.discoverAgents()
 	if err := g.addNetwork(); err != nil {
+		return nil, err
+	}
+	if err := g.boundHosts(); err != nil {
 		return nil, err
 	}
 	if err := g.addRemotes(); err != nil {
@@ -100,7 +109,7 @@ func grant(in *inputs) (*grants, error) {
 	if err := g.placeLogins(); err != nil {
 		return nil, err
 	}
-	return g, nil
+	return g, g.endBounds()
 }
 
 // trees are where patterns apply: the workspace, and then all that the user granted

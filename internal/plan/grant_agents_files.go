@@ -41,6 +41,9 @@ func (g agentPlanner) Read(path string) ([]byte, error) {
 	case !file.Mode.IsRegular():
 		return nil, errors.New("it is not a file; replace it")
 	}
+	if err := g.checkCopy(file); err != nil {
+		return nil, err
+	}
 	data, err := linux.ReadUpTo(file.Path, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%w; check that you may read it", linux.Cause(err))

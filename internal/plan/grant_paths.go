@@ -54,6 +54,10 @@ func (g *grants) addPaths() error {
 			}
 		}
 	}
+	all, err := g.boundPaths(all)
+	if err != nil {
+		return err
+	}
 	for _, p := range all {
 		if err := g.check(p, all); err == nil {
 			g.addPath(p)

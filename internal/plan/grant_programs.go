@@ -100,6 +100,9 @@ func (g *grants) offer(path string, why because) (file linux.File, added bool) {
 		g.view.addLinks(file.Links)
 		return file, false
 	}
+	if !g.mayOffer(path, file) {
+		return file, false
+	}
 	g.view.bind(file, HostRead, why)
 	return file, true
 }

@@ -117,6 +117,9 @@ func (g *grants) whyRefused(e remotes.Entry) string {
 	if rule := g.network.Rules.DenyRule(g.network.Rules.Through(u.Endpoint())); rule != nil {
 		return rule.Explain() + ", which beats any grant"
 	}
+	if excess := g.remoteExcess(u); excess != nil {
+		return excess.Why()
+	}
 	if e.Doubt != "" {
 		return e.Doubt + "; to approve it, run cordon trust outside the jail, and start cordon again"
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/ceiling"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
@@ -47,12 +48,17 @@ type Host struct {
 	Binaries []string
 	// Nonce names a Landlock-only jail's temporary directory.
 	Nonce string
+	// Ceiling is the administrator's, or nil.
+	Ceiling *ceiling.Ceiling
 }
 
 // ReadHost looks at this machine, for a run with the given environment, directory and
 // workspace. Each of those may be left empty, for this process's.
 func ReadHost(environ []string, dir, root string, tty terminal.Terminal) (h Host, err error) {
 	h = Host{User: linux.CurrentUser(environ), Files: new(linux.Resolver), Terminal: tty, Nonce: rand.Text()[:10]}
+	if h.Ceiling, err = ceiling.Load(); err != nil {
+		return h, err
+	}
 	if h.ABI, err = landlock.Detect(); err != nil {
 		return h, err
 	}

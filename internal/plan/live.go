@@ -65,6 +65,9 @@ func (p *Plan) Requests() []PathRequest { return slices.Clone(p.live.requests) }
 
 // Widen takes the policy and the options that the first plan was made from. It changes nothing.
 func (p *Plan) Widen(policy *profiles.Policy, options Options, request PathRequest) (*Widening, error) {
+	if err := p.host.Ceiling.CheckUnchanged(); err != nil {
+		return nil, err
+	}
 	fresh, file, err := p.planAgain(policy, options, request)
 	if err != nil {
 		return nil, err

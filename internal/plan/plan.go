@@ -52,6 +52,10 @@ func New(policy *profiles.Policy, host Host, options Options) (_ *Plan, err erro
 	if err := policy.Validate(); err != nil {
 		return nil, err
 	}
+	policy, err = underCeiling(policy, &host, options)
+	if err != nil {
+		return nil, err
+	}
 	in := newInputs(policy, host, options)
 	if err := in.checkGVisor(); err != nil {
 		return nil, err
@@ -82,6 +86,7 @@ func (p *Plan) Label() string {
 	} else if p.Checkpoints() {
 		label += ", with a checkpoint"
 	}
+	label += p.ceilingLabel()
 	if p.landlock != nil {
 		label += "; no namespaces, so weaker still: " + strings.Join(p.landlock.gaps, "; ")
 	} else if !p.host.ABI.Sockets() {

@@ -57,6 +57,9 @@ func restrict(g *grants) (*restrictions, error) {
 	if err := r.protectCordon(); err != nil {
 		return nil, err
 	}
+	if err := r.protectCeiling(); err != nil {
+		return nil, err
+	}
 	r.protectAgents()
 	r.protectOtherCheckouts()
 	r.restrictReview()

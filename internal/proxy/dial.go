@@ -91,7 +91,7 @@ func checkAddresses(rules *policy.Rules, to endpoint.Endpoint, grant policy.Gran
 		at := endpoint.Endpoint{Host: endpoint.At(addr), Port: to.Port}
 		byAddress, s := rules.Decide(at), policy.ScopeOf(addr, a.own)
 		embedded := endpoint.Endpoint{Host: endpoint.At(policy.EmbeddedIPv4(at.Host.Addr)), Port: to.Port}
-		rule := cmp.Or(rules.DenyRule(at), rules.DenyRule(embedded))
+		rule := cmp.Or(rules.DenyRule(at), rules.DenyRule(embedded), rules.CeilingAddressRule(at))
 		d := &denial{subject: to.String()}
 		switch {
 		case rule != nil:

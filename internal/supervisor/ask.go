@@ -71,6 +71,9 @@ func (r *Run) showQuestion(q proxy.Question) {
 }
 
 func (r *Run) carryOut(key string, rule endpoint.Rule) error {
+	if err := r.checkHost(rule); err != nil && (key == allowOnce || key == allowAlways) {
+		return err
+	}
 	switch key {
 	case refuse:
 		r.proxy.Refuse(rule)

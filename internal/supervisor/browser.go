@@ -87,6 +87,9 @@ func (h *hostBrowser) Publish(port endpoint.Port) error {
 	case port < lowest:
 		return fmt.Errorf("the login's answer would go to port %d, and only ports from %d up are published for that", port, lowest)
 	}
+	if err := h.run.checkPublish(endpoint.Same(port)); err != nil {
+		return err
+	}
 	err := h.run.proxy.PublishFor(port, browser.CallbackTime)
 	if hint, _ := fault.Details(err); hint != "" {
 		return fmt.Errorf("the login's answer cannot reach the jail: %w; %s", err, hint)

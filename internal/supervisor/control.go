@@ -31,7 +31,7 @@ func (r *Run) routes() control.Routes {
 	routes.AddPaths(r.servePath)
 	routes.AddExec(joiner{r})
 	if r.proxy != nil {
-		routes.AddNetwork(r.proxy)
+		routes.AddNetwork(boundedNetwork{r})
 	} else {
 		routes.AddFixedNetwork()
 	}

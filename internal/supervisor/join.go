@@ -108,6 +108,9 @@ func (j joiner) Run(ctx context.Context, c control.Command, streams [3]int, sign
 func (j joiner) prepare(c control.Command) (spec.Join, error) {
 	r := j.run
 	join := spec.Join{Dir: r.joins.dir, Args: c.Args, Env: slices.Clone(r.joins.env), Terminal: c.Terminal}
+	if err := r.plan.Ceiling().CheckUnchanged(); err != nil {
+		return join, err
+	}
 	if linux.Within(c.Dir, r.plan.Workspace().Root) {
 		join.Dir = c.Dir
 	}

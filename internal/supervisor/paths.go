@@ -138,7 +138,7 @@ func (r *Run) prepareTree(ctx context.Context, w *plan.Widening) (tree int, err 
 		return -1, err
 	}
 	for _, dir := range w.OwnDirs {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := makeOwnDir(dir); err != nil {
 			return -1, fmt.Errorf("protect %s: %w", dir, linux.Cause(err))
 		}
 	}

@@ -79,7 +79,7 @@ func (r *Run) acquireResources(past *history.History) (err error) {
 func (res *resources) makeDirs() (err error) {
 	const keptHint = storeHint + "; --ephemeral needs neither"
 	for _, dir := range res.needs.OwnDirs {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := makeOwnDir(dir); err != nil {
 			return fault.New(storeHint, "protect %s: %w", dir, linux.Cause(err))
 		}
 	}

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -58,11 +59,11 @@ func (h *hostServices) Reaches(to endpoint.Endpoint) bool {
 
 func (h *hostServices) Forbids(resolve func() (endpoint.Endpoint, error)) error {
 	rules := h.run.proxy.Rules()
-	if len(rules.Deny) == 0 {
+	if len(rules.Deny) == 0 && rules.Ceiling == nil {
 		return nil
 	}
 	to, err := resolve()
-	if rule := rules.DenyRule(to); err == nil && rule != nil {
+	if rule := cmp.Or(rules.DenyRule(to), rules.CeilingRule(to)); err == nil && rule != nil {
 		return fmt.Errorf("it leads to %s, and %s", to, rule.Explain())
 	}
 	return err

@@ -14,5 +14,6 @@ func (r *Run) stages(n plan.Network) (stages []mitm.Stage) {
 		stages = append(stages, r.credentials.rules)
 	}
 	stages = append(stages, r.gitStages()...)
+	stages = append(stages, r.ceilingStages(n)...)
 	return append(stages, apiStages(n)...)
 }

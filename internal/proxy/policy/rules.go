@@ -26,6 +26,8 @@ type Rules struct {
 	Learn bool
 	// Ask makes a connection that no rule speaks of wait for the user's answer.
 	Ask bool
+	// Ceiling is nil on a host that has none.
+	Ceiling Ceiling
 }
 
 // Rule is an entry of the policy.
@@ -42,7 +44,12 @@ type Rule struct {
 const QuietKey = "agent.quiet_hosts"
 
 // Explain says where the rule is written.
-func (r Rule) Explain() string { return fmt.Sprintf("%s has %q (%s)", r.Key, r.Rule, r.Origin) }
+func (r Rule) Explain() string {
+	if r.Key == CeilingKey {
+		return r.Origin.String()
+	}
+	return fmt.Sprintf("%s has %q (%s)", r.Key, r.Rule, r.Origin)
+}
 
 // Grant is how an endpoint is allowed, which decides how far inward it may lead.
 type Grant int
@@ -67,8 +74,8 @@ type Verdict struct {
 // Allowed reports whether the proxy will try to connect.
 func (v Verdict) Allowed() bool { return v.Grant != NoGrant }
 
-// Decide judges an endpoint. A denial beats every grant.
-func (rs *Rules) Decide(e endpoint.Endpoint) (v Verdict) {
+// decide is Decide, without the ceiling.
+func (rs *Rules) decide(e endpoint.Endpoint) (v Verdict) {
 	if denial := rs.DenyRule(e); denial != nil {
 		return Verdict{Rule: denial}
 	}
@@ -122,7 +129,7 @@ func (rs *Rules) Ports(host endpoint.Host) (ports []endpoint.Port, denial *Rule)
 	}
 	return slices.DeleteFunc(ports, func(port endpoint.Port) bool {
 		v := rs.Decide(endpoint.Endpoint{Host: host, Port: port})
-		if !v.Allowed() && v.Rule != nil {
+		if !v.Allowed() && v.Rule != nil && !rs.isOnlyOtherPorts(v.Rule) {
 			denial = v.Rule
 		}
 		return !v.Allowed()
