@@ -90,7 +90,7 @@ bin/agents: Makefile
 test-peers: bin/apparmor
 	APPARMOR='$(CURDIR)/bin/apparmor' $(GO) test -count=1 -tags peers -run '^TestPeers' ./test
 
-# Needs root, bubblewrap, iproute2, libpython3-testsuite and stress-ng. SUITES='-h' lists the flags.
+# Needs root, bubblewrap, iproute2, libpython3.11-testsuite and stress-ng. SUITES='-h' lists the flags.
 test-suites: build
 	$(GO) run ./internal/tools/suites $(SUITES) bin/cordon
 

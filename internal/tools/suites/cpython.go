@@ -26,7 +26,7 @@ func (cpython) String() string { return "cpython" }
 
 func (cpython) prepare(ctx context.Context, _ string, only *regexp.Regexp) (units []unit, err error) {
 	if exec.CommandContext(ctx, python, "-I", "-c", "import test.test_posix").Run() != nil {
-		return nil, fmt.Errorf("%s lacks its tests; install libpython3-testsuite", python)
+		return nil, fmt.Errorf("%s lacks its tests; install libpython3.11-testsuite", python)
 	}
 	for _, name := range matching(only, pythonModules) {
 		units = append(units, pythonModule(name))
