@@ -245,7 +245,6 @@ func TestHostRulesAreRefusedWhereTheyCannotBeEnforced(t *testing.T) {
 	w := newWorld(t)
 	ruled := w.withTable("a.test", readPackages)
 	ruled.withFlags("--net", "host").refuses(`http."a.test"`, "shares the host's network")
-	ruled.withFlags("--no-namespaces").refuses(`http."a.test"`, "--no-namespaces")
 	ruled.withFlags("--no-namespaces", "--net", "host").refuses(`http."a.test"`)
 	ruled.withFlags("--net", "none").run("true").succeeds()
 	export := "cordon export bwrap " + strings.Join(ruled.flags, " ")

@@ -22,7 +22,7 @@ func TestNoNamespacesIsNeverChosenSilently(t *testing.T) {
 	forbidden := w.withHost("file=/proc/sys/user/max_user_namespaces=0")
 	forbidden.refuses("create namespaces", "--no-namespaces")
 	forbidden.bare("cordon run --no-namespaces git commit -q --allow-empty -m second").succeeds().
-		says("kernel-shared", "weaker than a VM", "no namespaces", "network: none", "mode, times", "dropped (.env, .git/config, .git/hooks)")
+		says("kernel-shared", "weaker than a VM", "no namespaces", "network: allowlist (none allowed)", "mode, times", "dropped (.env, .git/config, .git/hooks)")
 	w.bare("git log --format=%an:%s -1").prints("Test:second")
 	w.bare("cordon show --json --no-namespaces").shows(`"namespaces": false`).shows(".git/hooks")
 	w.bare("cordon why --no-namespaces .env").shows("write ")
@@ -69,7 +69,6 @@ func TestNoNamespacesRefusesWhatItCannotEnforce(t *testing.T) {
 	for keys, want := range map[string]string{
 		`files.hide = ["*.pem"]`: "files.hide", `files.hide = ["/missing"]`: "files.hide", `files.protect = ["README"]`: "files.protect",
 		`workspace = "review"`: "review", `limits.processes = 50`: "limits.processes", `limits.tmp = "1G"`: "limits.tmp",
-		`network.allow = ["a.test"]`: "--net host", `network.mode = "public"`: "public", `network.host_ports = [80]`: "ports",
 		`network = { mode = "host", deny = ["a.test"] }`: "network.deny", `syscalls.allow = ["@io_uring"]`: "io_uring",
 		`syscalls.allow = ["keyctl"]`: "keyring", `files.write = ["~"]`: "cordon", `files.state = ["kept/"]`: "kept",
 	} {
@@ -90,11 +89,12 @@ func TestNoNamespacesSockets(t *testing.T) {
 	bare := w.withoutNamespaces()
 	hostNet := bare.withFlags("--net", "host")
 	tcp := w.listen("tcp", "127.0.0.1:0")
-	bare.probe("dial", "tcp", tcp).prints("EPERM")
-	bare.probe("dial", "udp", tcp).prints("EPERM")
+	bare.probe("dial", "tcp", tcp).prints("ECONNREFUSED")
+	bare.probe("dial", "udp", tcp).prints("ENETUNREACH")
 	hostNet.probe("dial", "tcp", tcp).prints("ok")
 	for _, address := range []string{w.listen("unix", w.root+"/daemon"), w.listen("unix", w.project+"/daemon"), w.listen("unix", "@"+w.root)} {
 		w.bareProbe("dial", "unix", address).prints("ok")
+		bare.probe("dial", "unix", address).prints("EACCES", "ECONNREFUSED")
 		hostNet.probe("dial", "unix", address).prints("EACCES", "EPERM")
 		hostNet.withABI(8).probe("dial", "unix", address).prints("EPERM")
 	}
@@ -105,11 +105,9 @@ func TestNoNamespacesSockets(t *testing.T) {
 		bare.withABI(8).probe(pair(kind)...).prints(want)
 	}
 	granted := bare.withProfile(`files.sockets = ["` + w.root + `/daemon"]`)
-	granted.withABI(8).refuses("files.sockets")
-	if hostABI(t).Sockets() {
-		granted.probe("dial", "unix", w.root+"/daemon").prints("ok")
-		bare.probe("loop", "unix", "own").prints("ok")
-	}
+	granted.withFlags("--net", "host").withABI(8).refuses("files.sockets")
+	granted.probe("dial", "unix", w.root+"/daemon").prints("ok")
+	bare.probe("loop", "unix", "own").prints("ok")
 	shm := []string{"syscall", strconv.Itoa(unix.SYS_SHMAT), "0x7fffffff"}
 	w.bareProbe(shm...).prints("EINVAL")
 	bare.probe(shm...).prints("EPERM")

@@ -144,7 +144,7 @@ func TestRemotesInTheOtherCommands(t *testing.T) {
 
 	r.withFlags("--fetch", "--net", "none").refuses("git.fetch (--fetch) needs the proxy")
 	r.withFlags("--push", "a", "--net", "host").refuses("git.push (--push) needs the proxy")
-	r.withFlags("--fetch", "--no-namespaces").refuses("cannot be enforced with --no-namespaces")
+	r.withFlags("--fetch", "--no-namespaces", "--net", "none").refuses("needs the proxy")
 	r.withFlags("--push", "refs/tags/*").refuses("only branches can be pushed")
 	r.withProfile(`network.deny = ["localhost"]`).withFlags("--fetch").sh("git fetch").exits(128).says("network.deny has", "beats any grant")
 	if r.hasReached("/") {

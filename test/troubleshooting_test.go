@@ -176,7 +176,7 @@ func TestTroubleshootingRefusals(t *testing.T) {
 		{refused, "cordon run --write ~/out true", "no such file or directory", "mkdir ~/out && cordon run --write ~/out true"},
 		{refused, "cordon run --secret TOKEN@api.test true", "is not set on the host", "TOKEN=" + token + " cordon run --secret TOKEN@api.test true"},
 		{refused, "cordon run --publish $TAKEN true", "address already in use", "cordon run --publish $FREE true"},
-		{refused, "cordon run --no-namespaces --allow api.test true", "cannot be enforced with --no-namespaces", "cordon run --no-namespaces true"},
+		{refused, "cordon run --no-namespaces --review true", "cannot be enforced with --no-namespaces", "cordon run --no-namespaces true"},
 		{nothing, "cordon run --checkpoint touch a; cordon apply", "no changes wait for review", "cordon diff | grep b/a$"},
 		{nothing, "cordon run touch a; cordon undo", "there is nothing to undo", "cordon run --checkpoint touch b && cordon undo && test ! -e b"},
 	} {

@@ -5,6 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/initproc/broker"
+	"cordon/internal/initproc/netns"
 	"cordon/internal/initproc/notify"
 	"cordon/internal/linux"
 	"cordon/internal/spec"
@@ -15,7 +17,33 @@ import (
 func (p *process) landlockOnlyNotifications() (notify.Table, error) {
 	table := notify.Table{}
 	addOwnFiles(table, p.jail.Scratch)
+	if err := p.startBroker(table); err != nil {
+		return nil, err
+	}
 	return table, nil
+}
+
+func (p *process) startBroker(table notify.Table) (err error) {
+	if !p.jail.Broker.IsOn {
+		return nil
+	}
+	if p.broker, err = broker.New(&p.jail, p.report); err != nil {
+		return err
+	}
+	p.broker.AddTo(table)
+	for _, r := range p.jail.Sockets {
+		if err := p.serveSocket(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *process) serveSocket(r spec.SocketRequest) error {
+	if p.broker != nil {
+		return netns.ServeBy(p.broker.MakeSocket, spec.SocketsFD, r)
+	}
+	return netns.Serve(spec.SocketsFD, r)
 }
 
 // sendListener runs in the launcher. Without a listener, the jail gets a stricter filter, or does not start.

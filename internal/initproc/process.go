@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
-	"cordon/internal/initproc/netns"
+	"cordon/internal/initproc/broker"
 	"cordon/internal/initproc/notify"
 	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
@@ -42,6 +42,7 @@ type process struct {
 	private  notify.Private
 	// notified has the calls that init sees in a Landlock-only jail.
 	notified notify.Table
+	broker   *broker.Broker
 	// proceed passes on the answer to spec.RunsGit.
 	proceed chan struct{}
 	// connectAnswers passes on the answer to spec.Connects.
@@ -170,7 +171,7 @@ func (p *process) serve() {
 			p.takeTerminal()
 		case spec.MakeSocket:
 			// The proxy gets the error.
-			_ = netns.Serve(spec.SocketsFD, r.Socket)
+			_ = p.serveSocket(r.Socket)
 		case spec.GrantPath:
 			p.serveGrant(requests.Take())
 		case spec.ReadOnlyPath, spec.MaskPath, spec.ReplacePath, spec.PinPath, spec.PrivatePath:

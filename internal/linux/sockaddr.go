@@ -13,3 +13,14 @@ func Sockaddr(addr netip.AddrPort) unix.Sockaddr {
 	}
 	return &unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())}
 }
+
+// AddrPort undoes Sockaddr. It returns the zero value for another family.
+func AddrPort(addr unix.Sockaddr) netip.AddrPort {
+	switch addr := addr.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(addr.Addr), uint16(addr.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(addr.Addr), uint16(addr.Port))
+	}
+	return netip.AddrPort{}
+}

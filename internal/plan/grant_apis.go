@@ -40,8 +40,6 @@ func (g *grants) addAPIs() error {
 	switch {
 	case !g.policy.GitHub.IsOn():
 		return nil
-	case g.options.LandlockOnly:
-		return needsNamespaces(what, "remove it, and run gh outside the jail")
 	case !g.network.Proxied():
 		return fault.New("use --net allowlist or public, or remove it",
 			"%s needs the proxy, which the network mode %s does not have", what, g.network.Mode)

@@ -131,12 +131,17 @@ func (g *grants) trustRunCA() {
 		g.replace(path, BundlePath, why)
 	}
 	for path := range g.inlineCAs {
-		g.view.put(symlink(path, BundlePath))
+		g.view.put(symlink(strings.TrimPrefix(path, g.scratch), g.scratch+BundlePath))
 	}
 	for _, path := range g.realPaths(slices.Concat(g.trustStores, g.javaKeystores()), shown) {
 		cas.Keystore = cmp.Or(cas.Keystore, path)
 		g.view.put(textFile(KeystorePath, ""))
 		g.replace(path, KeystorePath, why)
+	}
+	// Without mounts no file can be replaced. Java prints a line about this variable at each start.
+	if g.options.LandlockOnly && cas.Keystore != "" {
+		const javaOptions = "JAVA_TOOL_OPTIONS"
+		g.env[javaOptions] = strings.TrimSpace(g.env[javaOptions] + " '-Djavax.net.ssl.trustStore=" + g.scratch + KeystorePath + "'")
 	}
 }
 

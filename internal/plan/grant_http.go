@@ -22,10 +22,7 @@ func (g *grants) addHTTP() error {
 		return nil
 	}
 	first := g.policy.HTTP[0]
-	switch {
-	case g.options.LandlockOnly:
-		return needsNamespaces(fmt.Sprintf("%s (%s)", httpKey(first), first.Host.Origin), "choose --net none, or remove the table")
-	case n.Mode == profiles.NetworkHost:
+	if n.Mode == profiles.NetworkHost {
 		return fault.New("use --net allowlist or public; or remove the table, and put the host in network.allow",
 			"%s (%s) cannot be enforced in a jail that shares the host's network", httpKey(first), first.Host.Origin)
 	}

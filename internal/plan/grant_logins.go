@@ -62,7 +62,7 @@ func (g *grants) findLogin(agent, name string, described profiles.Login, isAgent
 	jailFile, _ := pattern.ExpandPath(described.JailFile, g.host.User.Getenv)
 	s := login.Spec{
 		Login: described, Agent: agent, Name: name, Kept: g.host.Store.Login(agent, name),
-		Brokered: mode != profiles.NetworkHost && mode != profiles.NetworkNone && !g.options.LandlockOnly,
+		Brokered: mode != profiles.NetworkHost && mode != profiles.NetworkNone,
 		MayKeep:  isAgents, LogsIn: slices.Contains(g.options.Args, "login"), LogsOut: slices.Contains(g.options.Args, "logout"),
 	}
 	s.JailFile = g.statePath(filepath.Clean("/" + jailFile)).Path

@@ -52,24 +52,18 @@ func (n Network) label() string {
 	return fmt.Sprintf("allowlist (%d allowed)", len(rules))
 }
 
-func (g *grants) addNetwork() (err error) {
+func (g *grants) addNetwork() error {
 	n := &g.network
 	n.Mode = cmp.Or(g.policy.Network.Mode, profiles.NetworkAllowlist)
 	n.Rules = g.networkRules()
 	if err := g.addHTTP(); err != nil {
 		return err
 	}
-	if g.options.LandlockOnly {
-		if n.Mode, err = g.landlockOnlyMode(*n); err != nil {
-			return err
-		}
-	}
 	if !n.Proxied() && n.Rules.Ask {
 		n.Rules.Ask = false
-		g.warn("the network mode is %s, so --ask and network.ask have no effect; "+
-			"they need namespaces, and --net allowlist or public", n.Mode)
+		g.warn("the network mode is %s, so --ask and network.ask have no effect; they need --net allowlist or public", n.Mode)
 	}
-	if !g.options.LandlockOnly {
+	if !g.options.LandlockOnly || g.isBrokered() {
 		g.view.put(textFile(spec.DenialsPath, ""))
 		g.env["CORDON_DENIALS"] = spec.DenialsPath
 	}
@@ -84,7 +78,11 @@ func (g *grants) addNetwork() (err error) {
 	if err := n.Upstreams.Err(); err != nil && (n.Rules.Public || n.Rules.Ask || len(n.Rules.Allow) > 0) {
 		return err
 	}
-	g.addResolver()
+	if g.isBrokered() {
+		g.addBrokeredResolver()
+	} else {
+		g.addResolver()
+	}
 	return nil
 }
 
@@ -147,7 +145,7 @@ func (g *grants) networkRules() netpolicy.Rules {
 // addUnproxied is for the modes in which the lists have no effect.
 func (g *grants) addUnproxied() {
 	n := g.policy.Network
-	g.offer("/etc/hosts", linkedSetting)
+	g.offer(hostsPath, linkedSetting)
 	if g.network.Mode == profiles.NetworkNone {
 		byFlag := func(e profiles.Entry) bool { return !e.Origin.InFile() }
 		if slices.ContainsFunc(slices.Concat(n.Allow, n.HostPorts, n.Publish), byFlag) {
@@ -157,7 +155,7 @@ func (g *grants) addUnproxied() {
 	}
 
 	// Often a link into /run, or into /mnt/wsl.
-	g.offer("/etc/resolv.conf", "names are resolved by it")
+	g.offer(resolvPath, "names are resolved by it")
 	reachable := "local services and the local network are reachable"
 	if !g.host.ABI.Scopes() && !g.options.LandlockOnly {
 		reachable += ", and on this kernel so are abstract sockets such as X11's"
@@ -177,16 +175,15 @@ func (g *grants) addResolver() {
 	}
 	const namesGoInside = "names go to the jail's resolver"
 	resolver := fmt.Sprintf("nameserver %s\nsearch %s\n", netpolicy.ResolverAddress, netpolicy.NoSearch)
-	replace("/etc/resolv.conf", resolver, "the jail has a resolver of its own")
-	replace("/etc/hosts", g.hostsFile(), namesGoInside)
+	replace(resolvPath, resolver, "the jail has a resolver of its own")
+	replace(hostsPath, g.hostsFile(), namesGoInside)
 
 	// A host may leave names to a daemon, which the jail cannot ask.
-	const nsswitch = "/etc/nsswitch.conf"
-	settings, _ := os.ReadFile(nsswitch)
+	settings, _ := os.ReadFile(nsswitchPath)
 	for line := range strings.Lines(string(settings)) {
 		sources, _, _ := strings.Cut(line, "#")
 		if strings.HasPrefix(sources, "hosts:") && !slices.Contains(strings.Fields(sources), "dns") {
-			replace(nsswitch, strings.Replace(string(settings), line, "hosts: files dns\n", 1), namesGoInside)
+			replace(nsswitchPath, strings.Replace(string(settings), line, "hosts: files dns\n", 1), namesGoInside)
 		}
 	}
 }

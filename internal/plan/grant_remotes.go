@@ -67,10 +67,7 @@ func (g *grants) checkRemotesEnforced() error {
 	if len(g.policy.Git.Push) > 0 {
 		what = "git.push (--push)"
 	}
-	switch {
-	case g.options.LandlockOnly:
-		return needsNamespaces(what, "remove it, and fetch and push outside the jail")
-	case !g.network.Proxied():
+	if !g.network.Proxied() {
 		return fault.New("use --net allowlist or public, or remove it",
 			"%s needs the proxy, which the network mode %s does not have", what, g.network.Mode)
 	}

@@ -28,7 +28,7 @@ type Secret struct {
 // bindSecret keeps outside a credential that was found in the user's settings, and returns the placeholder to
 // write in its place. It allows no host. It fails in a jail that has no proxy, and for a value that no header can hold.
 func (g *grants) bindSecret(s credentials.Secret, origin, value string) (placeholder string, ok bool) {
-	if mode := g.policy.Network.Mode; mode == profiles.NetworkHost || mode == profiles.NetworkNone || g.options.LandlockOnly {
+	if mode := g.policy.Network.Mode; mode == profiles.NetworkHost || mode == profiles.NetworkNone {
 		return "", false
 	}
 	value = strings.TrimSpace(value)

@@ -3,13 +3,14 @@ package plan
 import (
 	"slices"
 
-	"cordon/profiles"
 	"cordon/seccomp"
 )
 
 type syscalls struct {
 	options seccomp.Options
 	filter  seccomp.Filter
+	// unbrokered refuses the sockets that init would make.
+	unbrokered seccomp.Filter
 	// newKeyring is true if the command may use keyrings, and so needs its own.
 	newKeyring bool
 	// refused are the calls that the filter leaves to init under learn.
@@ -31,8 +32,7 @@ func (g *grants) addSyscalls() (err error) {
 	// The filter shuts off what namespaces would have kept apart.
 	if g.options.LandlockOnly {
 		o.Deny = append(o.Deny, "@ipc")
-		o.NoInternet = g.network.Mode != profiles.NetworkHost
-		o.NoUnixSockets = !abi.Sockets()
+		o.NoUnixSockets = !abi.Sockets() && !g.isBrokered()
 		o.NoTruncate = !abi.Truncation()
 		o.SharedProcesses = true
 		if o.Allows("io_uring_setup") {
@@ -52,6 +52,10 @@ func (g *grants) addSyscalls() (err error) {
 	if u := g.host.User; !g.options.LandlockOnly || u.UID == 0 {
 		o.Owner = &seccomp.Owner{UID: uint32(u.UID), GID: uint32(u.GID)}
 	}
-	s.filter, err = seccomp.New(o)
+	if s.filter, err = seccomp.New(o); err != nil || !g.isBrokered() {
+		return err
+	}
+	// The main filter comes after this one, and may deny calls that are still needed.
+	s.unbrokered, err = seccomp.New(seccomp.Options{Allow: o.Allow, NoInternet: true, NoUnixSockets: !abi.Sockets()})
 	return err
 }

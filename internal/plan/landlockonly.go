@@ -29,26 +29,15 @@ func (in *inputs) checkLandlockOnly() error {
 		return needsNamespaces("limits.processes", "remove it")
 	case in.policy.Limits.Tmp > 0:
 		return needsNamespaces("limits.tmp", "remove it")
+	case in.isBrokered():
 	case len(sockets) > 0 && !in.host.ABI.Sockets():
-		return needsNamespaces(fmt.Sprintf("on Landlock ABI %d, %s", in.host.ABI, byEntry{"files.sockets", sockets[0]}), "remove it")
+		what := fmt.Sprintf("with the host's network, on Landlock ABI %d, %s", in.host.ABI, byEntry{"files.sockets", sockets[0]})
+		return needsNamespaces(what, "remove it, or choose --net allowlist or public")
+	case len(in.policy.Network.Deny) > 0:
+		what := "with the host's network, " + byEntry{"network.deny", in.policy.Network.Deny[0]}.String() + ", which"
+		return needsNamespaces(what, "remove it, or choose --net allowlist or public")
 	}
 	return nil
-}
-
-// landlockOnlyMode returns none or host.
-func (in *inputs) landlockOnlyMode(n Network) (profiles.NetworkMode, error) {
-	const instead = "choose --net none, or --net host for the whole network"
-	switch {
-	case n.Mode == profiles.NetworkPublic:
-		return "", needsNamespaces("the network mode public", instead)
-	case n.Mode == profiles.NetworkAllowlist && len(n.Rules.Allow)+len(n.Rules.Publish) > 0:
-		return "", needsNamespaces("a list of hosts or ports", instead)
-	case n.Mode == profiles.NetworkAllowlist:
-		return profiles.NetworkNone, nil
-	case n.Mode == profiles.NetworkHost && len(n.Rules.Deny) > 0:
-		return "", needsNamespaces(byEntry{"network.deny", in.policy.Network.Deny[0]}.String()+", which", "remove it, or choose --net none")
-	}
-	return n.Mode, nil
 }
 
 // checkPatterns refuses the user's own restrictions where Landlock cannot apply them.
@@ -87,6 +76,8 @@ func (p *Plan) enforceableView() (v view, dropped []string, err error) {
 		inHosts := v.shows(filepath.Dir(n.Path))
 		origin, _ := n.why.(profiles.Origin)
 		switch {
+		case n.why == withoutCredentials:
+			return nil, nil, needsNamespaces("keeping the login in "+n.Path+" outside", "move it to a credential helper")
 		case n.Kind == State && inHosts:
 			return nil, nil, needsNamespaces("keeping "+n.Path+" apart inside a granted directory",
 				"remove it from files.state, or narrow the grant")
@@ -104,7 +95,19 @@ func (p *Plan) enforceableView() (v view, dropped []string, err error) {
 			}
 		}
 	}
-	return v, dropped, nil
+	return v, dropped, p.checkEnvKeys(dropped)
+}
+
+// checkEnvKeys refuses a secret that the jail could read at its source.
+func (p *Plan) checkEnvKeys(dropped []string) error {
+	for _, name := range slices.Sorted(maps.Keys(p.envKeys)) {
+		path := p.envKeys[name].path
+		isUsers := slices.ContainsFunc(p.policy.Secrets[name].Hosts, func(e profiles.Entry) bool { return !e.Origin.Builtin() })
+		if isUsers && linux.WithinAny(path, dropped...) {
+			return needsNamespaces("hiding "+path+", which has the secret "+name+",", "export "+name+", and take it out of that file")
+		}
+	}
+	return nil
 }
 
 // landlockOnlyGaps says what is weaker. It takes the paths whose protection was dropped.
@@ -117,7 +120,9 @@ func (p *Plan) landlockOnlyGaps(dropped []string) []string {
 	if !p.host.ABI.Scopes() {
 		gaps = append(gaps, "your processes can be killed, and the jail can outlive cordon by killing it")
 	}
-	if p.host.ABI.Sockets() {
+	if p.isBrokered() {
+		gaps = append(gaps, "host programs can connect to its servers, whose ports are the host's")
+	} else if p.host.ABI.Sockets() {
 		gaps = append(gaps, "host programs can connect to its abstract sockets")
 	}
 	var names []string

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cordon/internal/linux"
 	"cordon/internal/spec"
@@ -48,6 +49,7 @@ func (p *Plan) Lower(b Bindings) *spec.Jail {
 		j.Scratch = p.scratch
 		j.Kept = slices.Clone(l.kept)
 		j.Rules = slices.Clone(l.rules)
+		p.lowerBroker(j)
 		for _, n := range l.files {
 			j.Mounts = append(j.Mounts, p.lowerNode(n, b))
 		}
@@ -156,7 +158,7 @@ func (p *Plan) lowerNode(n Node, b Bindings) spec.Mount {
 	case File:
 		m.Kind = spec.MakeFile
 		m.Mode = 0o644
-		m.Content = cmp.Or(b.Contents[n.Path], n.Content) + n.placeholders(b)
+		m.Content = cmp.Or(b.Contents[strings.TrimPrefix(n.Path, p.scratch)], n.Content) + n.placeholders(b)
 	case Private:
 		m.Kind = spec.Tmpfs
 	case Proc:

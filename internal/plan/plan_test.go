@@ -161,7 +161,6 @@ func TestRefusals(t *testing.T) {
 		"cannot be a secret":       {keys: `secrets.PWD.hosts = ["a.example"]`},
 		"both published and taken": {keys: `network = { publish = [80], host_ports = [80] }`},
 		"a review cannot":          {`workspace = "review"`, landlockOnly},
-		"a list of hosts":          {`network.allow = ["a.example"]`, landlockOnly},
 		"files.protect":            {`files.protect = ["/docs"]`, landlockOnly},
 		"io_uring":                 {`syscalls.allow = ["@io_uring"]`, landlockOnly},
 	} {

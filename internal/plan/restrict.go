@@ -46,6 +46,7 @@ func restrict(g *grants) (*restrictions, error) {
 	for _, file := range r.credentialFiles {
 		r.view.mask(file.Path, file.Mode.IsDir(), because("it may hold a toolchain's credentials"))
 	}
+	r.hideNameSettings()
 	// The rest asks what the jail can write, which only a pruned view knows.
 	r.view.prune()
 	if r.host.User.UID == 0 {

@@ -12,6 +12,8 @@ import (
 	"cordon/internal/workspace/held"
 )
 
+const withoutCredentials because = "a copy without its credentials"
+
 // concealGitLogins keeps a token in the repository's configuration out of a jail that has the supervisor use it. A private
 // version of the file lacks it too. The read-only copy that is planned here lies under that, or stands in for it.
 func (r *restrictions) concealGitLogins() {
@@ -32,7 +34,7 @@ func (r *restrictions) concealGitLogins() {
 		own := textFile(spec.OwnDir+"/gitconfig-concealed-"+strconv.Itoa(i), string(concealed))
 		r.view.view[own.Path] = own
 		r.view.view[path] = Node{
-			Path: path, Kind: Replaced, From: spec.JailPath(own.Path), why: because("a copy without its credentials"), unruled: true,
+			Path: path, Kind: Replaced, From: spec.JailPath(own.Path), why: withoutCredentials, unruled: true,
 		}
 	}
 }

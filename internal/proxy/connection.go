@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync"
 
 	"cordon/internal/proxy/endpoint"
@@ -14,11 +15,14 @@ import (
 )
 
 // serveOutbound serves a connection from the jail.
-func (p *Proxy) serveOutbound(c *client) {
-	at := addrPort(c.conn.LocalAddr())
+func (p *Proxy) serveOutbound(c *client) { p.serveAt(c, addrPort(c.conn.LocalAddr())) }
+
+// serveAt takes the address that the jail has connected to.
+func (p *Proxy) serveAt(c *client, at netip.AddrPort) {
 	to := p.hostAt(at)
+	isResolver := at == policy.Resolver() || p.brokered != nil && to.Port == endpoint.DNS
 	// A grant of the host's own port 53 takes the resolver's place.
-	if at == policy.Resolver() && !p.rules.Load().Decide(to).Allowed() {
+	if isResolver && !p.rules.Load().Decide(to).Allowed() {
 		c.sent()
 		p.serveNamesTCP(c.conn)
 		return

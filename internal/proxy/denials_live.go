@@ -163,3 +163,10 @@ func (p *Proxy) Refuse(rule endpoint.Rule) {
 	ds.mu.Unlock()
 	p.questions.refuse(rule.Host)
 }
+
+// hasHost reports whether a denial of that name stands.
+func (ds *denials) hasHost(name endpoint.Name) bool {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	return slices.ContainsFunc(ds.list, func(d *denial) bool { return d.hint.Host.Name == name && ds.standing[d.Error()] })
+}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"cordon/internal/proxy/endpoint"
-	"cordon/internal/proxy/policy"
 )
 
 // Expect is told of a connection just before the jail makes it. If the user may be asked about that, it listens
@@ -14,7 +13,7 @@ import (
 // It returns false if the connection must be refused, because it would reach a server in the jail instead.
 func (p *Proxy) Expect(at netip.AddrPort) (goOn bool) {
 	to := p.hostAt(at)
-	if at.Addr() == policy.FamilyOf(at.Addr()).Address(policy.OwnNumber) || !p.rules.Load().Asks(to) {
+	if isOwn(at) || !p.rules.Load().Asks(to) {
 		return true
 	}
 	_, settled := p.questions.outcome(to.Host)

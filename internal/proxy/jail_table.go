@@ -66,7 +66,7 @@ func (t *jailTables) close() {
 }
 
 // served returns the ports of the loopback that have a server, or have just had one.
-func (t jailTable) served() map[endpoint.Port]bool {
+func (t jailTable) served() func(endpoint.Port) bool {
 	ports := map[endpoint.Port]bool{}
 	for _, s := range t {
 		switch at := s.local.Addr(); {
@@ -79,7 +79,7 @@ func (t jailTable) served() map[endpoint.Port]bool {
 			ports[endpoint.Port(s.remote.Port())] = true
 		}
 	}
-	return ports
+	return func(port endpoint.Port) bool { return ports[port] }
 }
 
 // countSockets counts the TCP sockets that listen or are connected, in a process's namespace.

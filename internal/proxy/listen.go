@@ -26,6 +26,10 @@ func (p *Proxy) adopt(req spec.SocketRequest, file *os.File) error {
 		p.watchers = append(p.watchers, file)
 		p.accepting.Go(func() { p.watch(file) })
 		return nil
+	case spec.BrokerLink:
+		p.watchers = append(p.watchers, file)
+		p.accepting.Go(func() { p.followBroker(file) })
+		return nil
 	case spec.Resolver:
 		defer file.Close()
 		conn, err := net.FilePacketConn(file)
@@ -57,7 +61,7 @@ func (p *Proxy) request(req spec.SocketRequest) error {
 }
 
 func (p *Proxy) listen(addr netip.AddrPort) error {
-	if p.listeners[addr] != nil || p.rules.Load().ListensEverywhere(endpoint.Port(addr.Port())) {
+	if p.brokered != nil || p.listeners[addr] != nil || p.rules.Load().ListensEverywhere(endpoint.Port(addr.Port())) {
 		return nil
 	}
 	err := p.request(spec.SocketRequest{Kind: spec.Listener, Addr: addr})

@@ -55,13 +55,19 @@ func (p *Proxy) lookAtLocalhost() {
 	if l.stopped {
 		return
 	}
+	// The servers of such a jail are on the host's loopback already, so none needs announcing.
+	if b := p.brokered; b != nil {
+		p.reviewRefusals(b.hasServed)
+		l.timer.Reset(lookInterval)
+		return
+	}
 	now := time.Now()
 	sockets := p.socketsInJail()
 	mayDiffer := sockets != l.sockets || sockets > 0 && now.Sub(l.lastLook) > longestPause
 	if mayDiffer || l.servers.waiting || l.refusals.waiting {
 		l.sockets, l.lastLook = sockets, now
 		table := l.tables.read(p.channel.procDir())
-		p.reviewRefusals(table)
+		p.reviewRefusals(table.served())
 		p.reviewServers(p.serversIn(table), now)
 	}
 	l.timer.Reset(max(lookInterval, min(restPerWork*time.Since(now), longestRest)))

@@ -56,6 +56,8 @@ type Proxy struct {
 	questions   questions
 	clients     clients
 	localhost   localhost
+	// brokered is nil if the jail has a network namespace.
+	brokered *brokered
 	// tell may be called from any goroutine. The caller bounds how often.
 	tell func(line string)
 
@@ -68,7 +70,9 @@ type Proxy struct {
 	// intercepted are also among the connections.
 	connections, intercepted slots
 	// pipes has a slot for each splice under way.
-	pipes        slots
+	pipes slots
+	// lookUps has a slot for each UDP socket of a brokered jail.
+	lookUps      slots
 	maxListeners int
 
 	mu        sync.Mutex
@@ -98,6 +102,11 @@ func New(c Config) (*Proxy, error) {
 	}
 	p.run, p.stop = context.WithCancel(context.Background())
 	p.tell = c.Tell
+	if c.Rules.Brokered {
+		p.brokered = &brokered{served: map[endpoint.Port]bool{}}
+		p.lookUps = make(slots, listeners)
+		p.routed = [2]bool{true, true}
+	}
 	p.questions = questions{raise: c.Raise}
 	p.rules.Store(&c.Rules)
 	p.dialer = newDialer(p.run, c.Upstreams, c.RootCAs)

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,10 @@ func (p *Proxy) mappings() (list []endpoint.Mapping) {
 			list = append(list, endpoint.Mapping{Host: portOf(l.Addr()), Jail: jail})
 		}
 	}
+	if p.brokered != nil {
+		list = append(list, p.brokered.inPlace...)
+		slices.SortStableFunc(list, func(a, b endpoint.Mapping) int { return cmp.Compare(a.Jail, b.Jail) })
+	}
 	return slices.Compact(list)
 }
 
@@ -97,6 +102,10 @@ func (p *Proxy) publishNow(m endpoint.Mapping) error {
 
 // publish takes any free port of the host if m names none.
 func (p *Proxy) publish(m endpoint.Mapping) ([]*net.TCPListener, error) {
+	if b := p.brokered; b != nil && m.Host == m.Jail {
+		b.inPlace = append(b.inPlace, m)
+		return nil, nil
+	}
 	listeners, err := listenOnHost(m.Host)
 	if err != nil {
 		hint := fmt.Sprintf("stop what has it (ss -ltnp 'sport = %d' tells)", m.Host)
@@ -113,6 +122,9 @@ func (p *Proxy) publish(m endpoint.Mapping) ([]*net.TCPListener, error) {
 }
 
 func (p *Proxy) unpublish(m endpoint.Mapping) {
+	if b := p.brokered; b != nil {
+		b.inPlace = slices.DeleteFunc(b.inPlace, func(other endpoint.Mapping) bool { return other == m })
+	}
 	var kept []*net.TCPListener
 	for _, l := range p.published[m.Jail] {
 		if portOf(l.Addr()) == m.Host {

@@ -7,8 +7,6 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"cordon/internal/proxy/policy"
 )
 
 // watch explains the connections that the jail's own kernel stack has refused, since
@@ -62,7 +60,7 @@ func (p *Proxy) refused(at netip.AddrPort) {
 	switch v := p.rules.Load().Decide(to); {
 	case to.Host.IsLoopback() && v.Rule == nil:
 		p.refusedOnLocalhost(to.Port)
-	case !v.Allowed() && to.Port != 0 && at.Addr() != policy.FamilyOf(at.Addr()).Address(policy.OwnNumber):
+	case !v.Allowed() && to.Port != 0 && !isOwn(at):
 		p.denials.add(deniedBy(v.Rule, to))
 	}
 }

@@ -77,7 +77,7 @@ func (p *Proxy) listRefusal(port endpoint.Port, r *refusal) {
 		return
 	}
 	// A client of localhost may try the family that the server has not taken.
-	if p.socketsInJail() > 0 && l.tables.read(p.channel.procDir()).served()[port] {
+	if (p.brokered != nil || p.socketsInJail() > 0) && p.servedPorts()(port) {
 		r.isJails = true
 		return
 	}
@@ -93,16 +93,15 @@ func (p *Proxy) listRefusal(port endpoint.Port, r *refusal) {
 }
 
 // reviewRefusals takes back those that the jail's own servers explain, and tells the user of those that the host's do.
-func (p *Proxy) reviewRefusals(inJail jailTable) {
+func (p *Proxy) reviewRefusals(served func(endpoint.Port) bool) {
 	const maxTold = 10
 	l := &p.localhost
-	served := inJail.served()
 	var due []endpoint.Port
 	l.refusals.waiting = false
 	for port, r := range l.refusals.byPort {
 		switch {
 		case r.isJails:
-		case served[port] && !p.leadsAcross(port):
+		case served(port) && !p.leadsAcross(port):
 			p.retractRefusal(port, r)
 		case r.due > 1:
 			r.due--
@@ -172,9 +171,9 @@ func (p *Proxy) explainRefusedPorts() {
 	if len(ports) == 0 {
 		return
 	}
-	served := l.tables.read(p.channel.procDir()).served()
+	served := p.servedPorts()
 	for _, port := range ports {
-		if !served[port] {
+		if !served(port) {
 			p.denials.add(hostPortDenial(port))
 		}
 	}

@@ -94,12 +94,12 @@ func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 	}
 	host := endpoint.Host{Name: name}
 	ports, rule := p.rules.Load().Ports(host)
-	own := name == endpoint.Localhost || len(ports) == 0 && name.Under(endpoint.Localhost)
+	own := name == endpoint.Localhost || len(ports) == 0 && (name.Under(endpoint.Localhost) || valid && name == p.rules.Load().OwnName)
 	// A resolver gives up within seconds, so it gets an address, and the connection waits instead.
 	_, settled := p.questions.outcome(host)
 	asks := p.rules.Load().Asks(endpoint.Endpoint{Host: host}) && !settled
 	switch {
-	case strings.HasSuffix(asked, "."+string(policy.NoSearch)+"."):
+	case strings.HasSuffix(asked, "."+string(policy.NoSearch)+"."), valid && p.isSearched(name):
 		return netip.Addr{}, false
 	case !forAddress:
 		return netip.Addr{}, valid && (own || asks || len(ports) > 0)
@@ -113,6 +113,34 @@ func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 		return netip.Addr{}, false
 	}
 	return p.addressFor(name, f), true
+}
+
+// isSearched reports whether a name is a resolver's guess: one that the jail asks for anyway, and a search domain.
+func (p *Proxy) isSearched(name endpoint.Name) bool {
+	rules := p.rules.Load()
+	isAllowed := func(name endpoint.Name) bool {
+		ports, _ := rules.Ports(endpoint.Host{Name: name})
+		return len(ports) > 0
+	}
+	isWanted := func(stem endpoint.Name) bool {
+		isOwn := stem == endpoint.Localhost || stem == rules.OwnName
+		return isOwn || strings.Contains(string(stem), ".") && (isAllowed(stem) || p.denials.hasHost(stem))
+	}
+	isListed := func(r policy.Rule) bool { return r.Host.Name == name && !r.Wildcard }
+	return slices.ContainsFunc(rules.Search, func(domain endpoint.Name) bool {
+		stem, found := strings.CutSuffix(string(name), "."+string(domain))
+		return found && isWanted(endpoint.Name(stem)) && !slices.ContainsFunc(rules.Allow, isListed)
+	})
+}
+
+// isQuery tells a look-up from other data.
+func isQuery(message []byte) bool {
+	var parser dnsmessage.Parser
+	_, err := parser.Start(message)
+	if err == nil {
+		_, err = parser.Question()
+	}
+	return err == nil
 }
 
 // addressFor returns no address unless the proxy listens on all its allowed ports. One

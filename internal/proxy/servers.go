@@ -28,6 +28,10 @@ type servers struct {
 // Listening returns the first ports, in order, on which the jail has a server that could be published.
 func (p *Proxy) Listening() []endpoint.Port {
 	const most = 32
+	if p.brokered != nil {
+		ports := p.brokered.listening()
+		return ports[:min(len(ports), most)]
+	}
 	var tables jailTables
 	defer tables.close()
 	if p.socketsInJail() <= 0 {

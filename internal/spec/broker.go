@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"net/netip"
+
 	"cordon/internal/wire"
 	"cordon/seccomp"
 )
@@ -22,4 +24,34 @@ func (b *Broker) Fields(c *wire.Codec) {
 	wire.Text(c, &b.Otherwise)
 	wire.List(c, &b.Granted, wire.Text)
 	wire.Text(c, &b.Denials)
+}
+
+// BrokerEvent is from init to the proxy, on the socket that a BrokerLink request makes.
+type BrokerEvent struct {
+	Kind BrokerEventKind
+	Addr netip.AddrPort
+}
+
+// BrokerEventKind says what the jail does.
+type BrokerEventKind int
+
+// The kinds of event.
+const (
+	MayConnect BrokerEventKind = iota // It asks for Addr. One byte answers: Yes or No.
+	Connected                         // It has connected to Addr. The other end comes with the event.
+	LooksUp                           // It has made a UDP socket. The other end comes with the event.
+	Listens                           // It has a server at Addr.
+	NeedsUDP                          // It has tried UDP for more than a look-up.
+)
+
+// The answers to MayConnect.
+const (
+	No byte = iota
+	Yes
+)
+
+// Fields implements wire.Message.
+func (e *BrokerEvent) Fields(c *wire.Codec) {
+	wire.Int(c, &e.Kind)
+	addrPortField(c, &e.Addr)
 }

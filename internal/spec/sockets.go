@@ -31,6 +31,8 @@ const (
 	ResetWatcher
 	// DenialsFile is the file at DenialsPath, open for writing.
 	DenialsFile
+	// BrokerLink carries the BrokerEvents of a Landlock-only jail. It takes the place of the resolver and the listeners.
+	BrokerLink
 )
 
 // DenialsPath is on the jail's read-only root.
@@ -38,16 +40,23 @@ const DenialsPath = OwnDir + "/denials"
 
 // Fields implements wire.Message.
 func (r *SocketRequest) Fields(c *wire.Codec) {
-	addr, _ := r.Addr.MarshalBinary()
 	wire.Int(c, &r.Kind)
-	wire.Text(c, &addr)
+	addrPortField(c, &r.Addr)
 	wire.Bool(c, &r.Optional)
+}
+
+func addrPortField(c *wire.Codec, at *netip.AddrPort) {
+	data, _ := at.MarshalBinary()
+	wire.Text(c, &data)
 	if c.Decoding() {
-		_ = r.Addr.UnmarshalBinary(addr)
+		_ = at.UnmarshalBinary(data)
 	}
 }
 
 func (r SocketRequest) String() string {
+	if r.Kind == BrokerLink {
+		return "link init to the proxy"
+	}
 	if r.Kind == Routes {
 		return "add routes"
 	}

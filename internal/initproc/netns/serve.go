@@ -44,7 +44,10 @@ func raiseLoopback() error {
 }
 
 // Serve carries out a request, and sends the outcome on channel.
-func Serve(channel int, r spec.SocketRequest) error {
+func Serve(channel int, r spec.SocketRequest) error { return ServeBy(makeSocket, channel, r) }
+
+// ServeBy is Serve for a jail that has no network namespace.
+func ServeBy(makeSocket func(spec.SocketRequest) (int, error), channel int, r spec.SocketRequest) error {
 	fd, err := makeSocket(r)
 	var rights []byte
 	if fd != none {
@@ -84,6 +87,7 @@ func makeSocket(r spec.SocketRequest) (int, error) {
 		return watcher(r.Addr.Addr())
 	case spec.DenialsFile:
 		return openDenials()
+	default:
+		return none, unix.EINVAL
 	}
-	return none, unix.EINVAL
 }

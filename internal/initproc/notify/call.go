@@ -82,6 +82,21 @@ func (c Call) Memory(address uint64, size int) []byte {
 	return data[:max(n, 0)]
 }
 
+// Read is Memory for a value that must be whole.
+func (c Call) Read(address uint64, size int) ([]byte, error) {
+	data := make([]byte, size)
+	local, remote := unix.Iovec{Base: &data[0], Len: uint64(size)}, unix.RemoteIovec{Base: uintptr(address), Len: size}
+	switch n, err := unix.ProcessVMReadv(int(c.PID), []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0); {
+	case err != nil:
+		return nil, err
+	case n < size:
+		return nil, unix.EFAULT
+	case !c.Waits():
+		return nil, unix.ESRCH
+	}
+	return data, nil
+}
+
 // Write writes the caller's memory, and reports whether it could.
 func (c Call) Write(address uint64, data []byte) bool {
 	// By descriptor, and checked once that is open: the PID may pass to a process of the host's.

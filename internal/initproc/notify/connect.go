@@ -11,7 +11,7 @@ import (
 // listen there. If that returns false, the connection is refused.
 func (t Table) AddConnects(before func(netip.AddrPort) bool) {
 	t.Add("connect", func(c Call) unix.Errno {
-		to := parseAddress(c.Memory(c.Argument[1], unix.SizeofSockaddrInet6))
+		to := ParseAddress(c.Memory(c.Argument[1], unix.SizeofSockaddrInet6))
 		if to.Port() == 0 || to.Addr().IsLoopback() || to.Addr().IsUnspecified() || before(to) {
 			return 0
 		}
@@ -19,8 +19,8 @@ func (t Table) AddConnects(before func(netip.AddrPort) bool) {
 	})
 }
 
-// parseAddress returns the zero value for a struct sockaddr of another family.
-func parseAddress(raw []byte) netip.AddrPort {
+// ParseAddress returns the zero value for a struct sockaddr of another family.
+func ParseAddress(raw []byte) netip.AddrPort {
 	var addr netip.Addr
 	switch {
 	case len(raw) >= 8 && binary.NativeEndian.Uint16(raw) == unix.AF_INET:

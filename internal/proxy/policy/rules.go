@@ -28,6 +28,11 @@ type Rules struct {
 	Ask bool
 	// Ceiling is nil on a host that has none.
 	Ceiling Ceiling
+	// Brokered is true of a jail that has no network namespace, whose connections init makes.
+	Brokered bool
+	// OwnName is the machine's, if the resolver is to answer for it. Search are the domains that the jail's resolvers add to a name.
+	OwnName endpoint.Name
+	Search  []endpoint.Name
 }
 
 // Rule is an entry of the policy.

@@ -21,6 +21,9 @@ const NoSearch endpoint.Name = "no-search.invalid"
 
 // SocketRequests returns what init must make before the command starts. IPv6 may be missing.
 func (rs *Rules) SocketRequests() []spec.SocketRequest {
+	if rs.Brokered {
+		return []spec.SocketRequest{{Kind: spec.BrokerLink}}
+	}
 	requests := []spec.SocketRequest{{Kind: spec.Resolver, Addr: Resolver()}}
 	if rs.NeedsRoutes() {
 		requests = append(requests, RouteRequests()...)
