@@ -10,16 +10,16 @@ import (
 	"cordon/internal/doctor"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
-	"cordon/internal/text"
+	"cordon/internal/linux/apparmor"
 )
 
 func runDoctor(c *cobra.Command) action {
 	set := describe(c, "", "Try each layer of the jail on this host, and say how to fix what fails.",
 		"cordon doctor", "cordon doctor --json")
-	apparmor := set.Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 and later need")
+	printProfile := set.Bool("apparmor", false, "print the AppArmor profile that Ubuntu 24.04 and later need")
 	asJSON := set.Bool("json", false, "print it as JSON")
 	return func([]string) error {
-		if *apparmor {
+		if *printProfile {
 			return printAppArmor()
 		}
 		// It takes a moment, and must clean up.
@@ -63,11 +63,10 @@ func printAppArmor() error {
 	if err != nil {
 		return fault.New("mount /proc", "find cordon's own binary: %w", err)
 	}
-	if !doctor.OnlyRootWrites(self) {
+	if !apparmor.OnlyRootWrites(self) {
 		warn("others than root can replace " + self + ", and any program put there would get the permission; " +
 			"better install cordon in /usr/local/bin first")
 	}
-	defer say("to install it: " + text.ShellWord(self) +
-		" doctor --apparmor | sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon")
-	return output(doctor.AppArmor(self))
+	defer say("to install it: " + apparmor.Command(self))
+	return output(apparmor.Profile(self))
 }

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"strings"
 
-	"cordon/internal/doctor"
 	"cordon/internal/fault"
+	"cordon/internal/linux/apparmor"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -37,7 +37,7 @@ func writeShareFiles(args []string) error {
 		"bash-completion/completions/cordon":    bash.String(),
 		"zsh/site-functions/_cordon":            zsh.String(),
 		"fish/vendor_completions.d/cordon.fish": fish.String(),
-		"cordon/apparmor":                       doctor.AppArmor("/usr/bin/cordon"),
+		"cordon/apparmor":                       apparmor.Profile("/usr/bin/cordon"),
 	} {
 		if err := create(args[0], path, content); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
+	"cordon/internal/linux/apparmor"
 	"cordon/internal/spec"
 	"cordon/internal/text"
 )
@@ -21,13 +22,34 @@ func (r *Run) diagnose(e spec.Event) error {
 	hint := hintFor(e)
 	refused := slices.Contains([]unix.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL}, e.Errno)
 	needsNamespaces := slices.Contains([]spec.Step{spec.StepNamespaces, spec.StepRoot, spec.StepProc}, e.Step)
-	if refused && needsNamespaces && !inJail() {
-		hint += "; failing that, --no-namespaces runs a weaker jail, as does namespaces = false at the top of ~/.config/cordon/profiles.toml"
+	if self, err := os.Executable(); err == nil && isAppArmors(e) {
+		hint = apparmorHint(self)
+	} else if refused && needsNamespaces && !inJail() {
+		hint += "; failing that, " + weakerJail
 	}
 	return fault.New(hint, "%s: %s", e.Step, e.Message)
 }
 
+const weakerJail = "--no-namespaces runs a weaker jail, as does namespaces = false at the top of ~/.config/cordon/profiles.toml"
+
 func inJail() bool { return os.Getenv("CORDON_ISOLATION") != "" }
+
+// isAppArmors is true of Ubuntu's refusal. It lets the namespace be made, and then withholds its capabilities.
+func isAppArmors(e spec.Event) bool {
+	early := slices.Contains([]spec.Step{spec.StepNamespaces, spec.StepRoot, spec.StepLoopback}, e.Step)
+	return early && (e.Errno == unix.EPERM || e.Errno == unix.EACCES) && !inJail() &&
+		linux.Sysctl("kernel/unprivileged_userns_clone") != "0" && apparmor.RestrictsNamespaces()
+}
+
+// apparmorHint ends with the command, so that it is easy to copy.
+func apparmorHint(self string) string {
+	who := "this one program"
+	if !apparmor.OnlyRootWrites(self) {
+		who = "this program, and any other that is put in its place"
+	}
+	return "AppArmor restricts user namespaces here (see docs/hosts.md, and cordon doctor --apparmor); " +
+		weakerJail + "; to allow namespaces for " + who + ", run: " + apparmor.Command(self)
+}
 
 func hintFor(e spec.Event) string {
 	denied := e.Errno == unix.EPERM || e.Errno == unix.EACCES
@@ -43,11 +65,6 @@ func hintFor(e spec.Event) string {
 		return "this is already a cordon jail, and jails do not nest; run the command directly"
 	case namespaces && denied && linux.Sysctl("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are turned off here; an administrator can set sysctl kernel.unprivileged_userns_clone=1"
-	case denied && (namespaces || e.Step == spec.StepRoot || e.Step == spec.StepLoopback) &&
-		linux.Sysctl("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		// Ubuntu lets the namespace be made, and then withholds its capabilities.
-		return "AppArmor restricts user namespaces here; " +
-			"cordon doctor --apparmor prints a profile that allows them for this one program (see docs/hosts.md)"
 	case denied && (namespaces || e.Step == spec.StepRoot):
 		return "a container, chroot or security policy forbids this here; docs/hosts.md has the options that allow it"
 	case hintForStep(e.Step) != "":
