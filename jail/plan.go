@@ -128,6 +128,8 @@ type Report struct {
 	LeftOut []LeftOut `json:"left_out"`
 	// Ceiling is the administrator's file, if one is in force. Settings has its entries.
 	Ceiling string `json:"ceiling,omitempty"`
+	// Limits are those whose force depends on the host, an agent's defaults included.
+	Limits []Limit `json:"limits"`
 }
 
 // Report describes the whole plan.
@@ -139,6 +141,7 @@ func (p *Plan) Report() Report {
 		Settings: []Setting{}, LeftOut: []LeftOut{}, Warnings: append([]string{}, slices.Concat(p.warnings, p.plan.Doubts())...),
 	}
 	r.Ceiling = p.Ceiling()
+	r.Limits = p.limits()
 	r.LandlockABI, r.Gaps = p.plan.Landlock()
 	for _, g := range p.plan.Grants() {
 		r.Files = append(r.Files, grantOf(g))

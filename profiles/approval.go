@@ -19,6 +19,7 @@ import (
 //	seen      ROOT DIGEST           the text that a checkout's files last had
 //	last      ROOT LAYER KEY VALUE  a permission that a checkout last ran under
 //	displaced ROOT LAYER KEY VALUE  a permission of the user's that it was let replace
+//	revoked                         the approvals were once withdrawn
 const approvalsKind = "approvals"
 
 type approvals struct {
@@ -83,6 +84,7 @@ func (s *Stack) changes(l layer) []string {
 	// Naming a toolchain that is found anyway adds nothing.
 	given := slices.Concat(a.permissions("last", l.id()), s.firstLimits(l), extending(s.toolchains))
 	given = append(given, s.firstTables(l, a.permissions("last", l.id()))...)
+	given = append(given, a.limitsRunUnder(l.id())...)
 	return l.widening(given, a.permissions("displaced", l.id()))
 }
 
@@ -219,9 +221,10 @@ func Revoke(o Options) error {
 		return err
 	}
 	return state.Update(s.approvalsPath(s.project), approvalsKind, func(rows []state.Row) []state.Row {
-		return slices.DeleteFunc(rows, func(row state.Row) bool {
+		kept := slices.DeleteFunc(rows, func(row state.Row) bool {
 			return !row.Is("seen", 2) && (!row.Is("last", 4) || permission{key: key(row[3]), value: row[4]}.grants())
 		})
+		return append(kept, revokedRow())
 	})
 }
 
@@ -278,7 +281,10 @@ func (l layer) id() string { return l.file.id + "#" + l.name }
 func (l layer) digest() string {
 	var b strings.Builder
 	for _, c := range l.permissions {
-		b.WriteString(string(c.key) + strconv.Quote(c.value))
+		// That one follows from the limit itself, and the digests of earlier releases lack it.
+		if c.key != keyOverDefault {
+			b.WriteString(string(c.key) + strconv.Quote(c.value))
+		}
 	}
 	for _, c := range l.lost(l.displaced) {
 		b.WriteString("-" + string(c.key) + strconv.Quote(c.value))

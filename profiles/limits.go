@@ -11,7 +11,7 @@ import (
 	"cordon/internal/fault"
 )
 
-// Limits bound what a run may use. A field that is 0 sets none.
+// Limits bound what a run may use. A field that is 0 sets none, which leaves an agent with [Policy.DefaultLimits].
 type Limits struct {
 	// Memory is in bytes, and needs cgroup v2, as CPUs does.
 	Memory int64
@@ -23,6 +23,8 @@ type Limits struct {
 	// Tmp is the size in bytes of each private directory, such as /tmp and the home.
 	// Without it, that is a quarter of the host's memory.
 	Tmp int64
+	// NoMemoryLimit and NoProcessLimit lift the defaults, and the limits of earlier profiles.
+	NoMemoryLimit, NoProcessLimit bool
 }
 
 const keyLimits key = "limits"
@@ -56,9 +58,13 @@ func (l Limits) check() error {
 }
 
 func (l *Limits) merge(next Limits) {
-	l.Memory = cmp.Or(next.Memory, l.Memory)
+	if next.Memory != 0 || next.NoMemoryLimit {
+		l.Memory, l.NoMemoryLimit = next.Memory, next.NoMemoryLimit
+	}
+	if next.Processes != 0 || next.NoProcessLimit {
+		l.Processes, l.NoProcessLimit = next.Processes, next.NoProcessLimit
+	}
 	l.CPUs = cmp.Or(next.CPUs, l.CPUs)
-	l.Processes = cmp.Or(next.Processes, l.Processes)
 	l.Timeout = cmp.Or(next.Timeout, l.Timeout)
 	l.Tmp = cmp.Or(next.Tmp, l.Tmp)
 }
@@ -70,6 +76,13 @@ func (l *Limits) reader() reader {
 			text, _ := v.raw.(string)
 			whole, _ := v.raw.(int64)
 			fraction, _ := v.raw.(float64)
+			otherwise := ", or remove it for no limit"
+			if lifted := l.lifter(one.name); lifted != nil {
+				otherwise = `, or "none" for no limit; or remove it`
+				if *lifted = strings.EqualFold(text, noLimit); *lifted {
+					return nil
+				}
+			}
 			switch one.name {
 			case "memory":
 				l.Memory = whole + parseSize(text)
@@ -83,7 +96,7 @@ func (l *Limits) reader() reader {
 				l.Timeout, _ = time.ParseDuration(text)
 			}
 			if l.all()[i].value == 0 || l.check() != nil {
-				return v.errorf("write "+one.example+", or remove it for no limit", "%s is not valid", v.name())
+				return v.errorf("write "+one.example+otherwise, "%s is not valid", v.name())
 			}
 			return nil
 		}})
@@ -117,6 +130,9 @@ func (l Limits) permissions() (all []permission) {
 func (c permission) isLimit() bool { return strings.HasPrefix(string(c.key), string(keyLimits)+".") }
 
 func (c permission) amount() float64 {
+	if c.value == noLimit {
+		return math.Inf(1)
+	}
 	n, _ := strconv.ParseFloat(c.value, 64)
 	return n
 }
@@ -129,5 +145,5 @@ func (l Limits) raisedOver(below Limits) (raised []permission) {
 			raised = append(raised, permission{key: keyRaise, value: one.name + " " + strconv.FormatFloat(one.value, 'f', -1, 64)})
 		}
 	}
-	return raised
+	return append(raised, l.raisedOverDefaults(below)...)
 }

@@ -212,7 +212,7 @@ func (c permission) implies(g permission) bool {
 	switch g.key {
 	case keyWorkspace, keyMode:
 		return c.rank() >= g.rank()
-	case keyRaise:
+	case keyRaise, keyOverDefault:
 		name, held, _ := strings.Cut(c.value, " ")
 		wanted, same := strings.CutPrefix(g.value, name+" ")
 		return same && permission{value: wanted}.amount() <= permission{value: held}.amount()

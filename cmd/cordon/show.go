@@ -72,7 +72,7 @@ func describeReport(r jail.Report) [][]string {
 	}
 	variables := section("Variables", strings.Join(r.Variables, " "))
 	leftOut := section("Left out", describeLeftOut(r.LeftOut)...)
-	return slices.Concat(rows, variables, leftOut, section(gaps, r.Gaps...), section("Warnings", r.Warnings...))
+	return slices.Concat(rows, describeLimits(r.Limits), variables, leftOut, section(gaps, r.Gaps...), section("Warnings", r.Warnings...))
 }
 
 // describeLeftOut lists the settings under their files.

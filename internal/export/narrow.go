@@ -38,6 +38,7 @@ func Narrow(p *profiles.Policy) (lost []string) {
 	lose(p.GitHub.IsOn(), "GitHub's API is not reachable, so gh cannot work on pull requests")
 	p.GitHub.PullRequests = nil
 	lose(p.Checkpoint != nil && *p.Checkpoint, "NO checkpoint is taken")
+	lose(p.DefaultLimits() != profiles.Limits{}, "an agent's default limits on processes and memory are NOT applied; set them in a profile")
 	lose(p.Limits.Timeout > 0, "the timeout is NOT applied; use timeout(1)")
 	return append(lost,
 		"nothing watches the workspace: a new hook or .envrc is NOT held back, a new .env is not hidden, "+

@@ -62,12 +62,25 @@ func (p *process) notifications() notify.Table {
 }
 
 // limitProcesses sets a limit that the kernel counts for the jail's user namespace alone.
-// Init is under it too, and Go dies if it cannot make a thread, so it makes them all now.
-func limitProcesses(limit int) error {
-	if limit == 0 {
+func limitProcesses(j *spec.Jail) error {
+	if j.Processes == 0 || j.GroupCountsTasks {
 		return nil
 	}
-	threads := func() int { return len(linux.List("/proc/self/task")) }
+	var now unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &now); err != nil {
+		return err
+	}
+	total := min(now.Max, uint64(j.Processes+threads()))
+	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total})
+}
+
+func threads() int { return len(linux.List("/proc/self/task")) }
+
+// reserveThreads makes all of init's now. It is under the limit on processes too, and Go dies if it cannot make a thread.
+func reserveThreads(j *spec.Jail) {
+	if j.Processes == 0 {
+		return
+	}
 	made, enough := make(chan struct{}), make(chan struct{})
 	for tries := 0; tries < spec.InitThreads && threads() < spec.InitThreads; tries++ {
 		go func() {
@@ -79,13 +92,6 @@ func limitProcesses(limit int) error {
 		<-made
 	}
 	close(enough)
-
-	var now unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &now); err != nil {
-		return err
-	}
-	total := min(now.Max, uint64(limit+threads()))
-	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: total, Max: total})
 }
 
 // limitTime runs in init, and waits on nothing: the jail can get the supervisor stopped.

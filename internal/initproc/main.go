@@ -137,7 +137,7 @@ func (p *process) startCommand() (pid int, err error) {
 		return 0, err
 	}
 	group := p.prepareGroup()
-	if err := limitProcesses(j.Processes); err != nil {
+	if err := limitProcesses(j); err != nil {
 		return 0, spec.StepLimits.Failed(err)
 	}
 	p.joined.fork = launcher.forkAgain
@@ -146,6 +146,7 @@ func (p *process) startCommand() (pid int, err error) {
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.
 func (p *process) awaitSupervisor() error {
+	reserveThreads(&p.jail)
 	if p.jail.ReportsBuilt {
 		p.report(spec.Event{Kind: spec.Built})
 	}

@@ -29,6 +29,9 @@ type Bindings struct {
 	Seeded      []Seed
 	Terminal    spec.Terminal
 	CountsForks bool
+	// DefaultProcesses is the default limit, if it is in force. GroupCountsTasks is true if a cgroup limits them.
+	DefaultProcesses int64
+	GroupCountsTasks bool
 }
 
 // Lower returns what init is told.
@@ -38,9 +41,10 @@ func (p *Plan) Lower(b Bindings) *spec.Jail {
 		Base: p.lowerSettings(), ReportsBuilt: len(p.synced)+len(p.logins) > 0,
 		Filter: slices.Clone(p.syscalls.filter), FilterLast: len(p.syscalls.options.Deny) > 0,
 		NewKeyring: p.syscalls.newKeyring, Learn: p.options.Learn, RefusedCalls: slices.Clone(p.syscalls.refused),
-		Processes: int(limits.Processes), Timeout: limits.Timeout, CountsForks: b.CountsForks,
+		Timeout: limits.Timeout, CountsForks: b.CountsForks,
 		Dir: p.dir, Args: slices.Clone(p.options.Args), Env: p.lowerEnv(b), Terminal: b.Terminal,
 	}
+	j.Processes, j.GroupCountsTasks = p.processLimit(b)
 	if p.network.Proxied() {
 		j.Sockets = p.network.Rules.SocketRequests()
 		j.AnnouncesConnects = p.network.Rules.Ask

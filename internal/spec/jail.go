@@ -91,6 +91,8 @@ type Jail struct {
 	Timeout   time.Duration
 	// CountsForks is for root without a pids cgroup, whom nothing else holds to Processes.
 	CountsForks bool
+	// GroupCountsTasks is true if a cgroup holds the jail to Processes, and init need not.
+	GroupCountsTasks bool
 
 	// Learn has init report what is denied. The filter then leaves RefusedCalls to init.
 	Learn        bool
@@ -161,6 +163,7 @@ func (j *Jail) Fields(c *wire.Codec) {
 	wire.Int(c, &j.Processes)
 	wire.Int(c, &j.Timeout)
 	wire.Bool(c, &j.CountsForks)
+	wire.Bool(c, &j.GroupCountsTasks)
 	wire.Bool(c, &j.Learn)
 	wire.List(c, &j.RefusedCalls, wire.Text)
 	wire.Text(c, &j.Dir)

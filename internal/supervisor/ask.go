@@ -96,6 +96,7 @@ func (r *Run) carryOut(key string, rule endpoint.Rule) error {
 func (r *Run) report() control.Report {
 	w := r.plan.Workspace()
 	report := control.Report{ID: r.id, Root: w.Root, Project: w.Project(), Denials: r.deniedSockets()}
+	report.Denials = append(report.Denials, r.limits.alerts.forWatchers()...)
 	if r.proxy == nil {
 		return report
 	}

@@ -22,6 +22,7 @@ func (r *Run) follow() {
 	stopBrowser := r.serveBrowser()
 	stopServices := r.serveServices()
 	r.watchLocalhost()
+	r.watchLimits()
 	exit, reported := r.awaitExit()
 	stopBrowser()
 	stopServices()

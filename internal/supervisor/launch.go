@@ -49,6 +49,7 @@ func (r *Run) launch(base *spec.Base) error {
 	}
 
 	record := r.plan.Record()
+	record.Settings = append(record.Settings, r.limits.settings()...)
 	err := r.awaitCommand()
 	r.stampConversations()
 	if err != nil {

@@ -90,6 +90,7 @@ type Run struct {
 	asking        asking
 	registries    registries
 	joins         joins
+	limits        watchedLimits
 	pushes        gate.Log
 	gitStage      *githttp.Stage
 

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"fmt"
 	"sync"
 )
 
@@ -10,10 +9,8 @@ import (
 //
 // The order matters, and each step says what it needs.
 func (r *Run) tearDown(jailEmpty bool) (initErr error) {
-	// 1. Count the kills for memory while the cgroup is there. systemd removes it with init.
-	if kills := r.group.Kills(); kills > 0 {
-		r.limitHit("memory", fmt.Sprintf("the jail ran out of memory, and the kernel killed %d of its processes", kills))
-	}
+	// 1. See which limits were hit, while the cgroup is there. systemd removes it with init.
+	r.endLimits()
 
 	// 2. End the jail, and stop what follows it. Giving up signals is slow, so it goes on meanwhile.
 	if !jailEmpty {

@@ -20,7 +20,15 @@ type Limits struct {
 	// MilliCPUs is in thousandths of one core's time.
 	MilliCPUs int64
 	Tasks     int64
+	// Unasked limits are defaults. For those, no other process is moved, and the jail leaves no limit behind.
+	Unasked bool
 }
+
+// IsZero reports whether there is nothing to limit.
+func (l Limits) IsZero() bool { return len(l.controllers()) == 0 }
+
+// onlyTasks is true if cgroup v1 will do too.
+func (l Limits) onlyTasks() bool { return l.MemoryBytes == 0 && l.MilliCPUs == 0 }
 
 func (l Limits) controllers() (names []string) {
 	if l.MemoryBytes > 0 {
@@ -44,22 +52,44 @@ type Group struct {
 	Notice string
 	dir    string
 	// made is false for systemd's, which it removes by itself.
-	made bool
+	made   bool
+	limits Limits
 }
 
 const mount = "/sys/fs/cgroup"
 
-// Confine moves a process that has no children yet into a group of its own. It returns
+// Confine moves init, which has no children yet, into a group of its own. It returns
 // only once the kernel shows the limits in force.
-func Confine(pid int, l Limits) (*Group, error) {
+func (h *Host) Confine(l Limits) (*Group, error) {
+	g, err := h.confine(h.Init, l)
+	if err != nil {
+		return nil, err
+	}
+	g.limits = l
+	return g, nil
+}
+
+func (h *Host) confine(pid int, l Limits) (*Group, error) {
 	const hint = "run it in a session of systemd's, or in a cgroup v2 group that is delegated to you (docs/limits.md); " +
 		"or remove limits.memory and limits.cpus"
-	if missing := lacks(mount+"/cgroup.controllers", l); missing != "" {
-		return nil, fault.New(hint, "cannot enforce the limits: cgroup v2 has no %s controller on this host", missing)
+	if parent, isV1, err := pidsV1(pid); isV1 && l.onlyTasks() {
+		if err != nil {
+			return nil, err
+		}
+		return makeGroup(parent, pid, []setting{{"pids.max", fmt.Sprint(l.Tasks)}})
 	}
-	g, systemdErr := askSystemd(pid, l)
+	if err := checkControllers(l); err != nil {
+		return nil, fault.New(hint, "cannot enforce the limits: %w", err)
+	}
+	var systemdErr error
+	if l.Unasked {
+		systemdErr = h.checkSystemd(l)
+	}
 	if systemdErr == nil {
-		return g, nil
+		var g *Group
+		if g, systemdErr = askSystemd(pid, l); systemdErr == nil {
+			return g, nil
+		}
 	}
 	g, err := makeDelegated(pid, l)
 	if err != nil {
@@ -142,9 +172,26 @@ func (g *Group) enforces(l Limits) error {
 }
 
 // Kills counts the processes that the kernel has killed for want of memory.
-func (g *Group) Kills() (n int) {
-	if g != nil {
-		_, rest, _ := strings.Cut(read(g.dir+"/memory.events"), "oom_kill ")
+func (g *Group) Kills() int {
+	if g == nil || g.limits.MemoryBytes == 0 {
+		return 0
+	}
+	return g.count("memory.events", "oom_kill")
+}
+
+// LimitsTasks is false for a nil Group.
+func (g *Group) LimitsTasks() bool { return g != nil && g.limits.Tasks > 0 }
+
+// RefusedForks counts those that the limit on tasks has stopped.
+func (g *Group) RefusedForks() int {
+	if !g.LimitsTasks() {
+		return 0
+	}
+	return g.count("pids.events", "max")
+}
+
+func (g *Group) count(file, event string) (n int) {
+	if _, rest, found := strings.Cut(read(g.dir+"/"+file), event+" "); found {
 		_, _ = fmt.Sscan(rest, &n)
 	}
 	return n

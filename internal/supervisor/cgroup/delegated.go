@@ -19,9 +19,9 @@ const (
 	restName = "cordon.rest"
 )
 
-// makeDelegated works under the process's own group, whose limits then still hold, or
-// else beside it, if only the group above is the user's.
-func makeDelegated(pid int, l Limits) (*Group, error) {
+// delegatedParent is the process's own group, whose limits then still hold, or
+// else the group above, if only that is the user's.
+func delegatedParent(pid, init int, l Limits) (string, error) {
 	own := groupOf(pid)
 	parent := own
 	usable := lacks(own+"/cgroup.controllers", l) == "" && unix.Access(own, unix.W_OK) == nil
@@ -29,9 +29,20 @@ func makeDelegated(pid int, l Limits) (*Group, error) {
 		parent = filepath.Dir(own)
 	}
 	if own == "" || unix.Access(parent, unix.W_OK) != nil {
-		return nil, fmt.Errorf("the group %s is not delegated to you", own)
+		return "", fmt.Errorf("the group %s is not delegated to you", own)
 	} else if missing := lacks(parent+"/cgroup.controllers", l); missing != "" {
-		return nil, fmt.Errorf("the %s controller is not delegated to %s", missing, parent)
+		return "", fmt.Errorf("the %s controller is not delegated to %s", missing, parent)
+	}
+	if l.Unasked {
+		return parent, disturbsNothing(own, parent, init, l)
+	}
+	return parent, nil
+}
+
+func makeDelegated(pid int, l Limits) (*Group, error) {
+	parent, err := delegatedParent(pid, pid, l)
+	if err != nil {
+		return nil, err
 	}
 	moved, err := enable(parent, l, pid)
 	if err != nil {
@@ -67,9 +78,12 @@ func enable(parent string, l Limits, initPID int) (moved int, err error) {
 		}
 		if _, notRoot := os.Stat(parent + "/cgroup.type"); notRoot == nil {
 			for pid := range strings.FieldsSeq(read(parent + "/cgroup.procs")) {
+				if l.Unasked && !isCordons(pid, initPID) {
+					continue
+				}
 				_ = os.Mkdir(parent+"/"+restName, 0o755)
 				err := linux.WriteSetting(parent+"/"+restName+"/cgroup.procs", pid)
-				if err == nil && pid != strconv.Itoa(os.Getpid()) && pid != strconv.Itoa(initPID) {
+				if err == nil && !isCordons(pid, initPID) {
 					moved++
 				}
 			}
@@ -92,18 +106,21 @@ func removeStale(parent string) {
 	}
 }
 
-// ConfineTasks limits only the number of tasks, for which cgroup v1 will do too.
-func ConfineTasks(pid int, tasks int64) (*Group, error) {
+// pidsV1 returns a process's group, on a host whose pids controller belongs to cgroup v1.
+func pidsV1(pid int) (dir string, isV1 bool, err error) {
 	for line := range strings.Lines(read("/proc/" + strconv.Itoa(pid) + "/cgroup")) {
 		_, own, isV1 := strings.Cut(strings.TrimSpace(line), ":pids:")
 		if !isV1 {
 			continue
 		}
-		parent := filepath.Join(mount, "pids", own)
-		if _, err := os.Stat(parent + "/tasks"); err != nil || strings.Contains(own, "/..") {
-			return nil, errors.New("the pids controller is not mounted")
+		dir = filepath.Join(mount, "pids", own)
+		if _, err := os.Stat(dir + "/tasks"); err != nil || strings.Contains(own, "/..") {
+			return "", true, errors.New("the pids controller is not mounted")
 		}
-		return makeGroup(parent, pid, []setting{{"pids.max", fmt.Sprint(tasks)}})
+		if unix.Access(dir, unix.W_OK) != nil {
+			return "", true, fmt.Errorf("the group %s is not delegated to you", dir)
+		}
+		return dir, true, nil
 	}
-	return Confine(pid, Limits{Tasks: tasks})
+	return "", false, nil
 }

@@ -15,15 +15,30 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
+// A default is not worth as long a wait as a limit that the user has written.
+const longPatience, shortPatience = 10 * time.Second, 3 * time.Second
+
+type noSystemdError struct{}
+
+func (noSystemdError) Error() string { return "systemd is not running" }
+
+func systemdRuns() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
+}
+
 // askSystemd has the process put in a scope.
 func askSystemd(pid int, l Limits) (*Group, error) {
-	const patience = 10 * time.Second
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
-		return nil, errors.New("systemd is not running")
+	if !systemdRuns() {
+		return nil, noSystemdError{}
+	}
+	patience := longPatience
+	if l.Unasked {
+		patience = shortPatience
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	conn, err := connect(ctx)
+	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) { return dialBus(ctx) })
 	if err != nil {
 		return nil, fmt.Errorf("systemd: %w", err)
 	}
@@ -44,18 +59,16 @@ func askSystemd(pid int, l Limits) (*Group, error) {
 	return g, nil
 }
 
-// connect finds the user's bus itself. The library would run dbus-launch from PATH, which
+// dialBus finds the user's bus itself. The library would run dbus-launch from PATH, which
 // may lead into the workspace.
-func connect(ctx context.Context) (*systemd.Conn, error) {
-	if os.Geteuid() == 0 {
-		return systemd.NewSystemConnectionContext(ctx)
-	}
+func dialBus(ctx context.Context) (*dbus.Conn, error) {
 	uid := strconv.Itoa(os.Geteuid())
+	options := []dbus.ConnOption{dbus.WithContext(ctx), dbus.WithAuth(dbus.AuthExternal(uid))}
+	if os.Geteuid() == 0 {
+		return dbus.ConnectSystemBus(options...)
+	}
 	socket := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/run/user/"+uid) + "/bus"
-	address := cmp.Or(os.Getenv("DBUS_SESSION_BUS_ADDRESS"), "unix:path="+dbus.EscapeBusAddressValue(socket))
-	return systemd.NewConnection(func() (*dbus.Conn, error) {
-		return dbus.Connect(address, dbus.WithContext(ctx), dbus.WithAuth(dbus.AuthExternal(uid)))
-	})
+	return dbus.Connect(cmp.Or(os.Getenv("DBUS_SESSION_BUS_ADDRESS"), "unix:path="+dbus.EscapeBusAddressValue(socket)), options...)
 }
 
 func property[T string | uint64](name string, value T) systemd.Property {
