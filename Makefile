@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 export CGO_ENABLED = 0
 
-.PHONY: build run install dist test test-dist test-git test-programs test-toolchains test-agents test-peers test-suites test-load test-race test-kernels fuzz lint generate check-generated bench bench-details clean
+.PHONY: build run install dist test test-dist test-git test-programs test-toolchains test-agents test-peers test-suites test-load test-race test-kernels test-arm64 fuzz lint generate check-generated bench bench-details clean
 
 build:
 	$(GO) build -trimpath -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/cordon ./cmd/cordon
@@ -99,9 +99,17 @@ bin/apparmor:
 	sh testdata/unpack-debian.sh $@ trixie apparmor libc6
 
 # Needs Debian 12 on amd64, with busybox-static, cpio, dbus, qemu-system-x86 and systemd.
+# TESTS is a pattern of tests, which the guests then run and do nothing else.
 KERNELS ?= 6.1 6.12
-test-kernels: $(KERNELS:%=bin/linux-%)
-	KERNELS='$(abspath $^)' $(GO) test -count=1 -timeout 90m -tags qemu -run '^TestQEMU' ./test
+test-kernels: $(KERNELS:%=bin/linux-%) | bin/apparmor
+	KERNELS='$(abspath $^)' APPARMOR='$(CURDIR)/bin/apparmor' $(GO) test -count=1 -timeout 150m -tags qemu -run '^TestQEMU' ./test
+
+# Needs binutils and qemu-system-arm too.
+test-arm64:
+	$(MAKE) test-kernels KERNELS=arm64
+
+bin/linux-arm64:
+	sh testdata/qemu/unpack-arm64.sh $@
 
 bin/linux-6.1: IMAGE = linux-image-cloud-amd64
 bin/linux-6.12: IMAGE = linux-image-6.12-cloud-amd64
