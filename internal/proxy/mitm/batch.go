@@ -8,7 +8,7 @@ import (
 )
 
 // The TLS library makes a system call for each record of 16 KiB, which costs more than the cipher.
-// The two connections here go beneath it, and move a download in batches.
+// The two connections here go beneath it, and move a download or an upload in batches.
 const batchSize = 128 << 10
 
 // large is the size from which a read or a write is taken for a part of a download.
@@ -62,6 +62,13 @@ type batchWriter struct {
 	gathered int
 	timer    *time.Timer
 	err      error
+}
+
+// forUploads gathers at all times. It is for a server's connection, which is closed only when nothing more is to arrive there.
+func forUploads(server net.Conn) net.Conn {
+	c := &batchWriter{Conn: server}
+	c.replies.Add(1)
+	return c
 }
 
 // patience is how long bytes wait if nothing follows them after all.

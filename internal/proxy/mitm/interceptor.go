@@ -84,7 +84,7 @@ func (route Route) turnAway(why string) {
 
 // Serve returns when the client's connection, which begins with a TLS hello, has ended.
 func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) {
-	batched := &batchWriter{Conn: client}
+	batched := &batchWriter{Conn: &batchReader{Conn: client}}
 	conn := tls.Server(batched, &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return ic.ca.issue(route.To.Host) },
 		NextProtos:     []string{"h2", "http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
@@ -104,7 +104,7 @@ func (ic *Interceptor) Serve(ctx context.Context, client net.Conn, route Route) 
 
 // ServePlain is Serve for a client that does not speak TLS.
 func (ic *Interceptor) ServePlain(ctx context.Context, client net.Conn, route Route) {
-	batched := &batchWriter{Conn: client}
+	batched := &batchWriter{Conn: &batchReader{Conn: client}}
 	ic.serveRequests(ctx, batched, batched, route, false)
 }
 
@@ -117,7 +117,13 @@ func (ic *Interceptor) serveRequests(ctx context.Context, conn net.Conn, batched
 	}
 	x := Exchange{To: route.To, Secure: secure, Next: ic.newInjector(ctx, route, secure), Rules: route.Rules, Report: route.Report}
 	forGit := route
-	forGit.Dial = route.DialGit
+	forGit.Dial = func(ctx context.Context) (net.Conn, error) {
+		conn, err := route.DialGit(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return forUploads(conn), nil
+	}
 	x.Git = ic.newInjector(ctx, forGit, secure)
 	proxy := NewReverseProxy(scheme, route, chain(ic.stages, x))
 	ServeConn(ctx, conn, route, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -139,13 +145,7 @@ func (ic *Interceptor) serveRequests(ctx context.Context, conn net.Conn, batched
 // newInjector returns the end of the chain. Its connections end with ctx.
 func (ic *Interceptor) newInjector(ctx context.Context, route Route, secure bool) http.RoundTripper {
 	transport := ic.newTransport(route.To)
-	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
-		conn, err := route.Dial(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return tied{&batchReader{Conn: conn}, context.AfterFunc(ctx, func() { conn.Close() })}, nil
-	}
+	transport.DialContext = route.dialWithin(ctx)
 	if !secure {
 		next := cmp.Or[http.RoundTripper](route.Via, newPlain(transport))
 		return &credentials.Transport{Secrets: ic.secrets, To: route.To, Plain: true, Next: next, Used: route.Used}
@@ -180,6 +180,17 @@ func (p plain) RoundTrip(r *http.Request) (*http.Response, error) {
 		return p.http2.RoundTrip(r)
 	}
 	return p.http1.RoundTrip(r)
+}
+
+// dialWithin returns a Transport's DialContext, whose connections end with ctx.
+func (route Route) dialWithin(ctx context.Context) func(context.Context, string, string) (net.Conn, error) {
+	return func(context.Context, string, string) (net.Conn, error) {
+		conn, err := route.Dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return tied{&batchReader{Conn: conn}, context.AfterFunc(ctx, func() { conn.Close() })}, nil
+	}
 }
 
 // tied is a connection to the real server that cannot outlast the client's.

@@ -2,7 +2,6 @@ package mitm
 
 import (
 	"context"
-	"net"
 	"net/http"
 
 	"cordon/internal/credentials"
@@ -15,12 +14,6 @@ func (ic *Interceptor) NewClient(ctx context.Context, route Route, secure bool) 
 	const idle = 8
 	transport := ic.newTransport(route.To)
 	transport.MaxIdleConnsPerHost = idle
-	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
-		conn, err := route.Dial(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return tied{&batchReader{Conn: conn}, context.AfterFunc(ctx, func() { conn.Close() })}, nil
-	}
+	transport.DialContext = route.dialWithin(ctx)
 	return &credentials.Transport{Secrets: ic.secrets, To: route.To, Plain: !secure, Next: transport, Lasting: transport, Used: route.Used}
 }
