@@ -120,3 +120,15 @@ func TestGuarantee12ABinaryWithoutAPathIsNotReachedEither(t *testing.T) {
 	w.bare(start + "~/bin/kept version").shows("cordon ")
 	w.bare(start + "./link version").exits(126)
 }
+
+func TestClaudesVariablesComeFromItsRecordsToo(t *testing.T) {
+	a := newAPI(t, served)
+	a.writeHome(map[string]string{
+		".claude.json": `{"env": {"TEAM": "blue", "DB_PASSWORD": "` + secret + `", "ANTHROPIC_BASE_URL": "https://` + a.host + `",
+			"ANTHROPIC_API_KEY": "older-` + token + `", "ANTHROPIC_CUSTOM_HEADERS": "X-Gate: gate-` + token + `"}}`,
+		".claude/settings.json": `{"env": {"ANTHROPIC_API_KEY": "newer-` + token + `"}}`,
+	})
+	a.as("claude", `curl -sS -H "X-Api-Key: $ANTHROPIC_API_KEY" https://`+a.host+`; env | grep -v ^TOKEN=; grep -Rs '' ~/.claude`).
+		shows("served").shows("blue").omits(token).omits(secret).says("env.DB_PASSWORD")
+	a.saw("X-Api-Key: newer-" + token)
+}

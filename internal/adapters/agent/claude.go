@@ -22,6 +22,7 @@ const (
 func (s *Setup) claudeBefore() {
 	settings, records := s.file("settings.json"), s.file(".claude.json").values
 	settings.values.child("env").remove(claudeHeaders)
+	records.child("env").remove(claudeHeaders)
 	if helper := settings.values.text("apiKeyHelper"); helper != "" {
 		const name = "CLAUDE_HELPER_KEY"
 		r := runner{Setup: s, origin: origin{settings.host, keyPath{"apiKeyHelper"}, Missed}}
