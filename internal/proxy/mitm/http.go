@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -175,7 +176,7 @@ func NewReverseProxy(scheme string, route Route, transport http.RoundTripper) ht
 		proxy := &httputil.ReverseProxy{Transport: transport, ErrorLog: silence()}
 		proxy.Rewrite = func(r *httputil.ProxyRequest) {
 			u := r.In.URL
-			r.Out.URL = &url.URL{Scheme: scheme, Host: route.To.String(), Path: u.Path, RawPath: u.RawPath, RawQuery: u.RawQuery}
+			r.Out.URL = &url.URL{Scheme: scheme, Host: route.To.String(), Path: u.Path, RawPath: spelledPath(u), RawQuery: u.RawQuery}
 			r.Out.URL.ForceQuery = u.ForceQuery
 			// ServeConn has checked it. Signatures cover its spelling.
 			r.Out.Host = r.In.Host
@@ -202,6 +203,19 @@ func NewReverseProxy(scheme string, route Route, transport http.RoundTripper) ht
 		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) { route.fail(w, err) }
 		proxy.ServeHTTP(w, r)
 	}
+}
+
+// spelledPath keeps the client's escapes. For one character that should have been escaped, such as |, the
+// library would spell the whole path anew, with a slash for each %2F.
+func spelledPath(u *url.URL) string {
+	if u.RawPath == u.EscapedPath() {
+		return u.RawPath
+	}
+	parts := strings.Split(u.RawPath, "%")
+	for i, part := range parts {
+		parts[i] = (&url.URL{Path: "/" + part}).EscapedPath()[1:]
+	}
+	return strings.Join(parts, "%")
 }
 
 // hasStrayBody is true of a body that the server may leave unread. On a connection that stayed open, it would
