@@ -221,6 +221,8 @@ func TestGuarantee12CoversAConfigThatIsALinkIntoTheWorkspace(t *testing.T) {
 	w.write(target, "version = 1\n")
 	w.symlink(target, w.home+"/.config/cordon/profiles.toml")
 	w.sh("probe create dotfiles/other; probe write " + target + "; probe rename dotfiles moved").prints("ok\nEROFS\nEBUSY")
+	// Also in a run that does not read it.
+	w.withEnv("XDG_CONFIG_HOME="+w.home+"/xdg").probe("write", target).prints("EROFS")
 	w.holds(target, "version = 1\n")
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/textproto"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -131,4 +132,39 @@ func TestClaudesVariablesComeFromItsRecordsToo(t *testing.T) {
 	a.as("claude", `curl -sS -H "X-Api-Key: $ANTHROPIC_API_KEY" https://`+a.host+`; env | grep -v ^TOKEN=; grep -Rs '' ~/.claude`).
 		shows("served").shows("blue").omits(token).omits(secret).says("env.DB_PASSWORD")
 	a.saw("X-Api-Key: newer-" + token)
+}
+
+func TestAnEscapedSlashSurvivesAnUnescapedCharacter(t *testing.T) {
+	a := newAPI(t, served)
+	b := a.withSecret().bridge()
+	for path, sent := range map[string]string{"/a%2Fb/{c}|d": "/a%2Fb/%7Bc%7D%7Cd", "/a%2fb/[c]!": "/a%2fb/[c]!", "/a%20b": "/a%20b"} {
+		b.raw(a.host, "GET "+path+" HTTP/1.1\nHost: "+a.host)
+		a.saw("GET " + sent + " HTTP")
+	}
+}
+
+func TestGuarantee32NoExecOnATerminalThatCannotBeMarked(t *testing.T) {
+	w := newWorld(t)
+	w.idle()
+	term := w.shell("sh", "-i")
+	term.enter("cordon exec true")
+	term.status(0)
+	w.bare("cd ~/.local/state/cordon/v1/projects/*/ && rmdir relays-terminals && touch relays-terminals").succeeds()
+	term.enter("cordon exec touch entered")
+	term.expect("cannot note that")
+	term.status(125)
+	w.lacks(w.project + "/entered")
+}
+
+// No init is above this process, so the namespace alone decides.
+func TestGuarantee32NoControlFromAnotherPIDNamespace(t *testing.T) {
+	w := newWorld(t)
+	w.idle()
+	sockets, _ := filepath.Glob(w.home + "/.local/state/cordon/v1/projects/*/relays/*")
+	must(t, os.Link(sockets[0], w.root+"/control"))
+	for flags, answer := range map[uintptr]string{unix.CLONE_NEWUSER: `ok {"id"`, unix.CLONE_NEWUSER | unix.CLONE_NEWPID: "only the user"} {
+		cmd := w.command(binDir+"/probe", "ask", w.root+"/control", "status")
+		cmd.SysProcAttr.Cloneflags = flags
+		w.finish(cmd).shows(answer)
+	}
 }

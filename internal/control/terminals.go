@@ -26,9 +26,8 @@ func terminalsDir(dir string) string { return dir + "-terminals" }
 const AnyTerminal = 0
 
 // MarkTerminal says that this process's jail, whose socket is in dir, can write a terminal.
-func MarkTerminal(dir string, device uint64) (unmark func()) {
+func MarkTerminal(dir string, device uint64) (unmark func(), err error) {
 	dir = terminalsDir(dir)
-	// Without a store the guard has warned, and there is no way to join the jail.
 	_ = os.MkdirAll(dir, 0o700)
 	for _, mark := range Sockets(dir) {
 		if unix.Kill(mark.PID, 0) != nil {
@@ -36,8 +35,7 @@ func MarkTerminal(dir string, device uint64) (unmark func()) {
 		}
 	}
 	path := fmt.Sprintf("%s/%d-%d-%s", dir, os.Getpid(), device, rand.Text())
-	_ = os.WriteFile(path, nil, 0o600)
-	return func() { _ = os.Remove(path) }
+	return func() { _ = os.Remove(path) }, os.WriteFile(path, nil, 0o600)
 }
 
 // CheckTerminal returns an error if a running jail can write the terminal on one of this process's standard streams, and

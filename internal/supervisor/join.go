@@ -79,7 +79,12 @@ func (j joiner) Run(ctx context.Context, c control.Command, streams [3]int, sign
 		return 0, err
 	}
 	if c.Terminal >= 0 || c.Shown != 0 {
-		defer r.lendTerminal(c.Shown)()
+		giveBack, err := r.lendTerminal(c.Shown)
+		if err != nil {
+			linux.CloseAll(streams[:])
+			return 0, err
+		}
+		defer giveBack()
 	}
 	var ended <-chan spec.Event
 	join.ID, ended = r.joins.add()

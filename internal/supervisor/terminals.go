@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/control"
+	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/plan"
@@ -21,8 +22,12 @@ type lentTerminals struct {
 // lendTerminal notes that the jail can write the terminal with that device number (a Stat_t's Rdev), so that
 // no question is asked there. Call it before the jail gets the terminal, and giveBack once it has lost it.
 // What is not given back stays lent until the jail has ended.
-func (r *Run) lendTerminal(dev uint64) (giveBack func()) {
-	unmark := sync.OnceFunc(control.MarkTerminal(r.controlDir(), dev))
+func (r *Run) lendTerminal(dev uint64) (giveBack func(), err error) {
+	unmark, err := control.MarkTerminal(r.controlDir(), dev)
+	if err != nil {
+		return nil, fault.New("make room in that directory, or send the output to a file",
+			"cannot note that the jail can write this terminal, and so might ask you a question there: %w", err)
+	}
 	l := &r.lent
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -37,15 +42,21 @@ func (r *Run) lendTerminal(dev uint64) (giveBack func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.unmarks, id)
-	}
+	}, nil
 }
 
 // lendGivenTerminals comes before the command starts. It is for the policy's devices, and for streams that are not this process's own.
 func (r *Run) lendGivenTerminals() {
+	// A jail runs without a store too.
+	lend := func(dev uint64) {
+		if _, err := r.lendTerminal(dev); err != nil {
+			r.warn(err.Error())
+		}
+	}
 	if r.tty.Any && !r.config.JobControl {
 		for _, stream := range r.config.streams() {
 			if dev, ok := terminal.DeviceOf(stream); ok {
-				r.lendTerminal(dev)
+				lend(dev)
 			}
 		}
 	}
@@ -57,9 +68,9 @@ func (r *Run) lendGivenTerminals() {
 		switch path := string(n.Host); {
 		case n.Kind != plan.HostDevice || unix.Stat(path, &stat) != nil:
 		case linux.Within("/dev/pts", path):
-			r.lendTerminal(control.AnyTerminal)
+			lend(control.AnyTerminal)
 		case stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev != control.AnyTerminal && unix.Major(stat.Rdev) != memoryDevices:
-			r.lendTerminal(stat.Rdev)
+			lend(stat.Rdev)
 		}
 	}
 }
