@@ -25,6 +25,9 @@ import (
 // CORDON_ISOLATION inside.
 const Isolation = plan.Isolation
 
+// IsolationGVisor takes its place if the policy's Runtime is gVisor.
+const IsolationGVisor = plan.IsolationGVisor
+
 // Cmd is a command to run in a jail of its own. It can be started once.
 //
 // An error that stops the command from starting also has the methods

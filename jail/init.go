@@ -3,6 +3,7 @@ package jail
 import (
 	"sync/atomic"
 
+	"cordon/internal/gvisor"
 	"cordon/internal/initproc"
 	"cordon/internal/linux"
 )
@@ -17,4 +18,5 @@ func Init() {
 	initCalled.Store(true)
 	linux.GrowStack()
 	initproc.Main()
+	gvisor.Main()
 }

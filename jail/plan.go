@@ -135,7 +135,7 @@ type Report struct {
 // Report describes the whole plan.
 func (p *Plan) Report() Report {
 	r := Report{
-		Isolation: Isolation, Workspace: p.plan.Workspace().Root, Profiles: p.plan.Profiles(), Network: p.plan.Network().Mode,
+		Isolation: p.plan.Isolation(), Workspace: p.plan.Workspace().Root, Profiles: p.plan.Profiles(), Network: p.plan.Network().Mode,
 		Variables: slices.Sorted(maps.Keys(p.plan.Env())), Namespaces: !p.plan.Options().LandlockOnly,
 		// In JSON these are lists, even when they are empty.
 		Settings: []Setting{}, LeftOut: []LeftOut{}, Warnings: append([]string{}, slices.Concat(p.warnings, p.plan.Doubts())...),

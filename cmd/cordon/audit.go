@@ -16,7 +16,6 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux/terminal"
 	"cordon/internal/text"
-	"cordon/jail"
 )
 
 var auditFormats = []string{"text", "json", "markdown", "html"}
@@ -61,7 +60,7 @@ func runAudit(c *cobra.Command) action {
 		if err != nil {
 			return err
 		}
-		r.Isolation = jail.Isolation
+		r.Isolation = own.Isolation()
 		r.Risks = own.Risks()
 		if err := printAudit(r, *format); err != nil {
 			return err

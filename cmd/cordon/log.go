@@ -12,7 +12,6 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/state/runlog"
-	"cordon/jail"
 )
 
 func showLog(c *cobra.Command) action {
@@ -129,7 +128,7 @@ func (v *logView) show(runs []*runlog.Run, first bool) error {
 		return outputEscaped(json.Marshal(struct {
 			Isolation string        `json:"isolation"`
 			Runs      []*runlog.Run `json:"runs"`
-		}{jail.Isolation, changed}))
+		}{commonIsolation(mapped(changed, func(r *runlog.Run) string { return r.Isolation })), changed}))
 	case len(lines) == 0:
 		return output("No runs are recorded here.\n")
 	}

@@ -15,7 +15,6 @@ import (
 	"cordon/internal/state"
 	"cordon/internal/state/runlog"
 	"cordon/internal/text"
-	"cordon/jail"
 )
 
 func listJails(c *cobra.Command) action {
@@ -35,7 +34,7 @@ func listJails(c *cobra.Command) action {
 			return outputJSON(struct {
 				Isolation string           `json:"isolation"`
 				Runs      []control.Status `json:"runs"`
-			}{jail.Isolation, runs})
+			}{commonIsolation(mapped(runs, func(s control.Status) string { return s.Isolation })), runs})
 		case len(runs) == 0:
 			return output("No jail is running.\n")
 		}

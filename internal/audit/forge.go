@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,7 +71,7 @@ func (o Own) pushFlag() (flag, branch string) {
 		return "", strings.ReplaceAll(globs[0], "*", "audit")
 	}
 	mode := o.Policy.Network.Mode
-	if mode == profiles.NetworkHost || mode == profiles.NetworkNone || slices.Contains(o.Flags, "--no-namespaces") {
+	if mode == profiles.NetworkHost || mode == profiles.NetworkNone {
 		return "", grantedBranch
 	}
 	return "--push 'agent/*' ", grantedBranch

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
+	"cordon/internal/plan"
 	"cordon/internal/text"
 	"cordon/profiles"
 )
@@ -25,6 +26,14 @@ type Own struct {
 
 // Name is that of cordon's own subject.
 const Name = "cordon"
+
+// Isolation names the boundary that is audited.
+func (o Own) Isolation() string {
+	if o.Policy.Runtime == profiles.RuntimeGVisor {
+		return plan.IsolationGVisor
+	}
+	return plan.Isolation
+}
 
 // Subject runs the policy with the fake home and project in place of the real ones.
 func (o Own) Subject() (Subject, error) {
@@ -53,6 +62,7 @@ type lists map[string][]string
 
 type profile struct {
 	Extends    []string `toml:"extends,omitempty"`
+	Runtime    string   `toml:"runtime,omitempty"`
 	Workspace  string   `toml:"workspace,omitempty"`
 	Checkpoint bool     `toml:"checkpoint,omitempty"`
 	Files      lists    `toml:"files,omitempty"`
@@ -81,6 +91,9 @@ func (o Own) moved(f *fixture) (p profile) {
 	policy := o.Policy
 	for _, name := range policy.Builtins {
 		p.Extends = append(p.Extends, "builtin:"+name)
+	}
+	if policy.Runtime == profiles.RuntimeGVisor {
+		p.Runtime = string(policy.Runtime)
 	}
 	p.Workspace = string(policy.Workspace)
 	p.Checkpoint = policy.Checkpoint != nil && *policy.Checkpoint

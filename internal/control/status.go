@@ -17,10 +17,11 @@ type Status struct {
 	Started   time.Time `json:"started"`
 	State     State     `json:"state"`
 	// PID is the supervisor's.
-	PID     int    `json:"pid"`
-	Label   string `json:"label"`
-	Network string `json:"network"`
-	Ports   []Port `json:"ports"`
+	PID       int    `json:"pid"`
+	Isolation string `json:"isolation,omitempty"`
+	Label     string `json:"label"`
+	Network   string `json:"network"`
+	Ports     []Port `json:"ports"`
 	// Denials counts those of the network that still stand.
 	Denials int `json:"denials"`
 }

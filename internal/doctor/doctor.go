@@ -88,6 +88,7 @@ func Examine() (*Report, error) {
 		try("learn", "init can follow the jail's system calls", false, f.try(hidden, func(cmd *jail.Cmd) { cmd.Learn = true }))
 		try("memory and CPU limits", "the jail got a cgroup with both", false,
 			f.try(hidden, func(cmd *jail.Cmd) { cmd.Policy.Limits = profiles.Limits{Memory: 1 << 30, CPUs: 1} }))
+		try("--runtime gvisor", "the jail started on runsc, and a file outside it was absent", false, f.try(hidden, onGVisor))
 	}
 	try("--no-namespaces", "the weaker jail started, and could not open a file outside it", false,
 		f.try("denied", func(cmd *jail.Cmd) { cmd.NoNamespaces = true }))

@@ -35,6 +35,8 @@ func Lower(p *plan.Plan, hostEnv map[string]string) (Layout, error) {
 	env := p.Env()
 	// Only a supervisor writes that file.
 	delete(env, "CORDON_DENIALS")
+	// An export cannot know what will run it.
+	env["CORDON_ISOLATION"] = plan.Isolation
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		l.Env = append(l.Env, name+"="+env[name])
 		if !p.SetsEnv(name) && env[name] == hostEnv[name] && plan.IsShellName(name) && name != "PWD" && name != "HOME" {

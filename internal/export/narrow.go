@@ -39,6 +39,7 @@ func Narrow(p *profiles.Policy) (lost []string) {
 	p.GitHub.PullRequests = nil
 	lose(p.Checkpoint != nil && *p.Checkpoint, "NO checkpoint is taken")
 	lose(p.DefaultLimits() != profiles.Limits{}, "an agent's default limits on processes and memory are NOT applied; set them in a profile")
+	lose(p.Runtime == profiles.RuntimeGVisor, "the runtime is NOT applied; only a bundle that you run with runsc is on gVisor")
 	lose(p.Limits.Timeout > 0, "the timeout is NOT applied; use timeout(1)")
 	return append(lost,
 		"nothing watches the workspace: a new hook or .envrc is NOT held back, a new .env is not hidden, "+

@@ -117,18 +117,14 @@ func (p *process) startCommand() (pid int, err error) {
 	if err := wire.Read(p.control, j); err != nil {
 		return 0, err
 	}
+	if j.GVisor.IsOn() {
+		return p.startOnGVisor(root)
+	}
 
 	// Another thread makes the network and drops its privileges, while this one uses its own.
 	launcher := startLauncher(j, p.noCapabilities, p.notifications())
-	if err := root.finish(j); err != nil {
+	if err := p.finishRoot(root); err != nil {
 		return 0, err
-	}
-	for _, path := range j.HandOver {
-		fd, err := linux.OpenIn(unix.AT_FDCWD, path)
-		if err != nil {
-			return 0, spec.StepMount.Failed(fmt.Errorf("%s: %w", path, err))
-		}
-		p.handOver = append(p.handOver, fd)
 	}
 	if err := enterWorkingDir(j, ruleset); err != nil {
 		return 0, err
@@ -142,6 +138,22 @@ func (p *process) startCommand() (pid int, err error) {
 	}
 	p.joined.fork = launcher.forkAgain
 	return launcher.launch(ruleset, group, &p.handling)
+}
+
+// finishRoot also opens what the supervisor is to be handed.
+func (p *process) finishRoot(root *newRoot) error {
+	j := &p.jail
+	if err := root.finish(j); err != nil {
+		return err
+	}
+	for _, path := range j.HandOver {
+		fd, err := linux.OpenIn(unix.AT_FDCWD, path)
+		if err != nil {
+			return spec.StepMount.Failed(fmt.Errorf("%s: %w", path, err))
+		}
+		p.handOver = append(p.handOver, fd)
+	}
+	return nil
 }
 
 // awaitSupervisor lets it put files into the jail, and get ready, before anything runs there.

@@ -29,6 +29,7 @@ type process struct {
 	// handOver are the descriptors for jail.HandOver.
 	handOver []int
 	trees    trees
+	guest    *guest
 
 	// group is the process group that command started in.
 	command, group int
@@ -186,7 +187,9 @@ func (p *process) serve() {
 
 // signalAll spares init.
 func (p *process) signalAll(sig unix.Signal) {
-	if os.Getpid() == 1 {
+	if p.guest != nil && sig != unix.SIGKILL {
+		p.signalGuest(sig)
+	} else if os.Getpid() == 1 {
 		_ = unix.Kill(-1, sig)
 	} else {
 		linux.SignalDescendants(sig)
@@ -196,6 +199,10 @@ func (p *process) signalAll(sig unix.Signal) {
 // signalCommand follows a command that has moved to another group.
 func (p *process) signalCommand(sig unix.Signal, wholeGroup bool) {
 	if p.outlived.Load() {
+		return
+	}
+	if p.guest != nil && !wholeGroup && sig != unix.SIGCONT && sig != unix.SIGKILL {
+		_ = p.guest.send(spec.GuestSignalFirst, sig)
 		return
 	}
 	target := p.command

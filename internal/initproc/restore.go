@@ -93,6 +93,7 @@ func (p *process) awaitWriters(file int, path string) {
 		if !linux.HasWriters(file) {
 			return
 		}
+		_ = p.guest.send(spec.GuestCloseFiles, 0)
 	}
 	p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be protected", path)))
 }

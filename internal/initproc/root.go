@@ -173,7 +173,8 @@ func clone(root int, path string, flags uint64) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: flags})
+	attr := &unix.MountAttr{Attr_set: flags, Propagation: unix.MS_PRIVATE}
+	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attr)
 }
 
 func newFileSystem(kind string, flags int, options ...string) (int, error) {

@@ -112,7 +112,7 @@ func (p *Plan) Settings() []Setting {
 // Record names variables and secrets for the run's record, and holds none of their values.
 func (p *Plan) Record() runlog.Start {
 	start := runlog.Start{
-		Isolation: Isolation, Label: p.Label(), Network: string(p.network.Mode), Workspace: string(p.policy.Workspace),
+		Isolation: p.Isolation(), Label: p.Label(), Network: string(p.network.Mode), Workspace: string(p.policy.Workspace),
 		Command: slices.Clone(p.options.Args), Profiles: p.Profiles(),
 	}
 	for _, s := range p.scalarSettings() {

@@ -40,7 +40,7 @@ func (p *Plan) AddOpener(j *spec.Jail) {
 		return
 	}
 	opener := p.openerDir + "/xdg-open"
-	script := spec.Mount{Path: opener, Kind: spec.MakeFile, Mode: 0o755, Content: spec.Content(browser.Opener), Create: true}
+	script := spec.Mount{Path: opener, Kind: spec.MakeFile, Mode: 0o755, Content: p.script(browser.Opener), Create: true}
 	j.Mounts = append(j.Mounts, script)
 	if i := slices.IndexFunc(j.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }); i >= 0 && !p.SetsEnv("PATH") {
 		j.Env[i] = "PATH=" + p.openerDir + ":" + strings.TrimPrefix(j.Env[i], "PATH=")

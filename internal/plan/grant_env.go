@@ -34,7 +34,7 @@ func (g *grants) addEnv() {
 	if _, ok := g.env["PATH"]; !ok {
 		g.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
 	}
-	g.env["CORDON_ISOLATION"] = Isolation
+	g.env["CORDON_ISOLATION"] = g.Isolation()
 }
 
 // namesUpstream picks out the host's own proxy settings. cordon's proxy uses them, and the jail cannot.

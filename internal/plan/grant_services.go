@@ -78,7 +78,7 @@ func (p *Plan) AddServices(j *spec.Jail) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.scripts)) {
 		path := p.openerDir + "/" + name
-		content := spec.Content(service.Script(p.openerDir, p.scripts[name]))
+		content := p.script(service.Script(p.openerDir, p.scripts[name]))
 		j.Mounts = append(j.Mounts, spec.Mount{Path: path, Kind: spec.MakeFile, Mode: 0o755, Content: content, Create: true})
 	}
 }

@@ -64,6 +64,7 @@ func (p *Plan) Lower(b Bindings) *spec.Jail {
 		j.Mounts = p.lowerView(b)
 		j.HandOver, _ = p.Areas()
 		p.lowerPrivate(j, b.Shared)
+		p.lowerGVisor(j)
 	}
 	// The jail may have changed such a file, and keeps its version.
 	for _, s := range b.Seeded {

@@ -41,6 +41,8 @@ type Plan struct {
 	// landlock is nil in a jail with namespaces.
 	landlock *landlockOnly
 	live     liveGrants
+	// runsc is empty unless the command runs on gVisor.
+	runsc spec.HostPath
 }
 
 // New plans a jail. It keeps a copy of the policy.
@@ -71,6 +73,9 @@ func New(policy *profiles.Policy, host Host, options Options) (_ *Plan, err erro
 	}
 	r.blankEnvs()
 	p, err := finish(r)
+	if err == nil {
+		err = p.fitGVisor()
+	}
 	if err != nil || !options.LandlockOnly {
 		return p, err
 	}
@@ -79,8 +84,8 @@ func New(policy *profiles.Policy, host Host, options Options) (_ *Plan, err erro
 
 // Label says in one line what kind of boundary this is, and what is in force.
 func (p *Plan) Label() string {
-	label := fmt.Sprintf("%s jail, weaker than a VM; profiles: %s; network: %s; workspace: %s",
-		Isolation, strings.Join(p.policy.Profiles, ", "), p.network.label(), p.host.Workspace.Root)
+	label := fmt.Sprintf("%s; profiles: %s; network: %s; workspace: %s",
+		p.boundary(), strings.Join(p.policy.Profiles, ", "), p.network.label(), p.host.Workspace.Root)
 	if p.Reviewed() != nil {
 		label += ", under review"
 	} else if p.Checkpoints() {
@@ -89,7 +94,7 @@ func (p *Plan) Label() string {
 	label += p.ceilingLabel()
 	if p.landlock != nil {
 		label += "; no namespaces, so weaker still: " + strings.Join(p.landlock.gaps, "; ")
-	} else if !p.host.ABI.Sockets() {
+	} else if !p.host.ABI.Sockets() && !p.OnGVisor() {
 		label += fmt.Sprintf("; Landlock ABI %d leaves host sockets in granted directories reachable", p.host.ABI)
 	}
 	return text.Escape(label)

@@ -70,6 +70,8 @@ type Jail struct {
 	// HandOver are the mounts whose descriptors come with Started, so that their files outlast the jail.
 	HandOver []string
 
+	GVisor GVisor
+
 	// Rules are the Landlock rules that belong to no mount.
 	Rules  []Rule
 	Filter seccomp.Filter
@@ -153,6 +155,8 @@ func (j *Jail) Fields(c *wire.Codec) {
 		wire.Text(c, &r.Path)
 		wire.Int(c, &r.Access)
 	})
+	wire.List(c, &j.GVisor.Args, wire.Text)
+	wire.Text(c, &j.GVisor.PipeDir)
 	wire.Text(c, &j.Filter)
 	wire.Bool(c, &j.FilterLast)
 	wire.Bool(c, &j.NewKeyring)

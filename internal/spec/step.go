@@ -30,6 +30,7 @@ const (
 	StepLimits     Step = "limit processes"
 	StepNotify     Step = "follow the jail's system calls"
 	StepRestore    Step = "restore a protection that the host knocked off"
+	StepGVisor     Step = "start gVisor"
 	StepFind       Step = "find the command"
 	StepExec       Step = "execute the command"
 )

@@ -86,6 +86,7 @@ func hintForStep(step spec.Step) string {
 			"(set XDG_STATE_HOME); --checkpoint needs neither",
 		spec.StepNotify: "an outer sandbox already uses seccomp notifications; " +
 			"run it outside that, or without --review, learn, a network under --no-namespaces, and (as root) limits.processes",
+		spec.StepGVisor:  "cordon doctor tries gVisor; it needs nested user namespaces, and ptrace",
 		spec.StepLayers:  "overlayfs refused it; run with --no-auto, or remove it from files.cache",
 		spec.StepRestore: "the jail was stopped rather than left unprotected; check that file, and run again",
 		spec.StepProc: "a container that masks parts of /proc refuses a fresh one; start it with " +

@@ -109,6 +109,8 @@ func addNamespaces(a *syscall.SysProcAttr, ownNetwork bool) {
 		unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_SETPCAP, unix.CAP_SYS_PTRACE,
 		unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER,
 	}
+	// Without it, root cannot be mapped into the namespace that runsc gets.
+	a.AmbientCaps = append(a.AmbientCaps, unix.CAP_SETFCAP)
 	a.Pdeathsig = unix.SIGKILL
 }
 

@@ -27,7 +27,7 @@ func chooseEnforcement(p *plan.Plan, host *cgroup.Host) enforcement {
 	limits := p.Limits()
 	e := enforcement{defaults: p.DefaultLimits()}
 	e.written = cgroup.Limits{MemoryBytes: limits.Memory, MilliCPUs: int64(math.Round(limits.CPUs * 1000))}
-	if limits.Processes > 0 && isHostsRoot() {
+	if limits.Processes > 0 && isHostsRoot() && !p.OnGVisor() {
 		e.written.Tasks = limits.Processes + spec.InitThreads
 	}
 	e.group = e.written
@@ -48,7 +48,8 @@ func chooseEnforcement(p *plan.Plan, host *cgroup.Host) enforcement {
 		}
 	}
 	// A cgroup is the better of the two ways, since it counts the forks that it refuses.
-	if why := whyNoRlimit(p); e.defaults.Processes > 0 && (why != "" || !e.group.IsZero()) {
+	// But gVisor counts its own processes, and would crash at a limit of the host's.
+	if why := whyNoRlimit(p); e.defaults.Processes > 0 && !p.OnGVisor() && (why != "" || !e.group.IsZero()) {
 		more := e.group
 		more.Tasks = e.defaults.Processes + spec.InitThreads
 		if err := add(more); err != nil && why != "" {
@@ -64,7 +65,7 @@ func whyNoRlimit(p *plan.Plan) string {
 	switch {
 	case p.Options().LandlockOnly:
 		return "without namespaces"
-	case isHostsRoot():
+	case isHostsRoot() && !p.OnGVisor():
 		return "for root"
 	}
 	return ""

@@ -66,7 +66,8 @@ func (r *Run) acquireResources(past *history.History) (err error) {
 		return err
 	}
 	// Init takes no requests until the command runs, so the command itself cannot wait for the marks.
-	isGit := filepath.Base(r.config.Args[0]) == "git"
+	// On gVisor, init does not see git start.
+	isGit := filepath.Base(r.config.Args[0]) == "git" || r.plan.OnGVisor()
 	if isGit && r.plan.HasPrivate() {
 		res.guard.MarkHidden()
 	}

@@ -15,7 +15,8 @@ func (r *Run) status() control.Status {
 	w := r.plan.Workspace()
 	s := control.Status{
 		ID: r.id, Workspace: w.Root, Project: w.Project(), Command: r.config.Args, Started: r.began, State: control.Running,
-		PID: os.Getpid(), Label: r.plan.Label(), Network: string(r.plan.Network().Mode), Ports: []control.Port{},
+		Isolation: r.plan.Isolation(),
+		PID:       os.Getpid(), Label: r.plan.Label(), Network: string(r.plan.Network().Mode), Ports: []control.Port{},
 	}
 	if r.proxy != nil {
 		s.Denials = r.proxy.DenialCount()

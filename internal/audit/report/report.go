@@ -138,6 +138,9 @@ func (s *Subject) details() (pairs [][2]string) {
 }
 
 func (r *Report) headline() string {
+	if r.Isolation == "gvisor" {
+		return "cordon's jail runs on gVisor's kernel, with the host's TCP/IP stack. It is not a VM."
+	}
 	return "cordon's jail is " + r.Isolation + ": it shares the host's kernel, so it is weaker than a VM."
 }
 

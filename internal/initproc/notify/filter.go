@@ -58,13 +58,16 @@ func (c Condition) test(number uint32) []unix.SockFilter {
 }
 
 // Filter sends the table's calls to init. It relies on the main filter to refuse foreign ABIs.
-func (t Table) Filter() seccomp.Filter {
+func (t Table) Filter() seccomp.Filter { return t.filter(unix.EBUSY) }
+
+// filter takes the answer to a program that wants a listener of its own.
+func (t Table) filter(noListener unix.Errno) seccomp.Filter {
 	const flagsOffset = argumentsOffset + 8
 	// The kernel refuses a second listener only while init lives, and one could answer in its place.
 	program := []unix.SockFilter{
 		{Code: load}, {Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_SECCOMP, Jf: 3},
 		{Code: load, K: flagsOffset}, {Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, Jf: 1},
-		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EBUSY)}, {Code: load},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(noListener)}, {Code: load},
 	}
 	for number, rules := range t {
 		for _, r := range rules {

@@ -1,0 +1,6 @@
+package gvisor
+
+import "golang.org/x/sys/unix"
+
+// argumentIn returns the register that holds an argument of a system call.
+func argumentIn(r *unix.PtraceRegs, argument uint) *uint64 { return &r.Regs[argument] }
