@@ -124,7 +124,7 @@ func (f fixture) try(want string, change func(*jail.Cmd), more ...string) error 
 		return err
 	}
 	policy.Files.Read.Add(pattern.Literal(f.self))
-	policy.Limits.Timeout = 10 * time.Second
+	policy.Limits.Timeout = time.Minute
 	cmd := jail.Command(policy, f.self, append([]string{Helper, f.home + "/outside"}, more...)...)
 	cmd.Dir, cmd.Workspace = f.home+"/project", f.home+"/project"
 	cmd.Env = []string{"HOME=" + f.home, "PATH=/usr/bin:/bin", "TMPDIR=" + os.TempDir()}
@@ -134,7 +134,11 @@ func (f fixture) try(want string, change func(*jail.Cmd), more ...string) error 
 		change(cmd)
 	}
 	out, err := cmd.Output()
-	if _, ran := errors.AsType[*jail.ExitError](err); ran || err == nil && string(out) != want {
+	exit, ran := errors.AsType[*jail.ExitError](err)
+	if ran && exit.ExitCode() == fault.TimedOut {
+		return fault.New("try again when the host is less busy", "the jail started, and its check did not end within a minute")
+	}
+	if ran || err == nil && string(out) != want {
 		return fault.New("an outer sandbox may be faking the kernel's answers; otherwise, report this as a bug",
 			"the jail started, and its check said %q, not %q %s", out, want, stderr.Bytes())
 	}
