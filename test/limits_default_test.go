@@ -80,6 +80,18 @@ func TestDefaultProcessLimitIsWhatShowSays(t *testing.T) {
 	w.asAgent("limits.processes = 'none'\nlimits.memory = 'None'").sh(limits).prints(strings.TrimSpace(unlimited))
 }
 
+func TestNothingOutlivesInitInACgroup(t *testing.T) {
+	w := newWorld(t).asAgent("").withFlags("--no-namespaces")
+	if shown := w.shownLimit("limits.processes"); !shown.Enforced {
+		t.Skip(shown.Detail)
+	}
+	p := w.start(w.jailed("sh", "-c", "echo $PPID >init; sleep 1000 & echo ready; wait"))
+	w.bare("kill -KILL $(cat init)").succeeds()
+	// The sleeper holds the output open.
+	p.awaitEOF()
+	p.exits(137)
+}
+
 func TestRaisingADefaultLimitNeedsApproval(t *testing.T) {
 	w := newWorld(t)
 	for keys, change := range map[string]string{

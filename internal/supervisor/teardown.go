@@ -26,6 +26,7 @@ func (r *Run) tearDown(jailEmpty bool) (initErr error) {
 	// 3. Wait until nothing runs in the jail. The kernel reaps every other process before init.
 	if !jailEmpty {
 		_ = r.init.wait()
+		r.group.Empty()
 	}
 
 	// 4. Nothing can write now, so what is only in the jail's memory is saved, and the guard makes

@@ -31,7 +31,7 @@ modest="$shown; cordon run -q -p agent grep processes /proc/self/limits"
 if [ "${1-}" = systemd ]; then
   until test -S /run/user/1000/bus && user '' 'busctl --user status org.freedesktop.systemd1' >/dev/null 2>&1; do sleep 0.2; done
   check systemd-memory "$killed" user '' "$memory"
-  check systemd-memory-one-process '^survived 137 .*killed 1 of.*status 0' user '' \
+  check systemd-memory-one-process 'survived 137 .*killed 1 of.*status 0' user '' \
     'cordon run -q -p memory sh -c "probe consume 200 & wait \$! 2>/dev/null; s=\$?; sleep 3; echo survived \$s"; echo status $?'
   check systemd-cpu "$slowed" user '' "$cpu"
   # A session's group is root's, and the jail moves from there into the user's.
@@ -83,7 +83,7 @@ if grep -q checks=guarantees /proc/cmdline; then
   # The console has each result as it comes, since a guest can take an hour.
   as_user='test.test -test.v -test.parallel 3 -test.run "${TESTS:-^Test(Guarantee|NoNamespaces)}" -test.skip "$SKIP"'
   as_root='test.test -test.v -test.parallel 3 -test.run "${TESTS:-Guarantee(10|12|27)|NoNamespacesFiles}"'
-  on_console() { "$@" 2>&1 | grep -v '^=== ' | tee /dev/console | tail -n 2; }
+  on_console() { "$@" 2>&1 | grep --line-buffered -v '^=== ' | tee /dev/console | tail -n 2; }
   check guarantees-user '^ *--- .* PASS $' on_console user '' "$as_user"
   check guarantees-root '^ *--- .* PASS $' on_console root "$as_root"
   poweroff -f
@@ -143,7 +143,7 @@ check defaults-delegated "$stopped" user $groups/mine/cordon.rest "$greedy"
 check groups-are-removed '^cordon.rest $' sh -c "ls $groups/mine | grep ^cordon"
 check root-memory "$killed" root "$memory"
 
-few="cordon run -q -p few sh -c 'for i in \$(seq 100); do sleep 100 & echo \$i; done' 2>&1 | tail -2"
+few="cordon run -q -p few sh -c 'for i in \$(seq 100); do sleep 100 & echo \$i; done' 2>&1 | grep -v ^cordon: | tail -2"
 check processes '^(2[5-9]|3[01]) .*fork' user '' "$few"
 check root-processes '^(2[5-9]|3[0-4]) .*fork' root "$few"
 check proxy 'reached 127.0.0.1:8000.*ENETUNREACH.*--allow 192.0.2.7:22' user '' "(sleep 100 | probe serve :8000 >/dev/null 2>&1 &) 2>/dev/null

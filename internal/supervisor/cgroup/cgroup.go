@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
 	"cordon/internal/linux"
@@ -195,6 +198,26 @@ func (g *Group) count(file, event string) (n int) {
 		_, _ = fmt.Sscan(rest, &n)
 	}
 	return n
+}
+
+// Empty kills what is left in the group. Without namespaces the jail would outlive an init that the kernel has killed for memory.
+func (g *Group) Empty() {
+	const tries, pause = 500, 10 * time.Millisecond
+	for try := 0; g != nil && try < tries; try++ {
+		left := strings.Fields(read(g.dir + "/cgroup.procs"))
+		if len(left) == 0 {
+			return
+		}
+		// cgroup v1 lacks this file.
+		if linux.WriteSetting(g.dir+"/cgroup.kill", "1") != nil {
+			for _, number := range left {
+				if pid, err := strconv.Atoi(number); err == nil && pid > 0 {
+					_ = unix.Kill(pid, unix.SIGKILL)
+				}
+			}
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Remove is for when the group is empty.
