@@ -57,17 +57,26 @@ func settingsIn(path string) (lines [][]string) {
 	return lines
 }
 
-// hideNameSettings hides the files that would keep a name from reaching the proxy. The C library then uses DNS.
+// hideNameSettings hides the files that would keep a name from reaching the proxy as it was meant. Resolvers then use their defaults.
 func (r *restrictions) hideNameSettings() {
 	if !r.network.Rules.Brokered {
 		return
 	}
 	lacksDNS := func(fields []string) bool { return fields[0] == "hosts:" && !slices.Contains(fields, "dns") }
-	for path, misleads := range map[string]func([]string) bool{hostsPath: r.namesAnotherHost, nsswitchPath: lacksDNS} {
+	files := map[string]func([]string) bool{hostsPath: r.namesAnotherHost, nsswitchPath: lacksDNS, resolvPath: searchesFirst}
+	for path, misleads := range files {
 		if file, err := r.resolve(path); err == nil && r.view.shows(file.Path) && slices.ContainsFunc(settingsIn(path), misleads) {
 			r.view.mask(file.Path, false, because("names go to the jail's resolver"))
 		}
 	}
+}
+
+// searchesFirst is true of the option with which a resolver adds a search domain even to a name that has a dot.
+func searchesFirst(fields []string) bool {
+	return fields[0] == "options" && slices.ContainsFunc(fields, func(option string) bool {
+		dots, found := strings.CutPrefix(option, "ndots:")
+		return found && dots != "0" && dots != "1"
+	})
 }
 
 // namesAnotherHost is false of the lines that every hosts file has.

@@ -85,6 +85,8 @@ func (l landlockLowering) relocateEnv() {
 // locate returns where a path of the planned view really is.
 func (l landlockLowering) locate(path string) string {
 	switch n := l.planned.at(path); {
+	case linux.Within(path, l.scratch):
+		return path
 	case n.Kind == State && !l.options.Ephemeral:
 		return string(n.Host) + path[len(n.Path):]
 	case n.Kind == Cache && !l.options.Ephemeral:

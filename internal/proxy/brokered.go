@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -29,6 +28,16 @@ type brokered struct {
 	// served are the ports on which the jail has had a server. The kernel's tables have the host's too.
 	served    map[endpoint.Port]bool
 	toldOfUDP sync.Once
+}
+
+// hasIPv6Loopback is false in many containers. Init could not connect an IPv6 socket there, so names get no such address.
+func hasIPv6Loopback() bool {
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return unix.Bind(fd, linux.Sockaddr(netip.AddrPortFrom(netip.IPv6Loopback(), 0))) == nil
 }
 
 // followBroker runs without mu. A deadline tells it to take what is waiting, and end.
@@ -109,34 +118,6 @@ func (p *Proxy) wouldListen(at netip.AddrPort) bool {
 
 func isOwn(at netip.AddrPort) bool {
 	return at.Addr() == policy.FamilyOf(at.Addr()).Address(policy.OwnNumber)
-}
-
-// admitLookUps serves what the jail takes for a UDP socket, until it closes that.
-func (p *Proxy) admitLookUps(socket *os.File) {
-	if socket == nil || !p.lookUps.take() {
-		p.report("a look-up", fmt.Sprintf("the jail has %d UDP sockets open, which is the limit", cap(p.lookUps)))
-		socket.Close()
-		return
-	}
-	p.serving.Go(func() {
-		defer p.lookUps.free()
-		defer closeWith(p.run, socket)()
-		for query := make([]byte, maxQuery); ; {
-			n, err := socket.Read(query)
-			if err != nil {
-				return
-			}
-			if !isQuery(query[:n]) {
-				p.lacksUDP()
-			} else if reply := p.respond(query[:n]); reply != nil {
-				_, _ = socket.Write(reply)
-			}
-		}
-	})
-}
-
-func (p *Proxy) lacksUDP() {
-	p.brokered.toldOfUDP.Do(func() { p.report("UDP", "without namespaces it serves only to look up names") })
 }
 
 // servedPorts returns the ports of the jail's loopback that have a server, or have had one. The caller holds localhost.mu.

@@ -105,7 +105,7 @@ func New(c Config) (*Proxy, error) {
 	if c.Rules.Brokered {
 		p.brokered = &brokered{served: map[endpoint.Port]bool{}}
 		p.lookUps = make(slots, listeners)
-		p.routed = [2]bool{true, true}
+		p.routed = [2]bool{policy.IPv4: true, policy.IPv6: hasIPv6Loopback()}
 	}
 	p.questions = questions{raise: c.Raise}
 	p.rules.Store(&c.Rules)

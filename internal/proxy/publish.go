@@ -102,11 +102,12 @@ func (p *Proxy) publishNow(m endpoint.Mapping) error {
 
 // publish takes any free port of the host if m names none.
 func (p *Proxy) publish(m endpoint.Mapping) ([]*net.TCPListener, error) {
-	if b := p.brokered; b != nil && m.Host == m.Jail {
-		b.inPlace = append(b.inPlace, m)
-		return nil, nil
+	var listeners []*net.TCPListener
+	var err error
+	inPlace := p.brokered != nil && m.Host == m.Jail
+	if !inPlace || !p.brokered.hasServed(m.Jail) {
+		listeners, err = listenOnHost(m.Host)
 	}
-	listeners, err := listenOnHost(m.Host)
 	if err != nil {
 		hint := fmt.Sprintf("stop what has it (ss -ltnp 'sport = %d' tells)", m.Host)
 		if errno, ok := errors.AsType[unix.Errno](err); ok {
@@ -116,6 +117,14 @@ func (p *Proxy) publish(m endpoint.Mapping) ([]*net.TCPListener, error) {
 			hint = fmt.Sprintf("use a port of the host from 1024 up, as in --publish %d:%d", 8000+m.Host, m.Jail)
 		}
 		return nil, fault.New(hint, "publish port %d on the host: %w", m.Host, err)
+	}
+	// The port is free, and the jail's server needs it.
+	if inPlace {
+		for _, l := range listeners {
+			l.Close()
+		}
+		p.brokered.inPlace = append(p.brokered.inPlace, m)
+		return nil, nil
 	}
 	p.published[m.Jail] = append(p.published[m.Jail], listeners...)
 	return listeners, nil

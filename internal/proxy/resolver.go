@@ -115,34 +115,6 @@ func (p *Proxy) resolve(asked string, kind dnsmessage.Type) (addr netip.Addr, ex
 	return p.addressFor(name, f), true
 }
 
-// isSearched reports whether a name is a resolver's guess: one that the jail asks for anyway, and a search domain.
-func (p *Proxy) isSearched(name endpoint.Name) bool {
-	rules := p.rules.Load()
-	isAllowed := func(name endpoint.Name) bool {
-		ports, _ := rules.Ports(endpoint.Host{Name: name})
-		return len(ports) > 0
-	}
-	isWanted := func(stem endpoint.Name) bool {
-		isOwn := stem == endpoint.Localhost || stem == rules.OwnName
-		return isOwn || strings.Contains(string(stem), ".") && (isAllowed(stem) || p.denials.hasHost(stem))
-	}
-	isListed := func(r policy.Rule) bool { return r.Host.Name == name && !r.Wildcard }
-	return slices.ContainsFunc(rules.Search, func(domain endpoint.Name) bool {
-		stem, found := strings.CutSuffix(string(name), "."+string(domain))
-		return found && isWanted(endpoint.Name(stem)) && !slices.ContainsFunc(rules.Allow, isListed)
-	})
-}
-
-// isQuery tells a look-up from other data.
-func isQuery(message []byte) bool {
-	var parser dnsmessage.Parser
-	_, err := parser.Start(message)
-	if err == nil {
-		_, err = parser.Question()
-	}
-	return err == nil
-}
-
 // addressFor returns no address unless the proxy listens on all its allowed ports. One
 // where the jail has a server of its own would lead there instead.
 func (p *Proxy) addressFor(name endpoint.Name, f policy.Family) netip.Addr {
