@@ -55,6 +55,9 @@ func newWorld(t *testing.T) *world {
 	git, err := exec.LookPath("git")
 	must(t, err)
 	w.dir = w.project
+	if strings.HasPrefix(t.Name(), againWithoutNamespaces) {
+		w.flags = []string{"--no-namespaces"}
+	}
 	w.env = []string{
 		"HOME=" + w.home, "PATH=" + binDir + ":/usr/bin:/bin:" + filepath.Dir(git), "LC_ALL=C", "TERM=xterm",
 		"GORACE=atexit_sleep_ms=0",
