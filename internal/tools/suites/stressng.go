@@ -44,10 +44,11 @@ type stressor string
 
 func (s stressor) String() string { return string(s) }
 
+// The limit on descriptors keeps a stressor from taking all of the machine's terminals.
 func (s stressor) command(string) []string {
-	return []string{"prlimit", "--as=2147483648", "--fsize=1073741824", "--nproc=2048", "--core=0",
+	return []string{"prlimit", "--as=2147483648", "--fsize=1073741824", "--nproc=512", "--nofile=256", "--core=0",
 		"stress-ng", "--" + string(s), "1", "--" + string(s) + "-ops", "5", "--timeout", "5", "--verify", "--minimize",
-		"--oomable", "--metrics", "--yaml", reportFile}
+		"--pty-max", "8", "--oomable", "--metrics", "--yaml", reportFile}
 }
 
 func (s stressor) read(e ended) (results, error) {
