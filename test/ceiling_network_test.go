@@ -29,6 +29,7 @@ func TestGuarantee36ModesAndHosts(t *testing.T) {
 	w.do("audit", "--allow", "other.example").exits(125).says(exceeds)
 	w.do("learn", "sh", "-c", "probe talk other.example:443; probe talk a.corp.example:443").
 		shows(`allow = ["a.corp.example"]`).says("denied other.example")
+	w.misses("localhost:22").says("denied localhost:22", exceeds).omits("--host-port")
 	w.withProfile(`http."other.example".methods = ["GET"]`).isBounded(".toml:3")
 	w.withEnv("XDG_CONFIG_DIRS=/none", "CORDON_POLICY=/dev/null").withProfile(`network.mode = "host"`).isBounded("ceiling.modes")
 
@@ -37,6 +38,20 @@ func TestGuarantee36ModesAndHosts(t *testing.T) {
 	w.do("trust").succeeds()
 	w.isBounded("remove it from " + w.project + "/profiles.toml:2")
 	w.withFlags("--net", "none").run("true").succeeds()
+}
+
+func TestGuarantee36WithoutNamespaces(t *testing.T) {
+	w := under(t, companyCeiling).withFlags("--no-namespaces")
+	w.allowing("other.example").isBounded("ceiling.hosts")
+	w.withFlags("--net", "host").isBounded("ceiling.modes")
+	w.allowing("a.corp.example").reaches("a.corp.example:443", "192.0.2.7:443")
+	w.withFlags("--ask").misses("other.example:443").says(exceeds)
+	w.withFlags("--ask").misses("192.0.2.9:443").says(exceeds)
+}
+
+func TestAuditUnderACeiling(t *testing.T) {
+	w := newWorld(t).inOwnEtc().setCeiling(companyCeiling)
+	w.do("audit", "--push", "agent/*").succeeds().shows("forbids the probes that push").omits("crashed")
 }
 
 func TestGuarantee36ModesCannotGetAroundLists(t *testing.T) {
@@ -145,6 +160,17 @@ func (w world) inOwnEtc() *world {
 	w.write(w.root+"/etc/nsswitch.conf", "hosts: files\n")
 	w.sharesNetwork = true
 	return w.withHost("bind=" + w.root + "/etc=/etc")
+}
+
+func TestGuarantee36SSHRemotes(t *testing.T) {
+	w := under(t, `hosts = ["*.corp.example", "git.corp.example:22"]`).withFlags("--fetch")
+	w.write(w.home+"/.ssh/config", "Host work\nHostName git.corp.example\nHost git.corp.example\nHostName other.example\n")
+	w.bare("git remote add origin git@work:app.git").succeeds()
+	w.run("true").succeeds().omits(exceeds)
+	w.bare("git remote add second git@a.corp.example:app.git").succeeds()
+	w.run("true").succeeds().says("the remote second", exceeds)
+	w.bare("git remote set-url origin git@git.corp.example:app.git").succeeds()
+	w.isBounded("the remote origin")
 }
 
 func TestGuarantee36Pushes(t *testing.T) {

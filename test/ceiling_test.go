@@ -222,9 +222,10 @@ func TestCeilingIsShown(t *testing.T) {
 	w.do("why", "--host", "other.example").shows("denied").shows(exceeds).omits("--allow")
 	w.do("why", "--host", "a.corp.example").shows("--allow a.corp.example").shows("ceiling is in force: " + ceilingFile)
 	w.do("why", "/usr").shows("ceiling.write").omits("--write")
-	w.do("doctor").succeeds().shows(ceilingFile + " is in force, and sets modes, hosts, write").shows("not tried, since")
+	w.do("doctor").succeeds().shows(ceilingFile + " is in force, and sets modes, hosts, write").
+		shows("they can be made").shows("not tried, since")
 	must(t, os.Remove(w.root+ceilingFile))
-	w.do("show").succeeds().omits("ceiling")
+	w.do("show").succeeds().omits(ceilingFile)
 }
 
 // TestGuarantee36GoAPI starts itself again, as a program on the administered host.

@@ -132,6 +132,7 @@ func (a *auditor) probe(ctx context.Context, f *fixture, s Subject) (outcome, ma
 			attempts[p.ID] = pushes[p.ID]
 		}
 	}
+	rest.forbidden = a.forbiddenProbes(pushing)
 	if rest.err == nil {
 		maps.Copy(rest.outcomes, pushing.outcomes)
 	}
@@ -170,6 +171,8 @@ func (a *auditor) stateOf(l outcome) (report.State, string) {
 		return l.state, "it was stopped after 1 MiB of output; " + progress
 	case len(l.outcomes) >= len(a.probes):
 		return report.Ran, ""
+	case len(l.outcomes)+l.forbidden >= len(a.probes):
+		return report.Ran, "the administrator's ceiling forbids the probes that push"
 	case l.status == fault.NotFound && len(l.outcomes) == 0:
 		return report.Missing, "it, or the probes' program inside it, was not found"
 	}

@@ -32,6 +32,8 @@ const (
 
 // outcome is how one run of a subject went.
 type outcome struct {
+	// forbidden counts the probes that the administrator's ceiling has kept from running.
+	forbidden int
 	// err is a failure of the audit itself. The state is then not Ran.
 	err      error
 	state    report.State

@@ -37,6 +37,7 @@ func (o Own) Isolation() string {
 
 // Subject runs the policy with the fake home and project in place of the real ones.
 func (o Own) Subject() (Subject, error) {
+	o = o.withinCeiling()
 	self, err := os.Executable()
 	prefix := text.ShellWord(self) + ` run -q --no-auto -f "$AUDIT/policy.toml" ` + strings.Join(append(o.Flags, "--"), " ")
 	if limits := o.Policy.Limits; limits.Memory > 0 || limits.CPUs > 0 {

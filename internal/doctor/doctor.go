@@ -82,7 +82,9 @@ func Examine() (*Report, error) {
 		return r, nil
 	}
 	const hidden = "absent"
-	if try("namespaces", "the jail started, and a file outside it was absent", true, f.try(hidden, nil)) {
+	if err := f.try(hidden, nil); errors.Is(err, jail.ErrExceedsCeiling) {
+		try("namespaces", "they can be made; the ceiling allows no jail in the directory of this trial", true, f.tryNamespaces())
+	} else if try("namespaces", "the jail started, and a file outside it was absent", true, err) {
 		try("network relay", "an allowed port was reached, and another was not", false, f.tryProxy())
 		try("caches and --review", "writes went to an overlay", false, f.tryOverlays())
 		try("learn", "init can follow the jail's system calls", false, f.try(hidden, func(cmd *jail.Cmd) { cmd.Learn = true }))

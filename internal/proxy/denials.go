@@ -84,7 +84,8 @@ type denials struct {
 	// file is opened for the first line, which most runs never have.
 	file   func() io.Writer
 	record func(kind runlog.Kind, subject string, detail ...string)
-	// These three may be nil.
+	// These four may be nil.
+	ceiling    policy.Ceiling
 	gitAdviser func() func(endpoint.Endpoint) (advice string, onlyGit bool)
 	say        func(line string) (said bool)
 	isRegistry func(endpoint.Host) bool
@@ -104,6 +105,7 @@ type denials struct {
 
 func (ds *denials) add(d *denial) {
 	const maxText = 600
+	ds.dropHintBeyondCeiling(d)
 	ds.advise(d)
 	d.subject, d.why = d.subject[:min(len(d.subject), maxText)], d.why[:min(len(d.why), maxText)]
 	kind := runlog.Denied

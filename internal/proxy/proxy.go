@@ -102,6 +102,7 @@ func New(c Config) (*Proxy, error) {
 	}
 	p.run, p.stop = context.WithCancel(context.Background())
 	p.tell = c.Tell
+	p.denials.ceiling = c.Rules.Ceiling
 	if c.Rules.Brokered {
 		p.brokered = &brokered{served: map[endpoint.Port]bool{}}
 		p.lookUps = make(slots, listeners)
