@@ -52,6 +52,11 @@ func TestGuarantee34ARemoteFromAJailNeedsApproval(t *testing.T) {
 			r.outside("git config include.path mine.inc")
 			r.sh(r.spell("git config -f .git/mine.inc remote.other.url BASE/team/other.git")).succeeds()
 		},
+		"in an included file of the branch that the jail chose": func(r *remoteWorld) {
+			r.outside("git config -f ~/release.inc remote.other.url BASE/team/other.git")
+			r.outside("git config includeIf.onbranch:release.path ~/release.inc")
+			r.sh("git switch -qc release").succeeds()
+		},
 		"in an included file of the work tree": func(r *remoteWorld) {
 			r.outside("git config -f shared.inc remote.other.url BASE/team/other.git && git config include.path ../shared.inc")
 		},

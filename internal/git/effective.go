@@ -19,6 +19,8 @@ type Sourced struct {
 	Local bool
 	// Trusted is false if a jail can have written the file, or one that includes it. A git directory's files count as trusted.
 	Trusted bool
+	// ByBranch is true if it applies because of the branch that is checked out, which a jail can choose.
+	ByBranch bool
 }
 
 // Effective is the configuration that git would use on the host, with every include that applies in place.
@@ -35,14 +37,15 @@ func (list Effective) Where(test func(Sourced) bool) (kept Config) {
 }
 
 // ReadEffective reads the system's, the user's and the repository's files, in git's order. The layout may be empty.
-func ReadEffective(u linux.User, locate Locate, repo Layout) Effective {
-	r := reader{user: u, locate: locate, repo: repo}
+// head returns the full name of the branch that is checked out.
+func ReadEffective(u linux.User, locate Locate, repo Layout, head func() string) Effective {
+	r := reader{user: u, locate: locate, repo: repo, head: head}
 	r.readAll()
 	if !r.asksForURLs {
 		return r.list
 	}
 	// As git does, it finds the addresses in a pass of its own.
-	again := reader{user: u, locate: locate, repo: repo}
+	again := reader{user: u, locate: locate, repo: repo, head: head}
 	for _, e := range r.list {
 		if e.pattern() == "remote.*.url" {
 			again.urls = append(again.urls, e.Value)
@@ -56,6 +59,7 @@ type reader struct {
 	user   linux.User
 	locate Locate
 	repo   Layout
+	head   func() string
 	urls   []string
 
 	list        Effective
@@ -63,18 +67,27 @@ type reader struct {
 	asksForURLs bool
 }
 
+// systemConfig is empty if git reads none.
+func systemConfig(env map[string]string) string {
+	if IsTrue(env["GIT_CONFIG_NOSYSTEM"]) {
+		return ""
+	}
+	return cmp.Or(env["GIT_CONFIG_SYSTEM"], "/etc/gitconfig")
+}
+
+func globalConfigs(u linux.User) []string {
+	if only, ok := u.Env["GIT_CONFIG_GLOBAL"]; ok {
+		return []string{only}
+	}
+	if u.Home == "" {
+		return nil
+	}
+	return []string{u.Dir("XDG_CONFIG_HOME", ".config") + "/git/config", u.Home + "/.gitconfig"}
+}
+
 func (r *reader) readAll() {
 	env := r.user.Env
-	var files []string
-	if !IsTrue(env["GIT_CONFIG_NOSYSTEM"]) {
-		files = append(files, cmp.Or(env["GIT_CONFIG_SYSTEM"], "/etc/gitconfig"))
-	}
-	if only, ok := env["GIT_CONFIG_GLOBAL"]; ok {
-		files = append(files, only)
-	} else if r.user.Home != "" {
-		files = append(files, r.user.Dir("XDG_CONFIG_HOME", ".config")+"/git/config", r.user.Home+"/.gitconfig")
-	}
-	for _, path := range files {
+	for _, path := range append([]string{systemConfig(env)}, globalConfigs(r.user)...) {
 		r.read(path, Sourced{Trusted: true})
 	}
 	if r.repo.Common != "" {
@@ -105,7 +118,9 @@ func (r *reader) read(path string, from Sourced) {
 	for _, from.Setting = range entries {
 		r.list = append(r.list, from)
 		if from.IsInclude() && (from.Section == "include" || r.holds(from.Subsection, filepath.Dir(file.Path))) {
-			r.read(linux.Join(filepath.Dir(path), from.Path(r.user.Home)), from)
+			inner := from
+			inner.ByBranch = from.ByBranch || strings.HasPrefix(from.Subsection, "onbranch:")
+			r.read(linux.Join(filepath.Dir(path), from.Path(r.user.Home)), inner)
 		}
 	}
 }
@@ -122,8 +137,7 @@ func (r *reader) holds(condition, dir string) bool {
 	case kind == "gitdir" || kind == "gitdir/i":
 		return r.isInDir(glob, dir, kind == "gitdir/i")
 	case kind == "onbranch":
-		head, _ := linux.ReadFile(r.repo.Dir + "/HEAD")
-		branch, isBranch := strings.CutPrefix(strings.TrimSpace(string(head)), "ref: refs/heads/")
+		branch, isBranch := strings.CutPrefix(r.head(), "refs/heads/")
 		return isBranch && wildmatch(glob, branch)
 	}
 	glob, isURL := strings.CutPrefix(condition, "hasconfig:remote.*.url:")
@@ -140,10 +154,16 @@ func (r *reader) isInDir(glob, dir string, anyCase bool) bool {
 	} else if !strings.HasPrefix(glob, "/") {
 		glob = "**/" + glob
 	}
-	if anyCase {
-		return wildmatch(strings.ToLower(glob), strings.ToLower(r.repo.Dir))
+	spellings := []string{r.repo.Dir}
+	// At the top of a work tree, git also tries the path by which the shell has come there.
+	if spelled := r.user.Env["PWD"] + "/.git"; filepath.IsAbs(spelled) {
+		if file, _, err := r.locate(spelled); err == nil && file.Path == r.repo.Dir {
+			spellings = append(spellings, spelled)
+		}
 	}
-	return wildmatch(glob, r.repo.Dir)
+	return slices.ContainsFunc(spellings, func(path string) bool {
+		return wildmatch(glob, path) || anyCase && wildmatch(strings.ToLower(glob), strings.ToLower(path))
+	})
 }
 
 // wildmatch is git's, where only ** crosses a slash.

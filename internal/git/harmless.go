@@ -23,7 +23,7 @@ var preferences = []string{
 	"checkout.defaultremote", "worktree.guessremote",
 	"branch.*.merge", "branch.*.rebase", "branch.*.description", "branch.*.deletemerged", "branch.*.vscode-merge-base",
 	"branch.*.gh-merge-base", "branch.*.github-pr-owner-number", "branch.*.github-pr-base-branch",
-	"remote.*.fetch", "remote.*.tagopt", "remote.*.prune", "remote.*.followremotehead", "remote.*.skipdefaultupdate",
+	"remote.*.tagopt", "remote.*.prune", "remote.*.followremotehead", "remote.*.skipdefaultupdate",
 	"remote.*.skipfetchall", "remote.*.gh-resolved", "remote.*.glab-resolved",
 	"submodule.active", "submodule.fetchjobs", "submodule.*.active", "submodule.*.branch", "submodule.*.ignore",
 	"submodule.*.shallow",
@@ -56,10 +56,10 @@ var safeguards = []string{
 
 // foundations are what init and clone write. A repository that exists keeps its own.
 var foundations = []string{
-	"core.repositoryformatversion", "core.bare", "core.worktree", "core.ignorecase", "core.symlinks",
+	"core.repositoryformatversion", "core.bare", "core.ignorecase", "core.symlinks",
 	"extensions.objectformat", "extensions.compatobjectformat", "extensions.partialclone", "extensions.preciousobjects",
 	"extensions.relativeworktrees", "extensions.submodulepathconfig", "extensions.noop", "extensions.noop-v1",
-	"remote.*.push", "remote.*.mirror", "remote.*.promisor", "remote.*.partialclonefilter",
+	"remote.*.fetch", "remote.*.push", "remote.*.mirror", "remote.*.promisor", "remote.*.partialclonefilter",
 	"submodule.alternatelocation", "submodule.alternateerrorstrategy",
 }
 
@@ -80,6 +80,11 @@ func (e Setting) isHarmless(isRemote func(name string) bool) bool {
 	switch name := e.pattern(); name {
 	case "remote.*.url", "remote.*.pushurl":
 		return isRemoteName(e.Subsection) && !e.NoValue && isPlainAddress(e.Value)
+	case "remote.*.fetch":
+		// The user's next fetch would overwrite or prune whatever the right side names.
+		_, to, _ := strings.Cut(e.Value, ":")
+		isUnder := func(prefix string) bool { return strings.HasPrefix(to, prefix) }
+		return to == "" || slices.ContainsFunc([]string{"refs/remotes/", "refs/pull/", "refs/merge-requests/", "refs/notes/"}, isUnder)
 	case "submodule.*.url":
 		return !e.NoValue && isPlainAddress(e.Value)
 	case "branch.*.remote", "branch.*.pushremote":
@@ -158,8 +163,9 @@ func (c Config) LocalRemotes(home string) (paths []string) {
 }
 
 // HarmlessPart is for the config of a repository that a jail has made. It returns the
-// harmless settings, encoded anew, and whether those are all that the text holds.
-func HarmlessPart(text []byte) (harmless []byte, whole bool) {
+// harmless settings, encoded anew, and whether those are all that the text holds. isOwnTree judges
+// core.worktree, which says where a checkout or a reset on the host would write.
+func HarmlessPart(text []byte, isOwnTree func(path string) bool) (harmless []byte, whole bool) {
 	d, err := parseDocument(text)
 	remotes := map[string]bool{}
 	for _, s := range d.statements {
@@ -168,9 +174,12 @@ func HarmlessPart(text []byte) (harmless []byte, whole bool) {
 		}
 	}
 	harmless, whole = d.filter(func(e Setting) bool {
-		if e.pattern() == "extensions.refstorage" {
+		switch e.pattern() {
+		case "extensions.refstorage":
 			// Any other form names a place for the refs.
 			return e.Value == "files" || e.Value == "reftable"
+		case "core.worktree":
+			return isOwnTree(e.Value)
 		}
 		return slices.Contains(foundations, e.pattern()) || e.isSafeguard() ||
 			e.isHarmless(func(name string) bool { return remotes[name] })

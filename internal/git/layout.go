@@ -171,6 +171,17 @@ func (c Checkout) PointsBack() bool {
 	return err == nil && dir.Path == c.GitDir
 }
 
+// OwnTreeOf returns a test for a git directory's core.worktree. That may lie in the
+// checkout around the directory, or point back to it, as a submodule's does.
+func OwnTreeOf(gitDir string) func(path string) bool {
+	return func(path string) bool {
+		tree, _ := new(linux.Resolver).Resolve(linux.Join(gitDir, path))
+		end := strings.LastIndex(gitDir+"/", "/.git/")
+		isInside := end > 0 && linux.Within(tree.Path, gitDir[:end]) && !strings.Contains(tree.Path[end:]+"/", "/.git/")
+		return isInside || Checkout{gitDir, tree.Path}.PointsBack()
+	}
+}
+
 // Main has no Root in a bare repository. In a submodule, that is the git directory, as in "git worktree list".
 func (g Layout) Main() Checkout {
 	if g.IsBare() {
@@ -185,12 +196,16 @@ func (g Layout) Linked() (all []Checkout) {
 		return nil
 	}
 	for _, entry := range linux.List(g.Common + "/worktrees") {
-		dir := g.Common + "/worktrees/" + entry.Name()
-		data, _ := linux.ReadFile(dir + "/gitdir")
-		dotGit := filepath.Clean(linux.Join(dir, strings.TrimSpace(string(data))))
-		all = append(all, Checkout{dir, filepath.Dir(dotGit)})
+		all = append(all, LinkedAt(g.Common+"/worktrees/"+entry.Name()))
 	}
 	return all
+}
+
+// LinkedAt reads the repository's record of a linked worktree.
+func LinkedAt(gitDir string) Checkout {
+	data, _ := linux.ReadFile(gitDir + "/gitdir")
+	dotGit := filepath.Clean(linux.Join(gitDir, strings.TrimSpace(string(data))))
+	return Checkout{gitDir, filepath.Dir(dotGit)}
 }
 
 // IsBare reports whether the repository has no main checkout.

@@ -22,6 +22,16 @@ var ErrLocked = errors.New("git's lock on the file is taken")
 // Whoever can write the directory can swap the lock file before it is renamed. So the
 // result is to be trusted only if no jail could write there meanwhile.
 func UpdateConfig(path string, change func(old []byte) ([]byte, error)) error {
+	return updateConfig(path, change, func(lock *lockFile, _, text []byte) error { return lock.commit(text, false) })
+}
+
+// UpdateConfigInPlace is UpdateConfig for a directory that a jail can write, and a file that has
+// mounts on it. It takes git's lock, but writes the file itself, which must exist.
+func UpdateConfigInPlace(path string, change func(old []byte) ([]byte, error)) error {
+	return updateConfig(path, change, func(lock *lockFile, old, text []byte) error { return lock.overwrite(path, old, text) })
+}
+
+func updateConfig(path string, change func(old []byte) ([]byte, error), write func(lock *lockFile, old, text []byte) error) error {
 	lock, err := takeLock(path)
 	if err != nil {
 		return err
@@ -39,30 +49,12 @@ func UpdateConfig(path string, change func(old []byte) ([]byte, error)) error {
 	if len(text) > linux.MaxFileSize {
 		return linux.ErrTooLarge
 	}
-	return lock.commit(text, false)
+	return write(lock, old, text)
 }
 
-// UpdateConfigInPlace is UpdateConfig for a directory that a jail can write, and a file that has
-// mounts on it. It takes git's lock, but writes the file itself, which must exist.
-func UpdateConfigInPlace(path string, change func(old []byte) ([]byte, error)) error {
-	lock, err := takeLock(path)
-	if err != nil {
-		return err
-	}
-	defer lock.release()
-	old, err := linux.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	text, err := change(bytes.Clone(old))
-	if err != nil || bytes.Equal(text, old) {
-		return err
-	}
-	if len(text) > linux.MaxFileSize {
-		return linux.ErrTooLarge
-	}
+func (l *lockFile) overwrite(path string, old, text []byte) error {
 	// Writing it once there shows that the disk has room, and leaves a whole copy after a crash.
-	if _, err := lock.file.Write(text); err != nil {
+	if _, err := l.file.Write(text); err != nil {
 		return err
 	}
 	fd, err := linux.Open(path, unix.O_WRONLY)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func TestEverydayCommandsLeaveNothingHeld(t *testing.T) {
 			}
 			for _, path := range []string{"config", "config.worktree", "modules/sub/config"} {
 				text, _ := os.ReadFile(dir + "/r/.git/" + path)
-				if _, whole := HarmlessPart(text); !whole {
+				if _, whole := HarmlessPart(text, OwnTreeOf(filepath.Dir(dir+"/r/.git/"+path))); !whole {
 					t.Errorf("%s: %s is not harmless:\n%s", command, path, text)
 				}
 			}
@@ -186,8 +187,11 @@ func TestPropertyMergeAgreesWithGit(t *testing.T) {
 
 func TestHarmlessPart(t *testing.T) {
 	const kept = "[core]\n\tbare = true\n[extensions]\n\tsubmodulePathConfig = true\n"
-	for _, rest := range []string{"", "[core]pager=x", "[extensions]refStorage=files:///x", "[branch \"b\"]remote=x", "[oops"} {
-		if got, whole := HarmlessPart([]byte("# comment\n" + kept + rest)); string(got) != kept || whole != (rest == "") {
+	for _, rest := range []string{
+		"", "[core]pager=x", "[extensions]refStorage=files:///x", "[branch \"b\"]remote=x", "[oops",
+		"[core]worktree=../..", "[core]worktree=hooks",
+	} {
+		if got, whole := HarmlessPart([]byte("# comment\n"+kept+rest), OwnTreeOf("/none/r/.git")); string(got) != kept || whole != (rest == "") {
 			t.Errorf("%s: got %q, %t", rest, got, whole)
 		}
 	}

@@ -48,25 +48,26 @@ func (e Setting) Runs(home string) []Target {
 			return []Target{{Path: path}}
 		}
 	case name == "core.fsmonitor":
-		return scripts(path, home)
+		return Scripts(path, home)
 	case slices.Contains(commands, name), e.Section == "pager", name == "lfs.*.args":
-		return scripts(e.Value, home)
+		return Scripts(e.Value, home)
 	case e.Section == "credential" && e.Key == "helper":
 		if isShell || filepath.IsAbs(shell) {
-			return scripts(shell, home)
+			return Scripts(shell, home)
 		}
-		return scripts("git credential-"+shell, home)
+		return Scripts("git credential-"+shell, home)
 	case e.Section == "alias" && !isShell:
-		return scripts("git "+shell, home)
+		return Scripts("git "+shell, home)
 	case isShell && (e.Section == "alias" || name == "submodule.*.update"):
-		return scripts(shell, home)
+		return Scripts(shell, home)
 	case e.leads() && strings.HasPrefix(e.Value, "ext::"):
-		return scripts(e.Value[len("ext::"):], home)
+		return Scripts(e.Value[len("ext::"):], home)
 	}
 	return nil
 }
 
-func scripts(text, home string) []Target {
+// Scripts returns every word of shell text that can name a script.
+func Scripts(text, home string) []Target {
 	f := finder{home: home, seen: map[string]bool{}}
 	f.text(text, 0)
 	return f.found

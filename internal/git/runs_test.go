@@ -56,7 +56,7 @@ func TestRuns(t *testing.T) {
 func FuzzRuns(f *testing.F) {
 	f.Add("a \"$(b `c` ${d})/e\" 'f' \\g >h; sh -c 'cd i; ./j' # k")
 	f.Fuzz(func(t *testing.T, command string) {
-		targets := scripts("./first; "+command, "/h")
+		targets := Scripts("./first; "+command, "/h")
 		if targets[0].Path != "first" || slices.ContainsFunc(targets, func(t Target) bool { return t.Path == "" || strings.Contains(t.Path, unknown) }) {
 			t.Errorf("%q runs %v", command, targets)
 		}

@@ -21,6 +21,8 @@ type UserConfig struct {
 	Included map[string]Config
 	// Files are those that git reads on the host, or would if they existed.
 	Files []string
+	// Runs is what those and the system's make git run, whether or not the jail gets the setting.
+	Runs []Target
 	// Needs are the host files that the settings name.
 	Needs []string
 	// CAs are the files and directories of certificates among those.
@@ -66,20 +68,21 @@ func CopyUserConfig(u linux.User, locate Locate, prefix string, repo Repository)
 			c.Needs = append(c.Needs, e.Value)
 		}
 	}
-	files := []string{dir + "/git/config", u.Home + "/.gitconfig"}
-	if only, ok := u.Env["GIT_CONFIG_GLOBAL"]; ok {
-		files = []string{only}
-	}
-	for _, path := range files {
+	for _, path := range globalConfigs(u) {
 		c.Main = append(c.Main, c.read(path)...)
+	}
+	if path := systemConfig(u.Env); path != "" {
+		system := c.apart()
+		system.read(path)
+		c.Runs = system.Runs
 	}
 	if repo.Common != "" {
 		// The guard finds these by itself, and must not take them for global files.
-		global := c.Files
+		global, runs := c.Files, c.Runs
 		c.Files = nil
 		c.copyIncludes(repo.Common+"/config", repo, repo.IsUsers)
 		c.copyIncludes(repo.Dir+"/config.worktree", repo, repo.IsUsers)
-		c.Files = global
+		c.Files, c.Runs = global, runs
 	}
 	return c.UserConfig
 }
@@ -113,12 +116,13 @@ func (c *copier) read(path string) Config {
 	// Git refuses to work while a hook has an event and no command.
 	lostHooks := map[Setting]bool{}
 	for _, e := range all {
-		if e.Section == "hook" && !shareable(e) {
+		if e.Section == "hook" && !e.IsShareable() {
 			lostHooks[e.section()] = true
 		}
 	}
 	var kept Config
 	for _, e := range all {
+		c.Runs = append(c.Runs, e.Runs(c.user.Home)...)
 		switch {
 		case trusted && e.IsInclude():
 			kept = append(kept, c.include(e, filepath.Dir(path))...)
@@ -126,7 +130,7 @@ func (c *copier) read(path string) Config {
 			kept = append(kept, c.identityIn(linux.Join(filepath.Dir(path), e.Path(c.user.Home)))...)
 		case e.IsInclude():
 			c.identityIn(linux.Join(filepath.Dir(path), e.Path(c.user.Home))) // Only to say what is lost.
-		case shareable(e) && !lostHooks[e.section()]:
+		case e.IsShareable() && !lostHooks[e.section()]:
 			kept = append(kept, e)
 			c.noteFiles(e, trusted)
 		default:
@@ -171,10 +175,14 @@ func (c *copier) lose(e Setting) {
 	}
 }
 
+// apart returns a copier of its own, so that what a file names is not granted.
+func (c *copier) apart() *copier {
+	return &copier{UserConfig{Conditional: map[string]Config{}, Files: c.Files, Runs: c.Runs}, c.user, c.locate, c.prefix}
+}
+
 // identityIn takes no more than a commit needs from a file that an untrusted one includes.
 func (c *copier) identityIn(path string) (identity Config) {
-	// A copier of its own, so that what this file names is not granted.
-	apart := copier{UserConfig{Conditional: map[string]Config{}, Files: c.Files}, c.user, c.locate, c.prefix}
+	apart := c.apart()
 	for _, e := range apart.read(path) {
 		if e.Name() == "user.name" || e.Name() == "user.email" {
 			identity = append(identity, e)
@@ -182,7 +190,7 @@ func (c *copier) identityIn(path string) (identity Config) {
 			c.lose(e)
 		}
 	}
-	c.Files = apart.Files
+	c.Files, c.Runs = apart.Files, apart.Runs
 	c.LostSafeguards = append(c.LostSafeguards, apart.LostSafeguards...)
 	return identity
 }
@@ -291,17 +299,14 @@ var (
 	}
 )
 
-// shareable reports whether a setting may enter the jail.
-func shareable(e Setting) bool {
+// IsShareable reports whether the setting may enter the jail.
+func (e Setting) IsShareable() bool {
 	known := slices.Contains(sections, e.Section) || e.Section == "receive" && e.isSafeguard() ||
 		e.Section == "http" && slices.Contains(httpKeys, e.Key)
 	text := strings.ToLower(e.Subsection + " " + e.Value)
 	return known && !slices.Contains(hostOnly, e.Name()) &&
 		!containsAny(e.Key, secretKeys) && !containsAny(text, secretTexts) && !hasLogin(text)
 }
-
-// IsShareable reports whether the setting may enter the jail.
-func (e Setting) IsShareable() bool { return shareable(e) }
 
 func containsAny(s string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })

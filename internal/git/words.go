@@ -10,6 +10,3 @@ func Words(text, home string) (words []string, isPlain bool) {
 	}
 	return words, len(commands) == 1 && !strings.ContainsAny(text, "<>`") && !strings.Contains(strings.Join(words, ""), unknown)
 }
-
-// Scripts returns every word of shell text that can name a script.
-func Scripts(text, home string) []Target { return scripts(text, home) }

@@ -228,8 +228,8 @@ func (w *widening) addTree() error {
 	maps.DeleteFunc(protected, func(path string, _ bool) bool { return !w.isUnder(path) })
 	w.Guard = guard.Addition{Plan: w.fresh.guard, Top: w.Path, Protected: protected}
 	if _, err := w.fresh.resolve(w.Path + "/.git"); err == nil && w.fresh.view.writes(w.Path+"/.git") {
-		w.Warnings = append(w.Warnings, w.Path+" is a repository of its own, and cordon guards only the workspace: "+
-			"the jail can change its git hooks, and the other files there that the host runs")
+		w.Warnings = append(w.Warnings, w.Path+" is a repository of its own: its git hooks and settings are read-only in this jail, "+
+			"which can change the other files there that the host runs, such as .envrc")
 	}
 	return nil
 }

@@ -2,13 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/workspace/guard"
@@ -51,7 +49,7 @@ func (r *restrictions) applyGuard() (err error) {
 		Workspace: w, Store: r.host.Store, Home: r.host.User.Home, Writable: r.writable,
 		Reviewed: r.Reviewed(), Thorough: r.Checkpoints(),
 		Hide: r.hide.rules, Protect: r.protect.rules, Expose: r.expose,
-		GitConfigs: r.userGit.Files, GitRuns: r.userGitRuns(),
+		GitConfigs: r.userGit.Files, GitRuns: r.userGit.Runs,
 		Shows: r.view.shows, LeadsIn: r.view.leadsIn,
 	})
 	if err != nil {
@@ -73,16 +71,6 @@ func (r *restrictions) applyGuard() (err error) {
 		r.pin(dir)
 	}
 	return nil
-}
-
-func (r *restrictions) userGitRuns() (targets []git.Target) {
-	for _, config := range append(slices.Collect(maps.Values(r.userGit.Conditional)), r.userGit.Main) {
-		for _, e := range config {
-			targets = append(targets, e.Runs(r.host.User.Home)...)
-		}
-	}
-	slices.SortFunc(targets, func(a, b git.Target) int { return strings.Compare(a.Path, b.Path) })
-	return targets
 }
 
 func (r *restrictions) reasonFor(p guard.Protection) fmt.Stringer {

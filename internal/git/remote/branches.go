@@ -3,9 +3,9 @@ package remote
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"cordon/internal/fault"
+	"cordon/internal/git/commits"
 )
 
 const branchPrefix = "refs/heads/"
@@ -36,26 +36,17 @@ func CheckGlob(glob string) error {
 		return fault.New("use *, which matches any text", "%q has a wildcard that git.push does not know", glob)
 	case strings.HasSuffix(glob, "/"):
 		return fault.New("for the branches under it, end it with /*", "%q can match no branch", glob)
-	case !isRefName(strings.ReplaceAll(glob, "*", "x")):
+	case !commits.IsRefName(branchPrefix + strings.ReplaceAll(glob, "*", "x")):
 		return fault.New(example, "%q can match no branch", glob)
 	}
 	return nil
-}
-
-// isRefName follows git-check-ref-format(1).
-func isRefName(name string) bool {
-	isBad := func(part string) bool { return part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") }
-	isControl := func(r rune) bool { return r <= unicode.MaxASCII && unicode.IsControl(r) }
-	return !slices.ContainsFunc(strings.Split(name, "/"), isBad) && !strings.HasSuffix(name, ".") &&
-		!strings.ContainsAny(name, " ~^:?*[\\") && !strings.ContainsFunc(name, isControl) &&
-		!strings.Contains(name, "..") && !strings.Contains(name, "@{")
 }
 
 // Allows takes a ref's full name. It is false for all but a well-formed branch.
 func (b Branches) Allows(ref string) bool {
 	name, isBranch := strings.CutPrefix(ref, branchPrefix)
 	// Git would take a branch named HEAD or refs/tags/v1 for that ref, in some commands.
-	isPlain := isBranch && isRefName(name) && name != "HEAD" && !strings.HasPrefix(name, "refs/")
+	isPlain := isBranch && commits.IsRefName(ref) && name != "HEAD" && !strings.HasPrefix(name, "refs/")
 	return isPlain && slices.ContainsFunc(b, func(glob string) bool { return Covers(glob, name) })
 }
 

@@ -17,7 +17,7 @@ import (
 // isHarmless reports whether a new item of git's can stay, as those of a plain git init, clone
 // or worktree can.
 func (s *scan) isHarmless(path string, it item) bool {
-	if it.mode&fs.ModeSymlink != 0 || it.kind == plain {
+	if it.mode&fs.ModeSymlink != 0 || it.kind == plain || it.kind == conflicts {
 		return false
 	}
 	// Git cannot read a directory as a file, and a hooks directory is judged hook by hook.
@@ -39,11 +39,11 @@ func (s *scan) isHarmless(path string, it item) bool {
 		return strings.TrimRight(string(data), "\n") == "../.." && isRecord
 	case it.kind == alternates:
 		return !slices.ContainsFunc(strings.Split(string(data), "\n"), func(store string) bool {
-			return store != "" && (store[0] == '"' || s.leadsOut(linux.Join(filepath.Dir(dir), store)))
+			return store != "" && (store[0] == '"' || s.leadsOut(path, linux.Join(filepath.Dir(dir), store)))
 		})
 	}
 	target, err := git.ReadPointer(path, "gitdir: ", dir)
-	return err != nil || !s.leadsOut(target)
+	return err != nil || !s.leadsOut(path, target)
 }
 
 // hasOtherName is true of a hard link. A later jail could write it through the name that is not guarded.
@@ -53,9 +53,9 @@ func hasOtherName(path string) bool {
 }
 
 // leadsOut is true of a path that later runs would mount, if a file of git's named it.
-func (s *scan) leadsOut(path string) bool {
+func (s *scan) leadsOut(from, path string) bool {
 	file, _ := s.files.Resolve(path)
-	return !linux.WithinAny(file.Path, s.places[0], s.common)
+	return !linux.WithinAny(file.Path, s.places[0], s.common, s.grantOf(from))
 }
 
 // allFiles tests a file, or everything under a directory.

@@ -35,7 +35,7 @@ func (w *sweeper) rows() []state.Row {
 		{"worktree", w.main, strconv.FormatBool(w.isEmpty)},
 	}
 	rows = slices.Concat(rows, state.Rows("writable", w.writable), state.Rows("place", w.places), state.Rows("known", sortedKeys(w.known)),
-		state.Rows("shared", sortedKeys(w.shared)), state.Rows("inside", w.inside),
+		state.Rows("shared", sortedKeys(w.shared)), state.Rows("inside", w.inside), state.Rows("granted", w.granted),
 		state.Rows("users-env", sortedKeys(w.usersEnvs)), state.Rows("jails-env", sortedKeys(w.jailsEnvs)))
 	for _, e := range w.extra {
 		rows = append(rows, state.Row{"extra", e.path, strconv.FormatBool(e.kind == hooksDir)})
@@ -76,6 +76,7 @@ func sweeperFrom(rows []state.Row) *sweeper {
 	w.jailsEnvs = setOf(state.Values(rows, "jails-env"))
 	w.writable = state.Values(rows, "writable")
 	w.places = state.Values(rows, "place")
+	w.granted = state.Values(rows, "granted")
 	for _, row := range rows {
 		switch {
 		case row.Is("began", 4):

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/fault"
 	"cordon/internal/git"
 	"cordon/internal/linux"
@@ -79,6 +81,8 @@ func NewPlan(c Config) (*Plan, error) {
 		home: c.Home, common: c.Workspace.Git.Common, gitDir: c.Workspace.Git.Dir, project: c.Workspace.Project(),
 		main: c.Workspace.Main, isEmpty: c.Workspace.IsEmpty,
 	}}
+	p.scope.granted = slices.DeleteFunc(slices.Clone(c.Writable), func(tree string) bool { return !c.isOtherRepository(tree) })
+	p.scope.places = append(p.scope.places, p.scope.granted...)
 	for _, path := range c.GitConfigs {
 		p.scope.extra = append(p.scope.extra, extra{path, plain})
 	}
@@ -107,6 +111,13 @@ func NewPlan(c Config) (*Plan, error) {
 	}
 	p.protectItems()
 	return p, p.addPrivate()
+}
+
+// isOtherRepository is false of a tree around the workspace, such as a home with dotfiles.
+func (c Config) isOtherRepository(tree string) bool {
+	has := func(name string) bool { return unix.Lstat(tree+"/"+name, new(unix.Stat_t)) == nil }
+	w := c.Workspace
+	return !linux.WithinAny(tree, w.Root, w.Git.Common) && !linux.Within(w.Root, tree) && (has(".git") || has("HEAD") && has("objects"))
 }
 
 // walk is needed for wildcards, and when an index cannot say what is nested.

@@ -22,8 +22,9 @@ type Private struct {
 // rootOf says how an item can be kept apart from the host.
 func (sc *scope) rootOf(path string, it item) held.Root {
 	root := held.Root{Path: path, Kind: held.Aside, By: it.by}
+	trees := []string{sc.places[0], sc.common, sc.grantOf(path)}
 	switch {
-	case it.by == byProfile || !linux.WithinAny(path, sc.places[0], sc.common) || path == sc.places[0] || path == sc.common:
+	case it.by == byProfile || !linux.WithinAny(path, trees...) || slices.Contains(trees, path):
 	case it.mode.IsDir() && (it.kind == plain || it.kind == hooksDir):
 		root.Kind = held.Dir
 	case it.mode.IsRegular() && it.kind == gitConfig:
@@ -53,7 +54,9 @@ func (p *Plan) protectItems() {
 		if it.by != byProfile {
 			protection.Reason = RunByReason(it.by)
 		}
-		if root := p.scope.rootOf(path, it); root.Kind != held.Aside {
+		// A review has no private versions, and its overlay does not cover a granted repository.
+		isExposed := p.config.Reviewed != nil && p.scope.grantOf(path) != "" && !linux.WithinAny(path, p.config.Reviewed...)
+		if root := p.scope.rootOf(path, it); root.Kind != held.Aside && !isExposed {
 			protection.Private = true
 			p.Private = append(p.Private, root)
 		}

@@ -15,6 +15,7 @@ import (
 	"cordon/internal/linux"
 	"cordon/internal/state"
 	"cordon/internal/text"
+	"cordon/internal/workspace/held"
 )
 
 // These are stored, so they keep the first release's word for quarantined.
@@ -108,7 +109,7 @@ func (l ledger) quarantine(path string, it item) (Quarantined, error) {
 		linux.Unlock(dir)
 		err = rename(to+"-"+strconv.FormatInt(time.Now().UnixNano(), 36), 0)
 	}
-	if harmless := harmlessPart(d.Now); err == nil && it.kind == gitConfig && len(harmless) > 0 {
+	if harmless := harmlessPart(d); err == nil && it.kind == gitConfig && len(harmless) > 0 {
 		if fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644); err == nil {
 			_, _ = unix.Write(fd, harmless)
 			unix.Close(fd)
@@ -117,9 +118,9 @@ func (l ledger) quarantine(path string, it item) (Quarantined, error) {
 	return d, err
 }
 
-func harmlessPart(path string) []byte {
-	text, _ := linux.ReadFile(path)
-	harmless, _ := git.HarmlessPart(text)
+func harmlessPart(d Quarantined) []byte {
+	text, _ := linux.ReadFile(d.Now)
+	harmless, _ := held.HarmlessPart(d.Path, text)
 	return harmless
 }
 

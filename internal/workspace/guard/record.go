@@ -125,7 +125,8 @@ func (m *record) save(root string) error {
 // indexSummary is all that the guard needs of an index.
 type indexSummary struct {
 	// stamp changes whenever the file does. It is empty if that is not certain.
-	stamp    string
+	stamp string
+	// gitlinks also has the directories that a sparse index leaves out, with their final slash.
 	gitlinks []string
 	// packages are the directories in which it tracks a manifest.
 	packages []string
@@ -167,7 +168,7 @@ func (c indexCache) read(gitDir, objectFormat string) indexSummary {
 		switch {
 		case e.Gitlink && !filepath.IsLocal(string(e.Name)):
 			summary.unreadable = true
-		case e.Gitlink:
+		case e.Gitlink, len(base) == 0:
 			summary.gitlinks = append(summary.gitlinks, string(e.Name))
 		case hasEnds(base, ".env", "") && isEnv(string(base)):
 			summary.envs[string(e.Name)] = hex.EncodeToString(e.ID)

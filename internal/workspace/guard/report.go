@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func (r *configReport) saw(e inotify.Event) {
 func (r *configReport) finish() (notices []string) {
 	for _, path := range sortedKeys(r.replaced) {
 		text, _ := linux.ReadFile(path)
-		harmless, _ := git.HarmlessPart(text)
+		harmless, _ := git.HarmlessPart(text, git.OwnTreeOf(filepath.Dir(path)))
 		now, _ := git.ParseConfig(text)
 		allowed, _ := git.ParseConfig(slices.Concat(harmless, []byte("\n"), r.settings[path]))
 		for _, e := range now {

@@ -25,6 +25,7 @@ const (
 	gitFile // A .git file, which names the git directory.
 	commonDir
 	alternates // It names other stores of objects.
+	conflicts  // It names the files that rerere is to copy.
 )
 
 // item is a guarded file that exists.
@@ -42,6 +43,8 @@ type scope struct {
 	writable []string
 	// places are the directories whose entries are checked, the workspace first.
 	places []string
+	// granted are the other repositories that the jail can write. They are places in which only git's files count.
+	granted []string
 	// extra are guarded by their path, as the user's git settings name them.
 	extra                 []extra
 	hide, protect, expose pattern.Rules
@@ -101,12 +104,20 @@ func (sc *scope) newScan(lister *linux.Lister, indexes indexCache, known map[str
 
 func (sc *scope) writes(path string) bool { return linux.WithinAny(path, sc.writable...) }
 
+// grantOf returns the granted repository that a path is in, if it is in one.
+func (sc *scope) grantOf(path string) string {
+	if i := slices.IndexFunc(sc.granted, func(top string) bool { return linux.Within(path, top) }); i >= 0 {
+		return sc.granted[i]
+	}
+	return ""
+}
+
 func (s *scan) run() {
 	for _, dir := range s.places {
 		s.place(dir)
 	}
 	for _, e := range s.extra {
-		s.addExtra(e, "")
+		s.addExtra(e, "", "")
 	}
 	for _, rule := range s.protect {
 		if rule.Glob == "" {
@@ -162,7 +173,7 @@ func (s *scan) entry(dir, name string) {
 		if s.exists(dir+"/objects") && s.exists(dir+"/refs") || s.exists(dir+"/commondir") {
 			s.repository(dir, dir)
 		}
-	case inDependency(s.places[0], dir):
+	case inDependency(s.places[0], dir), s.grantOf(dir) != "":
 	case isEnv(name):
 		s.envs = append(s.envs, dir+"/"+name)
 	default:

@@ -33,6 +33,10 @@ func (s *scan) repository(gitDir, dir string) {
 	config := s.gitDir(gitDir, dir)
 	if common, ok := s.follow(gitDir+"/commondir", "", gitDir); ok {
 		config = append(s.gitDir(common.Path, dir), config...)
+		// A push to a linked worktree runs its hooks in that one's part of the repository.
+		if hooks := (git.Setting{Value: config.Get("core.hookspath")}).Path(s.home); hooks != "" {
+			s.addExtra(extra{hooks, hooksDir}, gitDir, "")
+		}
 	}
 	s.linked(gitDir, dir, config)
 	for _, path := range config.LocalRemotes(s.home) {
@@ -58,7 +62,7 @@ func (s *scan) remote(path string) {
 	// Git tries both.
 	for _, path := range []string{path, path + ".git"} {
 		s.late = s.known != nil
-		if dir, ok := s.reach(path, byGit); ok && dir.Mode.IsDir() && linux.WithinAny(dir.Path, s.places[0], s.common) {
+		if dir, ok := s.reach(path, byGit); ok && dir.Mode.IsDir() && linux.WithinAny(dir.Path, s.places[0], s.common, s.grantOf(dir.Path)) {
 			s.late = s.known != nil && !slices.Contains(s.places, dir.Path)
 			s.place(dir.Path)
 			s.nested = append(s.nested, dir.Path)
@@ -71,10 +75,14 @@ func (s *scan) linked(gitDir, dir string, config git.Config) {
 	// The user's own settings may name a relative path.
 	for _, e := range s.extra {
 		if !filepath.IsAbs(e.path) {
-			s.addExtra(e, dir)
+			s.addExtra(e, gitDir, dir)
 		}
 	}
+	s.conflicts(gitDir, func() string { return dir })
 	index := s.indexes.read(gitDir, config.Get("extensions.objectformat"))
+	if s.grantOf(dir) != "" {
+		index = indexSummary{gitlinks: index.gitlinks}
+	}
 	if index.unreadable {
 		s.unindexed = append(s.unindexed, dir)
 	}
@@ -88,6 +96,13 @@ func (s *scan) linked(gitDir, dir string, config git.Config) {
 	for _, name := range index.gitlinks {
 		nested, err := s.files.Resolve(dir + "/" + name)
 		if !linux.Within(nested.Path, dir) && !s.writes(nested.Path) {
+			continue
+		}
+		// Git looks into such a directory if it is there, and only its tree says what is nested in it.
+		if isSparse := strings.HasSuffix(name, "/"); isSparse {
+			if err == nil {
+				s.unindexed = append(s.unindexed, dir)
+			}
 			continue
 		}
 		s.watchAbove(nested.Path)
@@ -115,7 +130,7 @@ func (s *scan) follow(file, prefix, base string) (linux.File, bool) {
 func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	for _, f := range gitFiles {
 		if file, ok := s.add(dir+"/"+f.name, f.kind, byGit); ok && f.kind == gitConfig {
-			settings = append(settings, s.config(file.Path, workTree)...)
+			settings = append(settings, s.config(file.Path, dir, workTree)...)
 		}
 	}
 	if !s.first("git", dir) || !s.writes(dir) {
@@ -123,6 +138,7 @@ func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	}
 	s.gitDirs = append(s.gitDirs, dir)
 	s.add(dir+"/hooks", hooksDir, byGit)
+	s.links("", dir)
 	if _, err := os.Lstat(dir + "/objects/info/alternates"); err == nil {
 		s.add(dir+"/objects/info/alternates", alternates, byGit)
 	}
@@ -131,12 +147,28 @@ func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	}
 	if records, ok := s.reach(dir+"/worktrees", byGit); ok {
 		for _, name := range s.list(records.Path, isDirOrLink) {
-			for _, f := range gitFiles {
-				s.add(records.Path+"/"+name+"/"+f.name, f.kind, byGit)
-			}
+			s.record(records.Path + "/" + name)
 		}
 	}
 	return settings
+}
+
+// record checks what a repository keeps for a linked worktree.
+func (s *scan) record(dir string) {
+	for _, f := range gitFiles {
+		s.add(dir+"/"+f.name, f.kind, byGit)
+	}
+	if s.writes(dir) {
+		s.conflicts(dir, func() string { return git.LinkedAt(dir).Root })
+	}
+	modules, ok := s.reach(dir+"/modules", byGit)
+	if !ok {
+		return
+	}
+	// That of a worktree which the jail cannot write is read-only as a whole.
+	if c := git.LinkedAt(dir); s.writes(c.Root) || !c.PointsBack() || !linux.Within(dir, s.common) {
+		s.modules(modules.Path)
+	}
 }
 
 // mayBeDir is true of a link too, which may lead to one.
@@ -161,7 +193,7 @@ func (s *scan) modules(dir string) {
 
 // config guards the files that a configuration names. A new one is not followed:
 // the settings that name them get it quarantined.
-func (s *scan) config(path, workTree string) git.Config {
+func (s *scan) config(path, gitDir, workTree string) git.Config {
 	entries, _ := git.ReadConfig(path)
 	if s.writes(path) && s.isNew(path) && !s.expose.Covers(path, false) || !s.first("config"+workTree+"\x00", path) {
 		return entries
@@ -169,11 +201,11 @@ func (s *scan) config(path, workTree string) git.Config {
 	for _, e := range entries {
 		if value := e.Path(s.home); e.IsInclude() && value != "" {
 			if file, ok := s.add(linux.Join(filepath.Dir(path), value), included, byGit); ok {
-				s.config(file.Path, workTree)
+				s.config(file.Path, gitDir, workTree)
 			}
 		}
 		for _, target := range e.Runs(s.home) {
-			s.addExtra(extraFor(target), workTree)
+			s.addExtra(extraFor(target), gitDir, workTree)
 		}
 	}
 	return entries
@@ -187,7 +219,11 @@ func extraFor(t git.Target) extra {
 }
 
 // addExtra guards a path that git's settings name. A directory that is only a command's argument is no script.
-func (s *scan) addExtra(e extra, workTree string) {
+func (s *scan) addExtra(e extra, gitDir, workTree string) {
+	// The hooks that receive a push run in the git directory, even for "git push ." in a work tree.
+	if e.kind == hooksDir && gitDir != "" && !filepath.IsAbs(e.path) {
+		s.addExtra(e, "", gitDir)
+	}
 	if workTree == "" && !filepath.IsAbs(e.path) {
 		return
 	}

@@ -144,7 +144,7 @@ func (w *sweeper) takeNew(s *scan, certain map[string]item) (changed bool, err e
 func (w *sweeper) jailsSince(path string, it item, sure bool) int64 {
 	var stat unix.Stat_t
 	switch {
-	case sure && !it.late || w.walked:
+	case sure && !it.late || w.walked && w.grantOf(path) == "":
 		return 0
 	case it.late && it.by == byGit:
 		// The host's git is about to run it, and an earlier jail may have put it there.
@@ -256,7 +256,7 @@ func (w *sweeper) finalSweep(dirs []string) (*scan, error) {
 			all = walk(pattern.Rules{{Base: w.places[0], Glob: "**/.git"}}, func(string) bool { return true }).dirs
 		}
 		listed := setOf(all)
-		enter := func(dir string) bool { return all != nil && !listed[dir] || w.changed(dir) }
+		enter := func(dir string) bool { return all != nil && !listed[dir] && w.grantOf(dir) == "" || w.changed(dir) }
 		for _, dir := range w.places {
 			w.descend(s, dir, enter)
 		}

@@ -86,6 +86,7 @@ func (g *Guard) widenSweeper(a Addition, isWatched bool) error {
 	scope := &a.Plan.scope
 	w.writable = slices.Concat(w.writable, a.paths(scope.writable))
 	w.places = slices.Concat(w.places, a.paths(scope.places))
+	w.granted = slices.Concat(w.granted, a.paths(scope.granted))
 	w.hide = slices.Concat(w.hide, a.rules(scope.hide))
 	w.protect = slices.Concat(w.protect, a.rules(scope.protect))
 	w.expose = slices.Concat(w.expose, a.rules(scope.expose))

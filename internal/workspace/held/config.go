@@ -137,7 +137,7 @@ func (r *Record) undoProbe(path string, private, host []byte, ended bool) ([]byt
 // HarmlessPart returns what the host may have of a configuration that a jail has made, and whether that is all of it.
 func HarmlessPart(path string, text []byte) (harmless []byte, whole bool) {
 	if filepath.Base(path) != "config.worktree" {
-		return git.HarmlessPart(text)
+		return git.HarmlessPart(text, git.OwnTreeOf(filepath.Dir(path)))
 	}
 	shared, err := git.ReadConfig(filepath.Dir(path) + "/config")
 	if err != nil {

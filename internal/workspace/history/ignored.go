@@ -34,7 +34,7 @@ func newIgnored(r *Run, root *tree.Root) ignored {
 		if _, err := os.Lstat(r.gitDir + "/index"); r.gitDir == "" || linux.Missing(err) {
 			return tracked
 		}
-		err := git.WalkIndex(r.gitDir, nil, "sha1", func(e git.IndexEntry) {
+		err := git.WalkIndex(r.gitDir, nil, r.objectFormat(), func(e git.IndexEntry) {
 			for dir := string(e.Name); !tracked[dir]; dir, _ = tree.Split(dir) {
 				tracked[dir] = true
 			}

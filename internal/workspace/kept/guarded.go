@@ -11,6 +11,7 @@ import (
 	"cordon/internal/git"
 	"cordon/internal/linux"
 	"cordon/internal/workspace/guard"
+	"cordon/internal/workspace/held"
 )
 
 // guarded says why the host might run an entry once it is in its place, if it might.
@@ -103,7 +104,12 @@ func (t *taker) runByGit(e *entry, path string) (why string) {
 	var harmless bool
 	switch dir := filepath.Dir(e.path); filepath.Base(path) {
 	case "config", "config.worktree":
-		_, harmless = git.HarmlessPart(text)
+		if e.ofGit {
+			// It goes into the user's own repository.
+			_, harmless = held.HarmlessPart(e.path, text)
+		} else {
+			_, harmless = git.HarmlessPart(text, func(tree string) bool { return t.isKeptCheckout(dir, tree) })
+		}
 	case "alternates":
 		harmless = strings.TrimSpace(string(text)) == t.Common+"/objects"
 	case "commondir":
@@ -114,6 +120,14 @@ func (t *taker) runByGit(e *entry, path string) (why string) {
 		return ""
 	}
 	return guard.RunByReason("git")
+}
+
+// isKeptCheckout reports whether a path from a git directory leads to a work tree in the checkout around that.
+func (t *taker) isKeptCheckout(gitDir, path string) bool {
+	tree, ok := follow(gitDir, path)
+	around, _, _ := strings.Cut(gitDir+"/", "/.git/")
+	isDir := t.kept[tree] != nil && t.kept[tree].is(unix.S_IFDIR)
+	return ok && isDir && linux.Within(tree, around) && !strings.Contains(tree+"/", "/.git/")
 }
 
 // judgePointer lets a .git file name a record in the workspace's repository, which the guard has
@@ -129,9 +143,15 @@ func (t *taker) judgePointer(e *entry, at place) (why string) {
 	return "it leads git to settings and hooks that were not checked"
 }
 
-// pointedAt returns the directory that a .git file names. A ".." after a name could follow a link, and is refused.
+// pointedAt returns the directory that a .git file names.
 func pointedAt(dotGit string, text []byte) (dir string, ok bool) {
 	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
+	dir, isPlain := follow(filepath.Dir(dotGit), path)
+	return dir, ok && isPlain
+}
+
+// follow refuses a ".." after a name, which could be a link.
+func follow(from, path string) (to string, ok bool) {
 	turnsBack := strings.Contains(strings.TrimLeft(path, "./"), "/..")
-	return filepath.Clean(linux.Join(filepath.Dir(dotGit), path)), ok && !turnsBack && !strings.Contains(path, "\x00")
+	return filepath.Clean(linux.Join(from, path)), !turnsBack && !strings.Contains(path, "\x00")
 }

@@ -67,7 +67,7 @@ func (j *judge) isUsers(e git.Sourced) bool {
 		return row[1] == e.File && row[2] == e.Subsection && row[3] == e.Value
 	})
 	isMade := e.Local && (has(j.record(e.Top), "made") || has(j.record(e.File), "made"))
-	return e.Trusted && !isCarried && !isMade
+	return e.Trusted && !e.ByBranch && !isCarried && !isMade
 }
 
 // doubt takes whether the use is there without the settings that are not the user's.
@@ -93,7 +93,7 @@ func (j *judge) doubt(repo repository, use remote.Use, isUsers bool) string {
 		}
 	}
 	if !isUsers {
-		return "it comes from a setting that a jail could have written"
+		return "it comes from a setting that a jail could have written or chosen"
 	}
 	return ""
 }

@@ -3,8 +3,10 @@ package remotes
 import (
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"cordon/internal/git"
+	"cordon/internal/git/commits"
 	"cordon/internal/git/remote"
 	"cordon/internal/linux"
 	"cordon/internal/state"
@@ -62,8 +64,14 @@ func (r Reader) locator() git.Locate {
 }
 
 // Config returns the settings that git would use in the workspace.
-func (r Reader) Config() git.Effective {
-	return git.ReadEffective(r.User, r.locator(), r.Workspace.Git)
+func (r Reader) Config() git.Effective { return r.configOf(r.Workspace.Git, r.locator()) }
+
+func (r Reader) configOf(l git.Layout, locate git.Locate) git.Effective {
+	return git.ReadEffective(r.User, locate, l, sync.OnceValue(func() string {
+		refs, _ := commits.ReadCheckouts(l)
+		branch, _ := refs.Head(l.Dir).Target()
+		return branch
+	}))
 }
 
 func everything(git.Sourced) bool { return true }
@@ -77,7 +85,7 @@ func (r Reader) repositories() []repository {
 	configs := slices.Compact([]string{r.usualConfig(), r.mainConfig()})
 	all := []repository{{layout: r.Workspace.Git, tree: r.Workspace.Root, configs: configs}}
 	for i := 0; i < len(all); i++ {
-		all[i].config = git.ReadEffective(r.User, locate, all[i].layout)
+		all[i].config = r.configOf(all[i].layout, locate)
 		for _, use := range remote.Uses(all[i].config.Where(everything)) {
 			if module, ok := all[i].module(use, locate); ok && len(all) < maxRepositories {
 				all = append(all, module)
