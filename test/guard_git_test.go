@@ -182,3 +182,15 @@ func TestGuarantee14GitCopiesNoSecretForALaterJail(t *testing.T) {
 		w.bare("echo resolved >README && git commit -qam merged && cat .git/rr-cache/*/postimage").prints("resolved")
 	})
 }
+
+func TestGuarantee14ARemoteInAFileOfItsOwn(t *testing.T) {
+	for name, line := range map[string]string{"remotes": "URL: .git/x.git", "branches": ".git/x.git"} {
+		t.Run(name, func(t *testing.T) {
+			w := newRepository(t)
+			w.sh("git init -q --bare .git/x.git && mkdir -p .git/" + name + " && echo '" + line + "' >.git/" + name + "/origin").
+				succeeds().says("held " + w.project + "/.git/" + name + "/origin")
+			w.bare("git push -q origin main").exits(128)
+			w.bare("cordon restore --all && git push -q origin main").succeeds()
+		})
+	}
+}

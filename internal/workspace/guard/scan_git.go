@@ -139,6 +139,8 @@ func (s *scan) gitDir(dir, workTree string) (settings git.Config) {
 	s.gitDirs = append(s.gitDirs, dir)
 	s.add(dir+"/hooks", hooksDir, byGit)
 	s.links("", dir)
+	s.remoteFiles(dir + "/remotes")
+	s.remoteFiles(dir + "/branches")
 	if _, err := os.Lstat(dir + "/objects/info/alternates"); err == nil {
 		s.add(dir+"/objects/info/alternates", alternates, byGit)
 	}

@@ -110,3 +110,15 @@ func (s *scan) isShown(workTree, name string) bool {
 	return filepath.IsLocal(name) && len(file.Links) == 0 && !strings.Contains(file.Path, "/.git/") &&
 		!s.hide.Covers(file.Path, false) && !isEnv(filepath.Base(name))
 }
+
+// remoteFiles guards git's old way to name a remote. That still serves for one that the settings lack, such as origin.
+func (s *scan) remoteFiles(path string) {
+	dir, ok := s.reach(path, byGit)
+	if !ok {
+		return
+	}
+	// Some keep their checkouts in a bare repository's branches directory.
+	for _, name := range s.list(dir.Path, func(name string, kind byte) bool { return kind != unix.DT_DIR && !isQuarantined(name) }) {
+		s.add(dir.Path+"/"+name, plain, byGit)
+	}
+}
