@@ -39,7 +39,7 @@ func (g *grants) discoverAgent(name string, described profiles.Agent) {
 		Planner: agentPlanner{g}, User: g.host.User, Project: g.host.Workspace.Root, Main: g.host.Workspace.Main, Home: g.home,
 		Env: g.env, Secrets: g.policy.Secrets, Args: g.options.Args, Note: g.agentNote(), HasTerminal: g.host.Terminal.Any,
 		Builtin: slices.Contains(g.policy.Builtins, name), LoggedIn: g.hasLogin(name),
-		Writes: g.policy.Workspace == profiles.WorkspaceWrite,
+		Writes: g.policy.Workspace == profiles.WorkspaceWrite, LacksTmp: g.options.LandlockOnly,
 	})
 	g.agents = append(g.agents, setup)
 	g.options.Args = setup.Args

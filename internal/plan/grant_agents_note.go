@@ -2,9 +2,12 @@ package plan
 
 // The note is the same on every host, so it tells the jail nothing about the user's files.
 const (
-	noteStart = "# You are in a cordon jail\n\n" +
-		"- You can work on this project. Your home and /tmp are private, and the user's other files are not here.\n" +
-		"- Your changes to git's hooks and config, and to editors' and agents' settings in the project, may not reach the user.\n" +
+	noteTitle = "# You are in a cordon jail\n\n"
+
+	notePrivate = "- You can work on this project. Your home and /tmp are private, and the user's other files are not here.\n"
+	noteShared  = "- You can work on this project. Your home and $TMPDIR are private. /tmp is the user's, and you cannot use it.\n"
+
+	noteRules = "- Your changes to git's hooks and config, and to editors' and agents' settings in the project, may not reach the user.\n" +
 		"- Only allowed hosts can be reached. The file named by $CORDON_DENIALS, if that is set, lists what was denied, " +
 		"the command with which the user can allow it, and what they have allowed since.\n"
 
@@ -22,15 +25,17 @@ const (
 
 	noteLandlockOnly = "- A path that is not granted gives `Permission denied`. Your $HOME is not the user's, so what is missing there " +
 		"may exist in theirs.\n" +
-		"- Nothing can be granted while this jail runs. Ask the user to start it again with `cordon run --read PATH`, " +
-		"`--write PATH`, `--socket PATH` or `--net host`.\n"
+		"- The user can run these outside the jail, and they take effect while you run: `cordon allow HOST`, " +
+		"`cordon allow --host-port PORT` for a server on their localhost, and `cordon allow --publish PORT` to reach a server of yours.\n" +
+		"- No path can be granted while this jail runs. Ask the user to start it again with `cordon run --read PATH`, " +
+		"`--write PATH` or `--socket PATH`.\n"
 
 	noteEnd = "- A denial is the user's policy, not a fault. Do not work around it; tell the user what you need.\n"
 )
 
 func (g *grants) agentNote() string {
 	if g.options.LandlockOnly {
-		return noteStart + noteLandlockOnly + noteEnd
+		return noteTitle + noteShared + noteRules + noteLandlockOnly + g.gitNote() + noteEnd
 	}
-	return noteStart + noteMounts + g.gitNote() + noteEnd
+	return noteTitle + notePrivate + noteRules + noteMounts + g.gitNote() + noteEnd
 }

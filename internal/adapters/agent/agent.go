@@ -60,6 +60,8 @@ type Host struct {
 	Writes bool
 	// HasTerminal is true if the command may be interactive.
 	HasTerminal bool
+	// LacksTmp is true of a jail that cannot write /tmp, and has only $TMPDIR.
+	LacksTmp bool
 	// Note tells the agent where it is.
 	Note string
 }

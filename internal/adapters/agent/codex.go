@@ -91,6 +91,11 @@ func (s *Setup) codexAfter() {
 		config.made("features").set("plugins", false)
 	}
 
+	// Its background server would put a socket in /tmp, whatever TMPDIR says.
+	if s.host.LacksTmp {
+		config.made("features").set("daemon_auto_start", false)
+	}
+
 	// No setting keeps its terminal interface from fetching a tip of the day.
 	if s.host.HasTerminal && s.codexInArgs() >= 0 && !slices.Contains(s.Args, "exec") {
 		s.QuietOnce = append(s.QuietOnce, "raw.githubusercontent.com")
