@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -98,6 +99,8 @@ func imitate(session *os.File, s *streams) error {
 	for {
 		var n news
 		if wire.Read(session, &n) != nil {
+			// If init is ending the jail, this process is next, and there is nothing to tell.
+			time.Sleep(time.Second)
 			s.finish(-1)
 			return errors.New("gVisor ended before the command did, as when it runs out of memory")
 		}

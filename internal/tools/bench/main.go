@@ -29,14 +29,15 @@ func main() {
 	user := flag.String("user", "nobody", "whom root runs the subjects as; firejail needs an ordinary account")
 	packages := flag.String("packages", "", "a node_modules `directory` with Codex and sandbox-runtime")
 	details := flag.Bool("details", false, "measure other kinds of start, the guard, checkpoints and the proxy instead")
+	gvisor := flag.Bool("gvisor", false, "measure --runtime gvisor beside the default instead")
 	only := flag.String("only", "", "measure only the rows whose \"MEASURE against OTHER\" matches this `regexp`")
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NArg() == 0 || flag.NArg() > 1 && roles[flag.Arg(0)] == nil || *rounds <= 0 || *files <= 0 {
 		log.Fatal("usage: bench [flags] CORDON")
 	}
-	if *details && *only != "" {
-		log.Fatal("-only picks rows of the table of targets; leave out -details")
+	if (*details || *gvisor) && *only != "" {
+		log.Fatal("-only picks rows of the table of targets; leave out -details and -gvisor")
 	}
 	defer func() {
 		switch cause := recover().(type) {
@@ -59,6 +60,10 @@ func main() {
 	}
 	empty := f.newProject("empty", nil, 0, "")
 	fmt.Printf("medians of %d rounds, in turn, as uid %d\n", *rounds, f.uid)
+	if *gvisor {
+		f.gvisor(empty, *rounds)
+		return
+	}
 	if !*details {
 		f.targets(newTable(must(regexp.Compile(*only))), empty, *rounds, *files)
 		return
