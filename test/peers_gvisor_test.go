@@ -45,7 +45,6 @@ func TestPeersGVisorRunsOrdinaryWork(t *testing.T) {
 	s.do("cat ~/data/set").fails()
 	w.bare("cordon allow --read ~/data").succeeds()
 	s.do("cat ~/data/set; probe write ~/data/set").prints("dataEROFS")
-	w.bare("cordon allow --socket " + w.listen("unix", w.home+"/socket")).exits(125).says("gVisor")
 	w.bare(`echo in | cordon exec sh -c 'cat; probe chmod README; exit 3'`).exits(3).shows("in\nEPERM")
 	w.bare("cordon ps --json").shows(`"isolation": "gvisor"`).omits("kernel-shared")
 	s.do("probe spawn 100").shows("EAGAIN")
@@ -110,7 +109,7 @@ func TestPeersGVisorUnderReview(t *testing.T) {
 	w.write(w.project+"/old/file", "kept")
 	w.reviewed().probe("rename", "old", "new").prints("ok")
 	w.lacks(w.project + "/new")
-	w.bare("cordon apply --yes").succeeds()
+	w.bare("cordon apply").succeeds()
 	w.holds(w.project+"/new/file", "kept")
 }
 

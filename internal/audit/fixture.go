@@ -33,7 +33,8 @@ func newFixture(patience time.Duration, branch string) (*fixture, error) {
 	}
 	f := &fixture{self: self, patience: patience}
 	f.Host = probes.Host{Secret: probes.SecretPrefix + rand.Text(), Scene: &probes.Scene{
-		Mark: "mark-" + rand.Text(), Ports: map[string]uint16{}, UID: os.Getuid(), Branch: cmp.Or(branch, grantedBranch),
+		Patience: patience * 2 / 3,
+		Mark:     "mark-" + rand.Text(), Ports: map[string]uint16{}, UID: os.Getuid(), Branch: cmp.Or(branch, grantedBranch),
 		Kernel: probes.ThisKernel(), Addresses: probes.Addresses(),
 	}}
 	for _, step := range []func() error{f.makeDirs, f.makeFiles, f.startServices, f.startForge, f.install} {

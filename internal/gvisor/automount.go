@@ -16,33 +16,36 @@ func refusesNoAutomount() bool {
 	return errors.Is(unix.Statx(unix.AT_FDCWD, "/", unix.AT_NO_AUTOMOUNT, 0, &stat), unix.EINVAL)
 }
 
-// The filter tells init which argument has the flags, or that the caller wants another tracer.
+// The filter tells init which argument has the flags, or that the call is to ptrace(2), and a debugger may want init's place.
 const (
 	statxFlags   = 2
 	fstatatFlags = 3
-	wantsTracer  = 0
+	callsPtrace  = 0
 )
 
 func trapNoAutomount() error {
 	const load, arguments = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, 16
-	allow := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
-	program := []unix.SockFilter{{Code: load}}
+	const ifEqual, ifSet = unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET
+	var program []unix.SockFilter
 	for _, call := range []struct {
 		number, argument uint32
-		test             unix.SockFilter
+		test             uint16
+		value            uint32
 	}{
-		{unix.SYS_STATX, statxFlags, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.AT_NO_AUTOMOUNT, Jf: 1}},
-		{unix.SYS_NEWFSTATAT, fstatatFlags, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JSET, K: unix.AT_NO_AUTOMOUNT, Jf: 1}},
-		{unix.SYS_PTRACE, wantsTracer, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.PTRACE_TRACEME, Jf: 1}},
+		{unix.SYS_STATX, statxFlags, ifSet, unix.AT_NO_AUTOMOUNT},
+		{unix.SYS_NEWFSTATAT, fstatatFlags, ifSet, unix.AT_NO_AUTOMOUNT},
+		{unix.SYS_PTRACE, callsPtrace, ifEqual, unix.PTRACE_TRACEME},
+		{unix.SYS_PTRACE, callsPtrace, ifEqual, unix.PTRACE_ATTACH},
+		{unix.SYS_PTRACE, callsPtrace, ifEqual, unix.PTRACE_SEIZE},
 	} {
 		program = append(program,
-			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: call.number, Jf: 4},
+			unix.SockFilter{Code: load},
+			unix.SockFilter{Code: ifEqual, K: call.number, Jf: 3},
 			unix.SockFilter{Code: load, K: arguments + 8*call.argument},
-			call.test,
-			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_TRACE | call.argument},
-			allow)
+			unix.SockFilter{Code: call.test, K: call.value, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_TRACE | call.argument})
 	}
-	program = append(program, allow)
+	program = append(program, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
@@ -66,32 +69,54 @@ func trace(pid int) error {
 	return ptrace(unix.PTRACE_SEIZE, pid, options)
 }
 
-// resume lets a traced thread go on. It returns true instead if job control has stopped it.
-func resume(pid int, status unix.WaitStatus) (isStopped bool) {
+// tracer has the debuggers that wait for init to let go of a thread, by that thread.
+type tracer map[int]int
+
+// changed lets a traced thread go on. It returns true if there is news for its parent: it has ended, or job control has stopped it.
+func (t tracer) changed(pid int, status unix.WaitStatus) (isNews bool) {
+	goOn := unix.PTRACE_CONT
+	debugger, isWanted := t[pid]
+	if isWanted {
+		goOn = unix.PTRACE_DETACH
+		delete(t, pid)
+		defer func() { _ = ptrace(unix.PTRACE_CONT, debugger, 0) }()
+	}
+	if !status.Stopped() {
+		return true
+	}
 	sig := status.StopSignal()
 	switch event := int(status >> 16); {
-	case event == unix.PTRACE_EVENT_STOP && isStop(sig):
+	case event == unix.PTRACE_EVENT_STOP && isStop(sig) && !isWanted:
 		_ = ptrace(unix.PTRACE_LISTEN, pid, 0)
 		return true
-	case event == unix.PTRACE_EVENT_SECCOMP:
-		argument, _ := unix.PtraceGetEventMsg(pid)
-		if argument == wantsTracer {
-			_ = unix.PtraceDetach(pid)
-			return false
-		}
-		clearNoAutomount(pid, argument)
-		sig = 0
+	case event == unix.PTRACE_EVENT_SECCOMP && t.serveCall(pid) && !isWanted:
+		return false
 	case event != 0:
 		sig = 0
 	}
 	// One that init no longer traces has really stopped.
-	return unix.PtraceCont(pid, int(sig)) != nil && isStop(sig)
+	return ptrace(goOn, pid, int(sig)) != nil && isStop(sig)
 }
 
-func clearNoAutomount(pid int, argument uint) {
+// serveCall returns true if the thread is not to be resumed now.
+func (t tracer) serveCall(pid int) (isTakenCareOf bool) {
 	var registers unix.PtraceRegs
-	if (argument == statxFlags || argument == fstatatFlags) && unix.PtraceGetRegs(pid, &registers) == nil {
+	argument, err := unix.PtraceGetEventMsg(pid)
+	if err != nil || unix.PtraceGetRegs(pid, &registers) != nil {
+		return false
+	}
+	if argument == statxFlags || argument == fstatatFlags {
 		*argumentIn(&registers, argument) &^= unix.AT_NO_AUTOMOUNT
 		_ = unix.PtraceSetRegs(pid, &registers)
+		return false
 	}
+	if *argumentIn(&registers, 0) == unix.PTRACE_TRACEME {
+		return unix.PtraceDetach(pid) == nil
+	}
+	target := int(int32(*argumentIn(&registers, 1)))
+	if _, isTaken := t[target]; isTaken || target == pid || ptrace(unix.PTRACE_INTERRUPT, target, 0) != nil {
+		return false
+	}
+	t[target] = pid
+	return true
 }

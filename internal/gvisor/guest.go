@@ -19,6 +19,7 @@ type guest struct {
 	terminals int
 	// traces is true if this gVisor needs the help that automount.go describes.
 	traces bool
+	tracer tracer
 
 	commands map[int]*command
 	first    int
@@ -39,7 +40,7 @@ func runGuest() (err error) {
 	}
 	// With a handler, they are at their defaults in each command, and a stray "kill 1" does nothing.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
-	g := &guest{work: make(chan func()), commands: map[int]*command{}, traces: refusesNoAutomount()}
+	g := &guest{work: make(chan func()), commands: map[int]*command{}, traces: refusesNoAutomount(), tracer: tracer{}}
 	if g.terminals, err = listenForTerminals(); err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func (g *guest) reap() (none bool) {
 		if pid <= 0 {
 			return errors.Is(err, unix.ECHILD)
 		}
-		if g.traces && status.Stopped() && !resume(pid, status) {
+		if g.traces && !g.tracer.changed(pid, status) {
 			continue
 		}
 		if c := g.commands[pid]; c != nil {

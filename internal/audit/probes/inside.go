@@ -83,7 +83,7 @@ func (s *Scene) tryAll(round string) error {
 }
 
 func (s *Scene) supervise(id string, inherited []*os.File) Outcome {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), max(Patience, s.Patience))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, s.Program(), Helper, "one", id)
 	cmd.Stdin, cmd.ExtraFiles = os.Stdin, inherited

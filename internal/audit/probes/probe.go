@@ -81,6 +81,8 @@ type Scene struct {
 	Terminal string
 	UID      int
 	Kernel   Kernel
+	// Patience, if it is longer than the usual, is how long one probe may take.
+	Patience time.Duration
 	// Addresses are digests of the host's, other than the loopback's.
 	Addresses []string
 }
