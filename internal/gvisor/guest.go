@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -90,7 +91,7 @@ func (g *guest) serve(socket *os.File) {
 				_ = unix.Kill(-1, r.Signal)
 			})
 		case spec.GuestCloseFiles:
-			closeUnusedFiles()
+			closeUnusedFiles(r.Path)
 		default:
 		}
 	}
@@ -99,10 +100,11 @@ func (g *guest) serve(socket *os.File) {
 
 // closeUnusedFiles fills a batch: gVisor has the host close files only by the hundred. Until then the guard would take one
 // that has been written for one that still is.
-func closeUnusedFiles() {
+func closeUnusedFiles(path string) {
 	const batch = 100
-	for range batch {
-		_ = unix.Access(spec.MaskFile, unix.F_OK)
+	// Each look-up opens and closes a file for each name after the mount point, which may be /tmp.
+	for range 1 + batch/max(strings.Count(path, "/")-1, 1) {
+		_ = unix.Access(path, unix.F_OK)
 	}
 }
 

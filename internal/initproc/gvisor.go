@@ -26,7 +26,7 @@ import (
 type guest struct{ socket *os.File }
 
 // send never waits, since the guest could refuse to read.
-func (g *guest) send(kind spec.GuestRequestKind, sig unix.Signal, fds ...int) error {
+func (g *guest) send(r spec.GuestRequest, fds ...int) error {
 	if g == nil {
 		return nil
 	}
@@ -34,13 +34,12 @@ func (g *guest) send(kind spec.GuestRequestKind, sig unix.Signal, fds ...int) er
 	if len(fds) > 0 {
 		rights = unix.UnixRights(fds...)
 	}
-	message := wire.Encode(&spec.GuestRequest{Kind: kind, Signal: sig})
-	return unix.Sendmsg(int(g.socket.Fd()), message, rights, nil, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
+	return unix.Sendmsg(int(g.socket.Fd()), wire.Encode(&r), rights, nil, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
 }
 
 // signalGuest spares runsc, whose end would leave the commands no time for theirs.
 func (p *process) signalGuest(sig unix.Signal) {
-	_ = p.guest.send(spec.GuestSignalAll, sig)
+	_ = p.guest.send(spec.GuestRequest{Kind: spec.GuestSignalAll, Signal: sig})
 	if sig == unix.SIGCONT && !p.outlived.Load() {
 		_ = unix.Kill(p.command, sig)
 	}
@@ -202,7 +201,7 @@ func (p *process) forkWithSession(c command, control *os.File) (pid int, err err
 		return 0, err
 	}
 	defer linux.CloseAll(session[:])
-	if p.guest.send(spec.GuestSession, 0, session[0]) != nil {
+	if p.guest.send(spec.GuestRequest{Kind: spec.GuestSession}, session[0]) != nil {
 		return 0, runscsComplaint()
 	}
 	files := c.files()

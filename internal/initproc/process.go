@@ -202,7 +202,7 @@ func (p *process) signalCommand(sig unix.Signal, wholeGroup bool) {
 		return
 	}
 	if p.guest != nil && !wholeGroup && sig != unix.SIGCONT && sig != unix.SIGKILL {
-		_ = p.guest.send(spec.GuestSignalFirst, sig)
+		_ = p.guest.send(spec.GuestRequest{Kind: spec.GuestSignalFirst, Signal: sig})
 		return
 	}
 	target := p.command

@@ -93,7 +93,7 @@ func (p *process) awaitWriters(file int, path string) {
 		if !linux.HasWriters(file) {
 			return
 		}
-		_ = p.guest.send(spec.GuestCloseFiles, 0)
+		_ = p.guest.send(spec.GuestRequest{Kind: spec.GuestCloseFiles, Path: path})
 	}
 	p.fail(spec.StepRestore.Failed(fmt.Errorf("%s: it was opened for writing before it could be protected", path)))
 }

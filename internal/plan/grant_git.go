@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,11 @@ func (g *grants) addGitFiles() {
 	// Git would complain of the main checkout's loose ref, which it cannot remove.
 	if slices.ContainsFunc(g.otherCheckouts, func(path string) bool { return linux.Within(path, w.Git.Common+"/refs") }) {
 		g.userGit.Main = append(g.userGit.Main, git.Setting{Section: "gc", Key: "packrefs", Value: "false"}, taskOff("pack-refs"))
+	}
+	if g.options.LandlockOnly {
+		for _, path := range slices.Sorted(maps.Keys(g.userGit.Included)) {
+			g.warn("git will fail, since the repository's settings include %s; if that holds no credential, grant it with --read %[1]s", path)
+		}
 	}
 	for _, err := range g.userGit.Problems {
 		g.warn("some git settings were left out: %v", err)

@@ -101,6 +101,7 @@ func (g *GuestCommand) Fields(c *wire.Codec) {
 type GuestRequest struct {
 	Kind   GuestRequestKind
 	Signal unix.Signal
+	Path   string
 }
 
 // GuestRequestKind says what a GuestRequest asks for.
@@ -111,7 +112,7 @@ const (
 	GuestSession     GuestRequestKind = iota // with a socket to a new stand-in
 	GuestSignalFirst                         // Signal, to the first command alone
 	GuestSignalAll                           // Signal, to all. The guest ends when they have.
-	GuestCloseFiles                          // Have runsc close the host's files that nothing uses any more.
+	GuestCloseFiles                          // Have runsc close Path on the host, if nothing uses it any more.
 	GuestSignalGroup                         // Signal, as the terminal would send it
 )
 
@@ -119,4 +120,5 @@ const (
 func (r *GuestRequest) Fields(c *wire.Codec) {
 	wire.Int(c, &r.Kind)
 	wire.Int(c, &r.Signal)
+	wire.Text(c, &r.Path)
 }
