@@ -30,7 +30,7 @@ func (g *grants) addGitFiles() {
 	}
 	if g.options.LandlockOnly {
 		for _, path := range slices.Sorted(maps.Keys(g.userGit.Included)) {
-			g.warn("git will fail, since the repository's settings include %s; if that holds no credential, grant it with --read %[1]s", path)
+			g.warn("git will fail, since the repository's settings include %s; if it holds no credential, use --read %[1]s", path)
 		}
 	}
 	for _, err := range g.userGit.Problems {
