@@ -69,6 +69,8 @@ func TestNoNamespacesResolvesNamesAsTheyWereMeant(t *testing.T) {
 	w.allowing("registry").probe("talk", "registry:443").shows("reached").omits("denied")
 	w.allowing("listed.example.test:443").probe("resolve", "listed.example.test").shows("198.18.")
 
+	w.run("getent", "hosts", "127.0.0.1").shows("localhost")
+
 	// As in a Kubernetes pod, where the search domain is tried first.
 	w.write(w.root+"/etc/resolv.conf", "nameserver 127.0.0.77\nsearch corp.test\noptions ndots:5\n")
 	public.sh("probe resolve a.test; probe resolve a.test.").shows("[198.18.0.2").omits("198.18.0.3")

@@ -69,6 +69,10 @@ func (p *Proxy) respond(query []byte) []byte {
 		reply.RCode = dnsmessage.RCodeFormatError
 	case header.OpCode != 0 || q.Class != dnsmessage.ClassINET:
 		reply.Questions, reply.RCode = []dnsmessage.Question{q}, dnsmessage.RCodeNotImplemented
+	case q.Type == dnsmessage.TypePTR && isLoopbacksReverse(q.Name.String()):
+		record := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: seconds}
+		reply.Questions = []dnsmessage.Question{q}
+		reply.Answers = []dnsmessage.Resource{{Header: record, Body: &dnsmessage.PTRResource{PTR: dnsmessage.MustNewName("localhost.")}}}
 	default:
 		reply.Questions = []dnsmessage.Question{q}
 		record := dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class, TTL: seconds}
@@ -83,6 +87,11 @@ func (p *Proxy) respond(query []byte) []byte {
 	}
 	packed, _ := reply.Pack()
 	return packed
+}
+
+// isLoopbacksReverse is for a jail that cannot read /etc/hosts.
+func isLoopbacksReverse(asked string) bool {
+	return strings.EqualFold(asked, "1.0.0.127.in-addr.arpa.") || strings.EqualFold(asked, "1"+strings.Repeat(".0", 31)+".ip6.arpa.")
 }
 
 // resolve says whether a name exists, and gives its address if the type asks for one.
