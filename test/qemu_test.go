@@ -107,7 +107,7 @@ func cutPower(t *testing.T, kernel string) {
 	killAt(t, first, "CUT NOW")
 	out := killAt(t, exec.Command("sh", "-c", `exec qemu-system-x86_64 -accel tcg,thread=single -m 2048 -smp 2 -nographic -no-reboot -nic none \
 		-drive "file=$0/disk,if=none,format=raw,id=home" -device nvme,serial=home,drive=home \
-		-kernel "$1"/boot/vmlinuz-* -initrd "$0/initramfs" -append "console=ttyS0 quiet loglevel=1 panic=-1"`, dir, kernel), "ALL DONE")
+		-kernel "$1"/boot/vmlinuz-* -initrd "$0/initramfs" -append "console=ttyS0 quiet loglevel=1 panic=-1 no_timer_check"`, dir, kernel), "ALL DONE")
 	for _, want := range []string{"control: lost", "ended: old old", "running: old", "review: new new", "applied: new old", "hosts: allowed"} {
 		if !strings.Contains(out, want+"\n") {
 			t.Errorf("want %q in\n%s", want, out)

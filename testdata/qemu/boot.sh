@@ -96,6 +96,7 @@ cd ..
 find . | cpio --quiet -o -H newc -R 0:0 >../initramfs
 # Before Linux 6.6, tmpfs lacks the attributes that a review needs.
 mke2fs -q -t ext4 ../disk 1G
+# On a busy host the kernel's check of its timer fails, and it panics.
 exec $qemu -m 2048 -smp 2 -nographic -no-reboot -nic none \
   -drive file=../disk,if=none,format=raw,id=home -device nvme,serial=home,drive=home \
-  -kernel "$kernel"/boot/vmlinuz-* -initrd ../initramfs -append "console=$console quiet loglevel=1 panic=-1 $*" </dev/null
+  -kernel "$kernel"/boot/vmlinuz-* -initrd ../initramfs -append "console=$console quiet loglevel=1 panic=-1 no_timer_check $*" </dev/null

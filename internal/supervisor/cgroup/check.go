@@ -83,8 +83,9 @@ func managersGroup() (string, error) {
 	}
 	defer conn.Close()
 	var path string
-	err = conn.Object("org.freedesktop.systemd1", "/org/freedesktop/systemd1").
-		CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", dbus.FlagNoAutoStart, "org.freedesktop.systemd1.Manager", "ControlGroup").
+	const service = "org.freedesktop.systemd1"
+	err = conn.Object(service, "/org/freedesktop/systemd1").
+		CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", dbus.FlagNoAutoStart, service+".Manager", "ControlGroup").
 		Store(&path)
 	if err != nil {
 		return "", fmt.Errorf("systemd: %w", err)
