@@ -237,7 +237,8 @@ func TestGuarantee36GoAPI(t *testing.T) {
 		cmd := jail.Command(policy, "true")
 		cmd.FirstCheckout = true
 		plan, err := cmd.Plan()
-		if fmt.Println("refused:", errors.Is(err, jail.ErrExceedsCeiling)); err == nil {
+		fmt.Println("refused:", errors.Is(err, jail.ErrExceedsCeiling))
+		if err == nil {
 			fmt.Println("README:", plan.Explain("README").Access, "under", plan.Ceiling())
 		}
 		return

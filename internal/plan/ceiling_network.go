@@ -100,7 +100,10 @@ func (g *grants) tellOfHosts(beyond []netpolicy.Rule) {
 		why := g.host.Ceiling.Host(r.Rule).Why()
 		if !strings.HasPrefix(r.Origin.String(), profiles.AgentOrigin("").String()) {
 			news = append(news, LeftOut{File: r.Origin.String(), Setting: r.Rule.String(), Why: why})
-		} else if line := fmt.Sprintf("the jail cannot reach %s, from %s, since %s", r.Rule, r.Origin, why); !slices.Contains(g.warnings, line) {
+			continue
+		}
+		line := fmt.Sprintf("the jail cannot reach %s, from %s, since %s", r.Rule, r.Origin, why)
+		if !slices.Contains(g.warnings, line) {
 			g.warn("%s", line)
 		}
 	}
@@ -129,7 +132,8 @@ func (g *grants) checkRemotesWithinCeiling() error {
 	}
 	for _, r := range g.gitAccess.Remotes {
 		if excess := g.remoteExcess(r.URL); excess != nil && !r.IsSubmodule {
-			return excess.Refuse(fmt.Sprintf("%s, at %s,", r.Title(), r.Endpoint()), "leave out --fetch and --push, and use git outside the jail")
+			what := fmt.Sprintf("%s, at %s,", r.Title(), r.Endpoint())
+			return excess.Refuse(what, "leave out --fetch and --push, and use git outside the jail")
 		}
 	}
 	return nil
