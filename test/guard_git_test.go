@@ -141,7 +141,8 @@ func TestGuarantee13SubmodulesOfAWorktreeInTheWorkspace(t *testing.T) {
 		git commit -qm lib && git worktree add -q trees/side && git -C trees/side submodule update -q --init`).succeeds()
 	w.sh("git -C trees/side/lib config alias.x '!true' && git -C trees/side/lib x").succeeds().says("alias.x")
 	w.bare("git -C trees/side/lib x").fails()
-	w.withFlags("--read", "../lib").sh("git worktree add -q trees/new && git -C trees/new submodule update -q --init").succeeds().omits("held")
+	w = w.withFlags("--read", "../lib")
+	w.sh("git worktree add -q trees/new && git -C trees/new submodule update -q --init").succeeds().omits("held")
 }
 
 func TestKeptRepositoriesWorkOnNothingOfTheUsers(t *testing.T) {

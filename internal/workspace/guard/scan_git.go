@@ -62,7 +62,8 @@ func (s *scan) remote(path string) {
 	// Git tries both.
 	for _, path := range []string{path, path + ".git"} {
 		s.late = s.known != nil
-		if dir, ok := s.reach(path, byGit); ok && dir.Mode.IsDir() && linux.WithinAny(dir.Path, s.places[0], s.common, s.grantOf(dir.Path)) {
+		dir, ok := s.reach(path, byGit)
+		if ok && dir.Mode.IsDir() && linux.WithinAny(dir.Path, s.places[0], s.common, s.grantOf(dir.Path)) {
 			s.late = s.known != nil && !slices.Contains(s.places, dir.Path)
 			s.place(dir.Path)
 			s.nested = append(s.nested, dir.Path)
