@@ -84,7 +84,7 @@ func open(args []string) {
 			// Nothing here is a call that it would pass on, so nobody has to listen.
 			notifications := notify.Table{}
 			notifications.AddPrivate(&notify.Private{})
-			must(notifications.Install())
+			must(notify.Install(notifications.Filter()))
 		}
 	}
 	var stat unix.Stat_t
