@@ -189,3 +189,13 @@ func TestNoNamespacesSignalWatcherDiesWithInit(t *testing.T) {
 		})
 	}
 }
+
+func TestNoNamespacesNamesAGitIncludeThatItCannotRead(t *testing.T) {
+	w := newRepository(t)
+	bare := w.withoutNamespaces()
+	w.write(w.home+"/.gitconfig-work", "[user]\nname = Work\n")
+	bare.run("git", "status").succeeds().omits("includes")
+	w.bare("git config include.path ../../.gitconfig-work").succeeds()
+	bare.run("git", "status").says("--read " + w.home + "/.gitconfig-work")
+	bare.withFlags("--read", w.home+"/.gitconfig-work").run("git", "config", "user.name").prints("Work").omits("includes")
+}

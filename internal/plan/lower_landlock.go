@@ -62,6 +62,7 @@ func lowerToLandlock(from *Plan) (*Plan, error) {
 	}
 	l.env = maps.Clone(from.env)
 	l.relocateEnv()
+	l.warnOfGitIncludes()
 	return l.Plan, nil
 }
 
