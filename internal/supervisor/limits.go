@@ -51,8 +51,10 @@ func chooseEnforcement(p *plan.Plan, host *cgroup.Host) enforcement {
 	// But gVisor counts its own processes, and would crash at a limit of the host's.
 	if why := whyNoRlimit(p); e.defaults.Processes > 0 && !p.OnGVisor() && (why != "" || !e.group.IsZero()) {
 		more := e.group
-		more.Tasks = e.defaults.Processes + spec.InitThreads
-		if err := add(more); err != nil && why != "" {
+		more.Tasks = max(cgroup.FitTasks(e.defaults.Processes+spec.InitThreads), spec.InitThreads+1)
+		if err := add(more); err == nil {
+			e.defaults.Processes = more.Tasks - spec.InitThreads
+		} else if why != "" {
 			e.processesErr = fmt.Errorf("%s it takes a cgroup: %w", why, err)
 			e.defaults.Processes = 0
 		}

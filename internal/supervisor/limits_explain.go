@@ -47,7 +47,7 @@ func ExplainLimits(p *plan.Plan) (list []Limit) {
 	case defaults.Processes > 0 && e.group.Tasks == 0:
 		add("processes", fmt.Sprint(defaults.Processes), true, "by RLIMIT_NPROC", e.processesErr)
 	case defaults.Processes > 0:
-		add("processes", fmt.Sprint(defaults.Processes), true, byGroup, nil)
+		add("processes", fmt.Sprint(e.defaults.Processes), true, byGroup, nil)
 	}
 	switch {
 	case written.Memory > 0:

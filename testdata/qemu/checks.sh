@@ -25,7 +25,7 @@ slowed='^[12]?[0-9] ok'
 # An agent's defaults: what show says, and what a run then has. Three quarters of the guest's memory is under 1500 MiB.
 shown="cordon show -p agent | grep 'limits\.'"
 greedy="$shown; cordon run -q -p agent probe consume 1550; echo status \$?"
-stopped='processes 4096.* is enforced by a cgroup.*memory 1\.[45]G.* is enforced.*ran out of memory.*to raise it.*status 137 $'
+stopped='processes [0-9]+, [^:]* is enforced by a cgroup.*memory 1\.[45]G.* is enforced.*ran out of memory.*to raise it.*status 137 $'
 modest="$shown; cordon run -q -p agent grep processes /proc/self/limits"
 
 if [ "${1-}" = systemd ]; then
@@ -83,7 +83,7 @@ if grep -q checks=guarantees /proc/cmdline; then
   # The console has each result as it comes, since a guest can take an hour.
   as_user='test.test -test.v -test.parallel 3 -test.run "${TESTS:-^Test(Guarantee|NoNamespaces)}" -test.skip "$SKIP"'
   as_root='test.test -test.v -test.parallel 3 -test.run "${TESTS:-Guarantee(10|12|27)|NoNamespacesFiles}"'
-  on_console() { "$@" 2>&1 | grep --line-buffered -v '^=== ' | tee /dev/console | tail -n 2; }
+  on_console() { "$@" 2>&1 | /usr/bin/grep --line-buffered -v '^=== ' | tee /dev/console | tail -n 2; }
   check guarantees-user '^ *--- .* PASS $' on_console user '' "$as_user"
   check guarantees-root '^ *--- .* PASS $' on_console root "$as_root"
   poweroff -f

@@ -114,6 +114,16 @@ func keepsLimits(from, to string, l Limits) error {
 	return nil
 }
 
+// FitTasks lowers a limit on tasks to the one that cordon is under, so that a jail in a new group keeps that.
+func FitTasks(tasks int64) int64 {
+	for dir := groupOf(os.Getpid()); linux.Within(dir, mount); dir = filepath.Dir(dir) {
+		if held, err := strconv.ParseInt(read(dir+"/pids.max"), 10, 64); err == nil {
+			tasks = min(tasks, held)
+		}
+	}
+	return tasks
+}
+
 // disturbsNothing fails unless a group can be made under parent while every other process stays where it is.
 func disturbsNothing(own, parent string, init int, l Limits) error {
 	_, notRoot := os.Stat(parent + "/cgroup.type")
