@@ -3,14 +3,18 @@ package test
 import (
 	"context"
 	"net"
+	"os"
 	"reflect"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/linux"
 )
 
 // againWithoutNamespaces is the test under which every world's jails have --no-namespaces.
@@ -52,10 +56,13 @@ func TestNoNamespacesHasNoWayRoundTheProxy(t *testing.T) {
 	for way, want := range map[string]string{
 		"fast-open": "ENOTSUP", "fast-open-message": "ENOTSUP", "fast-open-option": "ECONNREFUSED",
 		"reconnect": "EISCONN", "source-route": "ENOPROTOOPT", "untie": "EPERM",
+		"free-bind": "ENOPROTOOPT", "move-server": "EADDRNOTAVAIL",
 	} {
 		w.bareProbe("socket", way, "127.0.0.1:443").prints("ok")
 		w.probe("socket", way, "127.0.0.1:443").prints(want)
 	}
+	w.bareProbe("socket", "move-client", "127.0.0.1:443").omits("EADDRNOTAVAIL")
+	w.probe("socket", "move-client", "127.0.0.1:443").prints("EADDRNOTAVAIL")
 	w.bareProbe("socket", "mptcp", "127.0.0.1:443").omits("EPERM")
 	w.probe("socket", "mptcp", "127.0.0.1:443").prints("EPERM")
 }
@@ -112,6 +119,7 @@ func TestNoNamespacesHasItsOwnServers(t *testing.T) {
 	for _, mode := range []string{"allowlist", "none"} {
 		jail := w.withFlags("--net", mode)
 		jail.sh("for at in 127.0.0.1:0 127.0.0.9:0 localhost:0 :0; do probe loop tcp $at; done; probe loop unix @$PWD").prints("ok\nok\nok\nok\nok")
+		jail.probe("socket", "netlink", "127.0.0.1:0").prints("ok")
 		want := w.bareProbe("socket", "habits", "127.0.0.1:0").shows("/ 1 1").stdout
 		jail.probe("socket", "habits", "127.0.0.1:0").prints(strings.TrimSpace(want))
 	}
@@ -164,6 +172,46 @@ func TestNoNamespacesDoesNotTakeTheHostsServerForItsOwn(t *testing.T) {
 	w.bareProbe("pose", w.listen("unix", w.project+"/control")).prints("ok")
 	w.bare("rm own").succeeds()
 	w.probe("pose", w.listen("unix", w.project+"/daemon")).prints("ECONNREFUSED")
+}
+
+func TestNoNamespacesMakesSocketsWhileInitGetsSignals(t *testing.T) {
+	w := newWorld(t).withoutNamespaces()
+	jail := w.start(w.jailed("sh", "-c", "echo $PPID >init; exec probe socket amid-signals 127.0.0.1:0"))
+	init, err := strconv.Atoi(strings.TrimSpace(w.bare("cat init").stdout))
+	must(t, err)
+	tasks := "/proc/" + strconv.Itoa(init) + "/task"
+	go func() {
+		for t.Context().Err() == nil {
+			for _, task := range linux.List(tasks) {
+				thread, _ := strconv.Atoi(task.Name())
+				_ = unix.Tgkill(init, thread, unix.SIGCHLD)
+			}
+			time.Sleep(100 * time.Microsecond)
+		}
+	}()
+	jail.proceed()
+	jail.expect("ok")
+	jail.exits(0)
+}
+
+func TestNoNamespacesGrantsASocketAndNotItsName(t *testing.T) {
+	w := newWorld(t)
+	granted := w.listen("unix", w.root+"/daemon")
+	// Another jail has a socket of its own at the same path.
+	other := w.start(w.jailed("probe", "own-unix", granted))
+	var inOther string
+	for _, process := range linux.List("/proc") {
+		if line, _ := os.ReadFile("/proc/" + process.Name() + "/cmdline"); string(line) == "probe\x00own-unix\x00"+granted+"\x00" {
+			inOther = "/proc/" + process.Name() + "/root" + granted
+		}
+	}
+	w.symlink(inOther, w.project+"/link")
+	w.bareProbe("dial", "unix", "link").prints("ok")
+	jail := w.withoutNamespaces().withFlags("--socket", granted)
+	jail.probe("dial", "unix", granted).prints("ok")
+	jail.probe("dial", "unix", "link").prints("EACCES")
+	other.proceed()
+	other.exits(0)
 }
 
 func TestNoNamespacesWithoutASeccompListener(t *testing.T) {

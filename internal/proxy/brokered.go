@@ -93,6 +93,10 @@ func (p *Proxy) takeFromBroker(link int, e spec.BrokerEvent, file *os.File) {
 		}
 		_ = linux.SendRights(link, []byte{answer}, nil)
 	case spec.Connected:
+		// The kernel drops the descriptor if the supervisor has no room for it.
+		if file == nil {
+			return
+		}
 		defer file.Close()
 		if conn, err := net.FileConn(file); err == nil {
 			p.admit(conn, ownProcDir, func(c *client) { p.serveAt(c, e.Addr) })

@@ -48,6 +48,7 @@ func main() {
 		"flip":     flip,
 		"give-up":  giveUp,
 		"pose":     pose,
+		"own-unix": ownUnix,
 		"send-udp": sendDatagram,
 		"bridge":   bridge,
 		"serve":    serve,

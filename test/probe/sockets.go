@@ -46,6 +46,19 @@ func bySocketCall(args []string) error {
 		return errors.Join(unix.SetsockoptInt(tcp, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1), unix.Bind(tcp, to), unix.Listen(tcp, 1))
 	case "untie":
 		return unix.BindToDevice(tcp, "")
+	case "free-bind":
+		return unix.SetsockoptInt(tcp, unix.SOL_IP, unix.IP_FREEBIND, 1)
+	case "move-server":
+		return afterMoving(func(fd int) error { return unix.Listen(fd, 1) })
+	case "move-client":
+		return afterMoving(func(fd int) error {
+			return unix.Connect(fd, &unix.SockaddrInet6{Port: 1, Addr: netip.IPv6Loopback().As16()})
+		})
+	case "amid-signals":
+		return amidSignals()
+	case "netlink":
+		fd, _ := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_ROUTE)
+		return unix.Connect(fd, &unix.SockaddrNetlink{})
 	case "reconnect":
 		return reconnect(tcp, to)
 	case "habits":
@@ -63,6 +76,35 @@ func listenAnywhere() (fd int, at unix.Sockaddr, err error) {
 	}
 	at, err = unix.Getsockname(fd)
 	return fd, at, err
+}
+
+// afterMoving ties a socket to another device, by a bind that fails.
+func afterMoving(act func(fd int) error) error {
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	const noSuchDevice = 1 << 20
+	_ = unix.Bind(fd, &unix.SockaddrInet6{Addr: netip.MustParseAddr("fe80::1").As16(), ZoneId: noSuchDevice})
+	return act(fd)
+}
+
+// amidSignals makes sockets once the test has begun to signal init. It fails if one is not a new socket.
+func amidSignals() error {
+	if err := awaitTest(); err != nil {
+		return err
+	}
+	for range 1000 {
+		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+		if err != nil {
+			return err
+		}
+		if fd == 0 {
+			return unix.EBADF
+		}
+		unix.Close(fd)
+	}
+	return nil
 }
 
 // reconnect frees a connected socket, and aims it elsewhere.
@@ -174,6 +216,15 @@ func pose(args []string) error {
 		return errors.New(err.Error())
 	}
 	return dial("unix", "own")
+}
+
+// ownUnix listens at a path until the test says so.
+func ownUnix(args []string) error {
+	fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: args[0]}), unix.Listen(fd, 4)); err != nil {
+		return err
+	}
+	return awaitTest()
 }
 
 func sendDatagram(args []string) error {

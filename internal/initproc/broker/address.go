@@ -52,6 +52,12 @@ func (a address) internet() netip.AddrPort { return notify.ParseAddress([]byte(a
 
 func (a address) isAbstract() bool { return a.family() == unix.AF_UNIX && len(a) > 2 && a[2] == 0 }
 
+// isKernel is true of the netlink address that has no port and no groups.
+func (a address) isKernel() bool {
+	const port, end = 4, unix.SizeofSockaddrNetlink
+	return a.family() == unix.AF_NETLINK && len(a) >= end && binary.NativeEndian.Uint64([]byte(a[port:end])) == 0
+}
+
 // path is for a Unix address that is not abstract.
 func (a address) path() string {
 	path, _, _ := strings.Cut(string(a[min(len(a), 2):]), "\x00")

@@ -25,14 +25,17 @@ func (b *Broker) connect(c notify.Call) error {
 	switch {
 	case err != nil:
 		return err
+	case !found && to.isKernel():
+		// A netlink socket sends there anyway.
+		return nil
 	case !found:
 		return unix.EISCONN
 	}
-	defer unix.Close(s.fd)
+	defer s.done()
 	if s.family == unix.AF_UNIX {
 		err = b.connectUnix(c, s, to)
 	} else {
-		err = b.connectTCP(id, s, to)
+		err = s.whileTied(func() error { return b.connectTCP(id, s, to) })
 	}
 	if isUnderWay(err) && !isDatagram(s.kind) {
 		b.held.release(id)

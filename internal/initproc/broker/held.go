@@ -26,6 +26,8 @@ type socket struct {
 	fd, family, kind int
 	// seenAt is a path in /proc at which the jail last had it.
 	seenAt string
+	// turn lets one call at a time use it. A second could revive a server that the jail has shut down, at another address.
+	turn *sync.Mutex
 }
 
 // The kernel does not tell when the jail has closed a socket, so init looks.
@@ -48,7 +50,7 @@ func (h *heldSockets) add(family, kind int, create func() (int, error)) (int, er
 	if h.byInode == nil {
 		h.byInode = map[inode]*socket{}
 	}
-	h.byInode[inodeOf(fd)] = &socket{fd: fd, family: family, kind: kind, seenAt: onItsWay}
+	h.byInode[inodeOf(fd)] = &socket{fd: fd, family: family, kind: kind, seenAt: onItsWay, turn: new(sync.Mutex)}
 	if h.timer == nil {
 		h.timer = time.AfterFunc(sweepInterval, h.sweepAgain)
 	}
@@ -74,16 +76,31 @@ var mostHeld = sync.OnceValue(func() int {
 	return int(min(limit.Cur/2, 4096))
 })
 
-// use returns a socket with a descriptor of its own, which the caller must close.
+// use returns a socket with a descriptor of its own. No other call gets it until the caller is done.
 func (h *heldSockets) use(id inode) (s socket, found bool, err error) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.byInode[id] == nil {
+	held := h.byInode[id]
+	h.mu.Unlock()
+	if held == nil {
 		return s, false, nil
 	}
-	s = *h.byInode[id]
-	s.fd, err = duplicate(s.fd)
+	held.turn.Lock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.byInode[id] != held {
+		held.turn.Unlock()
+		return s, false, nil
+	}
+	s = *held
+	if s.fd, err = duplicate(s.fd); err != nil {
+		held.turn.Unlock()
+	}
 	return s, true, err
+}
+
+func (s socket) done() {
+	unix.Close(s.fd)
+	s.turn.Unlock()
 }
 
 // release leaves a socket to the jail alone, so that it closes when the jail closes it.

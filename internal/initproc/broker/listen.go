@@ -29,11 +29,15 @@ func (b *Broker) listen(c notify.Call) error {
 	case !found:
 		return unix.EINVAL
 	}
-	defer unix.Close(s.fd)
-	if err := unix.Listen(s.fd, int(int32(c.Argument[1]))); err != nil {
+	defer s.done()
+	if err := s.fixDevice(); err != nil {
 		return err
 	}
-	b.held.release(id)
+	if err := s.whileTied(func() error { return unix.Listen(s.fd, int(int32(c.Argument[1]))) }); err != nil {
+		return err
+	}
+	// Last, so that another call finds it either held or among the servers.
+	defer b.held.release(id)
 	own := &server{id: id, kind: s.kind, name: localAddress(s.fd), pin: none}
 	switch {
 	case s.family != unix.AF_UNIX:

@@ -39,6 +39,7 @@ func (b *Broker) addOptions(t notify.Table) {
 }
 
 // setInternetOption lets through only what TCP has a use for. Others, such as joining a multicast group, send packets.
+// With IP_FREEBIND, the kernel would send its replies to whatever address the jail has bound.
 func (b *Broker) setInternetOption(c notify.Call) unix.Errno {
 	if _, _, found := b.datagramIn(c); found {
 		return notify.Done
@@ -48,12 +49,12 @@ func (b *Broker) setInternetOption(c notify.Call) unix.Errno {
 	case unix.SOL_IP:
 		harmless = []int{
 			unix.IP_TOS, unix.IP_TTL, unix.IP_MINTTL, unix.IP_RECVERR, unix.IP_MTU_DISCOVER, unix.IP_PKTINFO, unix.IP_RECVTOS,
-			unix.IP_FREEBIND, unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE, unix.IP_MULTICAST_ALL,
+			unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE, unix.IP_MULTICAST_ALL,
 		}
 	case unix.SOL_IPV6:
 		harmless = []int{
 			unix.IPV6_V6ONLY, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT, unix.IPV6_RECVERR,
-			unix.IPV6_MTU_DISCOVER, unix.IPV6_RECVPKTINFO, unix.IPV6_RECVTCLASS, unix.IPV6_FREEBIND, unix.IPV6_MULTICAST_ALL,
+			unix.IPV6_MTU_DISCOVER, unix.IPV6_RECVPKTINFO, unix.IPV6_RECVTCLASS, unix.IPV6_MULTICAST_ALL,
 		}
 	}
 	if slices.Contains(harmless, int(int32(c.Argument[2]))) {

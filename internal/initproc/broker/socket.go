@@ -46,21 +46,6 @@ func (b *Broker) socket(c notify.Call) unix.Errno {
 // isDatagram is true of the Unix sockets that can send to any path. Raw means datagram.
 func isDatagram(kind int) bool { return kind == unix.SOCK_DGRAM || kind == unix.SOCK_RAW }
 
-// loopbackSocket returns a TCP socket that no other machine can reach. To untie it takes CAP_NET_RAW.
-func loopbackSocket(family, flags int) (int, error) {
-	// Every network namespace gives its loopback this number.
-	const loopback = 1
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|flags|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return none, err
-	}
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, loopback); err != nil {
-		unix.Close(fd)
-		return none, err
-	}
-	return fd, nil
-}
-
 func inodeOf(fd int) inode {
 	var stat unix.Stat_t
 	_ = unix.Fstat(fd, &stat)

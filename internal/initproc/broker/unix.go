@@ -54,7 +54,7 @@ func (b *Broker) connectUnix(c notify.Call, s socket, to address) error {
 	defer unix.Close(fd)
 	file := fileOf(fd)
 	switch {
-	case slices.Contains(b.granted, realPath), b.servers.has(func(own *server) bool { return own.pin != none && own.file == file }):
+	case b.isGranted(realPath, file), b.servers.has(func(own *server) bool { return own.pin != none && own.file == file }):
 		return connect(s.fd, unixAddress(linux.FDPath(fd)))
 	case linux.WithinAny(realPath, b.writable...):
 		// Programs take this for a socket that its server has left behind.
@@ -64,6 +64,12 @@ func (b *Broker) connectUnix(c notify.Call, s socket, to address) error {
 		b.report(spec.Event{Kind: spec.LacksSocket, Message: realPath})
 	}
 	return unix.EACCES
+}
+
+// isGranted does not go by the name alone. Through /proc/PID/root, another jail's socket can have the same one.
+func (b *Broker) isGranted(realPath string, file fileID) bool {
+	var stat unix.Stat_t
+	return slices.Contains(b.granted, realPath) && unix.Lstat(realPath, &stat) == nil && file == fileID{stat.Dev, stat.Ino}
 }
 
 // pinOwn returns the file of a socket that has just begun to listen, or none. The jail may have put

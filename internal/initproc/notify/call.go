@@ -26,15 +26,18 @@ type Call struct {
 	waiting *sync.WaitGroup
 }
 
+// response is a struct seccomp_notif_resp.
+type response struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
 // Answer takes what a Handler would return. It is for a call that was left for Later, and only once.
 func (c Call) Answer(errno unix.Errno) {
 	defer c.waiting.Done()
-	answer := struct {
-		id    uint64
-		_     int64
-		errno int32
-		flags uint32
-	}{id: c.id}
+	answer := response{id: c.id}
 	if errno == 0 {
 		answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	} else if errno != Done {
@@ -56,8 +59,14 @@ type addFD struct {
 
 // ReturnFile ends the call, which returns a copy of fd. The flags are O_CLOEXEC or 0.
 func (c Call) ReturnFile(fd int, flags uint32) unix.Errno {
-	request := addFD{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, from: uint32(fd), fdFlags: flags}
-	return cmp.Or(ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request)), Done)
+	// In two steps. With SECCOMP_ADDFD_FLAG_SEND, a signal to init makes the call return 0, and no file.
+	request := addFD{id: c.id, from: uint32(fd), fdFlags: flags}
+	number, errno := ioctlValue(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
+	if errno != 0 {
+		return errno
+	}
+	answer := response{id: c.id, value: int64(number)}
+	return cmp.Or(ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer)), Done)
 }
 
 // ReplaceFile puts a copy of fd in place of the caller's descriptor in an argument.

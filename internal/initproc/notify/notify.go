@@ -85,9 +85,14 @@ func hasHungUp(listener int) bool {
 }
 
 func ioctl(listener int, request uintptr, argument unsafe.Pointer) unix.Errno {
+	_, errno := ioctlValue(listener, request, argument)
+	return errno
+}
+
+func ioctlValue(listener int, request uintptr, argument unsafe.Pointer) (uintptr, unix.Errno) {
 	for {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(argument)); errno != unix.EINTR {
-			return errno
+		if value, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), request, uintptr(argument)); errno != unix.EINTR {
+			return value, errno
 		}
 	}
 }
