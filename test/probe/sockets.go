@@ -180,7 +180,8 @@ func flip(args []string) error {
 	var connected, refused int
 	for tries := 0; tries < 100*enough && min(connected, refused) < enough; tries++ {
 		fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
-		if _, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(address)), unix.SizeofSockaddrInet4); errno == 0 {
+		_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(address)), unix.SizeofSockaddrInet4)
+		if errno == 0 {
 			connected++
 		} else {
 			refused++
@@ -195,7 +196,8 @@ func flip(args []string) error {
 func giveUp(args []string) error {
 	at := linux.Sockaddr(netip.MustParseAddrPort(args[1]))
 	fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
-	if err := errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, at), unix.Listen(fd, 1)); err != nil {
+	err := errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, at), unix.Listen(fd, 1))
+	if err != nil {
 		return err
 	}
 	if args[0] == "shutdown" {

@@ -51,7 +51,8 @@ func (c Condition) test(number uint32) []unix.SockFilter {
 		body = append(body, unix.SockFilter{Code: ifEqual, K: value, Jt: uint8(len(c.except) - i)})
 	}
 	if c.except == nil {
-		body = append(body, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND, K: c.mask}, unix.SockFilter{Code: ifEqual, K: c.value, Jf: 1})
+		body = append(body, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND, K: c.mask})
+		body = append(body, unix.SockFilter{Code: ifEqual, K: c.value, Jf: 1})
 	}
 	body = append(body, notify, unix.SockFilter{Code: load})
 	return append([]unix.SockFilter{{Code: ifEqual, K: number, Jf: uint8(len(body))}}, body...)
