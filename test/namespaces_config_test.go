@@ -14,6 +14,7 @@ func TestNoNamespacesByTheUsersConfig(t *testing.T) {
 	}
 	forbidden.withFlags("--net", "host").probe("read", w.key).prints("EACCES")
 	forbidden.withFlags("--worktree", "side").run("git", "branch", "--show-current").prints("side")
+	forbidden.withHost("internet=1").bare("cordon doctor | tr -s ' '; cordon doctor >/dev/null").succeeds().shows("missing namespaces").shows("ok its network")
 	w.bare("cordon show --json").shows(`"namespaces": false`)
 	w.bare("cordon export bwrap -- true").succeeds()
 	w.withFlags("--review").refuses("a review", "namespaces = false", "--namespaces")

@@ -81,20 +81,29 @@ func Examine() (*Report, error) {
 	if !r.addCeiling() {
 		return r, nil
 	}
-	const hidden = "absent"
+	const hidden, denied = "absent", "denied"
+	optedOut := choosesNoNamespaces()
 	if err := f.try(hidden, nil); errors.Is(err, jail.ErrExceedsCeiling) {
 		try("namespaces", "they can be made; the ceiling allows no jail in the directory of this trial", true, f.tryNamespaces())
-	} else if try("namespaces", "the jail started, and a file outside it was absent", true, err) {
-		try("network relay", "an allowed port was reached, and another was not", false, f.tryProxy())
+	} else if try("namespaces", "the jail started, and a file outside it was absent", !optedOut, err) {
+		try("network relay", "an allowed port was reached, and another was not", false, f.tryProxy(hidden, false))
 		try("caches and --review", "writes went to an overlay", false, f.tryOverlays())
 		try("learn", "init can follow the jail's system calls", false, f.try(hidden, func(cmd *jail.Cmd) { cmd.Learn = true }))
 		try("memory and CPU limits", "the jail got a cgroup with both", false,
 			f.try(hidden, func(cmd *jail.Cmd) { cmd.Policy.Limits = profiles.Limits{Memory: 1 << 30, CPUs: 1} }))
 		try("--runtime gvisor", "the jail started on runsc, and a file outside it was absent", false, f.try(hidden, onGVisor))
 	}
-	try("--no-namespaces", "the weaker jail started, and could not open a file outside it", false,
-		f.try("denied", func(cmd *jail.Cmd) { cmd.NoNamespaces = true }))
+	err = f.try(denied, func(cmd *jail.Cmd) { cmd.NoNamespaces = true })
+	if try("--no-namespaces", "the weaker jail started, and could not open a file outside it", optedOut, err) {
+		try("its network", "an allowed port was reached, and another was not", false, f.tryProxy(denied, true))
+	}
 	return r, nil
+}
+
+// choosesNoNamespaces reports whether the user's config makes the weaker jail their default.
+func choosesNoNamespaces() bool {
+	policy, err := profiles.Load(profiles.Options{NoProject: true, NoAuto: true})
+	return err == nil && policy.NoNamespaces
 }
 
 // newFixture prefers the file system of the user's state, on which overlays depend.
@@ -147,7 +156,7 @@ func (f fixture) try(want string, change func(*jail.Cmd), more ...string) error 
 	return err
 }
 
-func (f fixture) tryProxy() error {
+func (f fixture) tryProxy(outside string, noNamespaces bool) error {
 	var ports []string
 	for range 2 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -163,7 +172,10 @@ func (f fixture) tryProxy() error {
 		}()
 		ports = append(ports, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
 	}
-	return f.try("absent reached refused", func(cmd *jail.Cmd) { cmd.Policy.Network.HostPorts.Add(ports[0]) }, ports...)
+	return f.try(outside+" reached refused", func(cmd *jail.Cmd) {
+		cmd.NoNamespaces = noNamespaces
+		cmd.Policy.Network.HostPorts.Add(ports[0])
+	}, ports...)
 }
 
 func (f fixture) tryOverlays() error {
