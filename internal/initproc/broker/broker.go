@@ -24,6 +24,7 @@ const none = -1
 type Broker struct {
 	held      heldSockets
 	servers   servers
+	binds     longBinds
 	datagrams recent[datagram]
 	// dialled has where each connection to the proxy was meant to go.
 	dialled recent[address]
@@ -67,10 +68,13 @@ func (b *Broker) AddTo(t notify.Table) {
 	}
 	t.Add("connect", b.apart(b.connect))
 	t.Add("listen", b.apart(b.listen))
+	t.Add("bind", b.bind)
+	t.AddIf("bind", notify.IsNot(2, unix.SizeofSockaddrInet4, unix.SizeofSockaddrNetlink), func(c notify.Call) unix.Errno {
+		return b.later(func() { b.binds.admit(c) })
+	})
 	b.addOptions(t)
 
 	// No protection rests on the rest.
-	t.Add("bind", b.bind)
 	t.Add("getsockname", b.getsockname)
 	t.Add("getpeername", b.getpeername)
 	t.AddIf("sendto", notify.IsNot(4, 0), b.sendto)
@@ -88,17 +92,22 @@ func (b *Broker) AddTo(t notify.Table) {
 // apart carries out a call that may block, without holding up the others. It never lets one go on.
 func (b *Broker) apart(carryOut func(notify.Call) error) notify.Handler {
 	return func(c notify.Call) unix.Errno {
-		select {
-		case b.busy <- struct{}{}:
-		default:
-			return unix.EAGAIN
-		}
-		go func() {
-			c.Answer(outcome(carryOut(c)))
-			<-b.busy
-		}()
-		return notify.Later
+		b.binds.ended(c.PID)
+		return b.later(func() { c.Answer(outcome(carryOut(c))) })
 	}
+}
+
+func (b *Broker) later(answer func()) unix.Errno {
+	select {
+	case b.busy <- struct{}{}:
+	default:
+		return unix.EAGAIN
+	}
+	go func() {
+		answer()
+		<-b.busy
+	}()
+	return notify.Later
 }
 
 // outcome is never 0.

@@ -35,7 +35,7 @@ func (b *Broker) connect(c notify.Call) error {
 	if s.family == unix.AF_UNIX {
 		err = b.connectUnix(c, s, to)
 	} else {
-		err = s.whileTied(func() error { return b.connectTCP(id, s, to) })
+		err = b.binds.connectTied(s, func() error { return b.connectTCP(id, s, to) })
 	}
 	if isUnderWay(err) && !isDatagram(s.kind) {
 		b.held.release(id)
