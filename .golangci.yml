@@ -49,7 +49,7 @@ linters:
             - {pkg: cordon/internal/proxy/mitm, desc: the planner opens no listener}
             - {pkg: net/http, desc: the planner opens no listener}
         only-jail-joins-them:
-          files: ['!**/jail/*.go', '!**/internal/{initproc,supervisor}/**', '!**/test/**']
+          files: ['!**/jail/*.go', '!**/internal/{gvisor,initproc,supervisor}/**', '!**/test/**']
           list-mode: lax
           deny:
             - {pkg: cordon/internal/initproc, desc: start a jail through package jail}

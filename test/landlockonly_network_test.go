@@ -87,7 +87,7 @@ func TestNoNamespacesSendsNoDatagram(t *testing.T) {
 	w := newWorld(t).withoutNamespaces()
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	must(t, err)
-	defer conn.Close()
+	t.Cleanup(func() { _ = conn.Close() })
 	at := conn.LocalAddr().String()
 	w.probe("datagram", at).prints("ENETUNREACH").says("denied UDP")
 	w.probe("socket", "udp-message", at).prints("ok").says("denied UDP")

@@ -44,7 +44,7 @@ func TestNoNamespacesHasItsOwnSharedMemory(t *testing.T) {
 	hosts, err := os.CreateTemp("/dev/shm", "cordon-test")
 	must(t, err)
 	must(t, hosts.Close())
-	defer os.Remove(hosts.Name())
+	defer func() { _ = os.Remove(hosts.Name()) }()
 	w.write(hosts.Name(), secret)
 	const asTheLibraryDoes = unix.O_RDWR | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	opens, makes := " "+strconv.Itoa(asTheLibraryDoes), " "+strconv.Itoa(asTheLibraryDoes|unix.O_CREAT|unix.O_TRUNC)

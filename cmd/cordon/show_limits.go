@@ -3,7 +3,7 @@ package main
 import (
 	"strconv"
 
-	"cordon/internal/supervisor/room"
+	"cordon/internal/text"
 	"cordon/jail"
 )
 
@@ -12,7 +12,7 @@ func describeLimits(limits []jail.Limit) [][]string {
 	for _, l := range limits {
 		line := l.Key + " " + l.Value
 		if bytes, err := strconv.ParseUint(l.Value, 10, 64); err == nil && l.Key == "limits.memory" {
-			line = l.Key + " " + room.Size(bytes)
+			line = l.Key + " " + text.Size(bytes)
 		}
 		if l.Default {
 			line += ", an agent's default,"

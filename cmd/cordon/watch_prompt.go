@@ -146,7 +146,7 @@ func (w *watcher) answer(o offer, key string) string {
 	if j := w.jails[o.jail]; j != nil {
 		j.answered = append(j.answered, o.rule.String())
 	}
-	if err := checkGrants([]endpoint.Rule{o.rule}, nil); err != nil && strings.Contains("aoy", key) {
+	if err := checkGrants([]endpoint.Rule{o.rule}, nil); err != nil && (key == "a" || key == "o" || key == "y") {
 		return "failed: " + err.Error()
 	}
 	var err error

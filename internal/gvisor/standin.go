@@ -33,23 +33,23 @@ func runStandIn() error {
 	unix.CloseOnExec(spec.SessionFD)
 	var c spec.GuestCommand
 	if wire.Read(init, &c) != nil {
-		return nil
+		return nil //nolint:nilerr // Init reports it.
 	}
 	c.Umask = unix.Umask(0)
 	signals := catchSignals(&c)
 	var answer news
 	if wire.Read(session, &answer) != nil {
-		return nil
+		return nil //nolint:nilerr // Init reports it.
 	}
 	s, err := sendCommand(session, &c)
 	if err != nil {
 		answer.Event = spec.Failure(spec.StepGVisor.Failed(err))
 	} else if wire.Read(session, &answer) != nil {
-		return nil
+		return nil //nolint:nilerr // Init reports it.
 	}
 	if wire.Write(init, &answer.Event) != nil || answer.Kind != spec.Started {
 		s.restoreFlags()
-		return nil
+		return nil //nolint:nilerr // Init reports it.
 	}
 	init.Close()
 

@@ -74,7 +74,7 @@ func (p *process) followLauncher(socket *os.File) error {
 	for {
 		var e spec.Event
 		if wire.Read(&events, &e) != nil {
-			return nil
+			return nil //nolint:nilerr // The socket has closed.
 		}
 		for _, listener := range events.Take() {
 			go p.notified.Serve(listener, &p.handling)

@@ -187,11 +187,12 @@ func (p *process) serve() {
 
 // signalAll spares init.
 func (p *process) signalAll(sig unix.Signal) {
-	if p.guest != nil && sig != unix.SIGKILL {
+	switch {
+	case p.guest != nil && sig != unix.SIGKILL:
 		p.signalGuest(sig)
-	} else if os.Getpid() == 1 {
+	case os.Getpid() == 1:
 		_ = unix.Kill(-1, sig)
-	} else {
+	default:
 		linux.SignalDescendants(sig)
 	}
 }

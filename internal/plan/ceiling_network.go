@@ -84,7 +84,7 @@ func (g *grants) refuseHost(r netpolicy.Rule) error {
 	case !isEntry:
 		instead = "do without " + r.Key
 	case origin.String() == savedOrigin:
-		instead = "run: cordon allow --forget " + text.ShellWord(r.Rule.String())
+		instead = "run: cordon allow --forget " + text.ShellWord(r.String())
 	case origin.Builtin():
 		instead = "leave out that profile, and name the hosts that the ceiling has with --allow"
 	case !origin.InFile():
@@ -99,7 +99,7 @@ func (g *grants) tellOfHosts(beyond []netpolicy.Rule) {
 	for _, r := range beyond {
 		why := g.host.Ceiling.Host(r.Rule).Why()
 		if !strings.HasPrefix(r.Origin.String(), profiles.AgentOrigin("").String()) {
-			news = append(news, LeftOut{File: r.Origin.String(), Setting: r.Rule.String(), Why: why})
+			news = append(news, LeftOut{File: r.Origin.String(), Setting: r.String(), Why: why})
 			continue
 		}
 		line := fmt.Sprintf("the jail cannot reach %s, from %s, since %s", r.Rule, r.Origin, why)

@@ -186,7 +186,7 @@ func (r *restrictions) protectCeiling() error {
 	}
 	if err != nil {
 		if !r.view.writes(dir.Path) || unix.Access(filepath.Dir(dir.Path), unix.W_OK) != nil {
-			return nil
+			return nil //nolint:nilerr // It is missing, and the jail cannot make it.
 		}
 		// A mount needs a mount point.
 		r.missingDirs = append(r.missingDirs, dir.Path)

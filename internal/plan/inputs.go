@@ -120,7 +120,8 @@ func newInputs(policy *profiles.Policy, host Host, options Options) *inputs {
 func (in *inputs) tempDir() string {
 	spelled := in.host.User.Env["TMPDIR"]
 	dir, err := in.resolve(spelled)
-	if err != nil || !filepath.IsAbs(spelled) || len(dir.Links) > 0 || crowdsOutSockets(dir.Path) || linux.Within(dir.Path, in.host.Workspace.Root) {
+	isPlain := err == nil && filepath.IsAbs(spelled) && len(dir.Links) == 0
+	if !isPlain || crowdsOutSockets(dir.Path) || linux.Within(dir.Path, in.host.Workspace.Root) {
 		dir, _ = in.resolve("/tmp")
 	}
 	return dir.Path

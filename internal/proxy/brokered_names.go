@@ -57,7 +57,8 @@ func (p *Proxy) isSearched(name endpoint.Name) bool {
 		return slices.ContainsFunc(rules.Allow, func(r policy.Rule) bool { return r.Host.Name == name && !r.Wildcard })
 	}
 	isSettled := func(stem endpoint.Name) bool {
-		isDenied := rules.DenyRule(endpoint.Endpoint{Host: endpoint.Host{Name: stem}, Port: endpoint.HTTPS}) != nil || p.denials.hasHost(stem)
+		web := endpoint.Endpoint{Host: endpoint.Host{Name: stem}, Port: endpoint.HTTPS}
+		isDenied := rules.DenyRule(web) != nil || p.denials.hasHost(stem)
 		return stem == endpoint.Localhost || stem == rules.OwnName || isListed(stem) || isDenied && strings.Contains(string(stem), ".")
 	}
 	return slices.ContainsFunc(rules.Search, func(domain endpoint.Name) bool {

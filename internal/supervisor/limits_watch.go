@@ -11,7 +11,7 @@ import (
 
 	"cordon/internal/linux"
 	"cordon/internal/state/runlog"
-	"cordon/internal/supervisor/room"
+	"cordon/internal/text"
 	"cordon/profiles"
 )
 
@@ -70,7 +70,7 @@ func (r *Run) checkGroup() {
 	if kills := r.group.Kills(); kills > 0 {
 		line := fmt.Sprintf("the jail ran out of memory, and the kernel killed %d of its processes (limits.memory)", kills)
 		if limit := r.limits.defaults.Memory; limit > 0 {
-			line += "; an agent's default is " + room.Size(uint64(limit)) + howToRaise("memory", `a larger size, or to "none"`)
+			line += "; an agent's default is " + text.Size(uint64(limit)) + howToRaise("memory", `a larger size, or to "none"`)
 		}
 		r.reached("memory", line)
 	}

@@ -81,7 +81,7 @@ func managersGroup() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("systemd: %w", err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	var path string
 	const service = "org.freedesktop.systemd1"
 	err = conn.Object(service, "/org/freedesktop/systemd1").

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/linux"
+	"cordon/internal/text"
 )
 
 // stock is something that a file system can run out of. Its size is 0 if the file system does not tell.
@@ -94,7 +95,7 @@ func readingOf(fs unix.Statfs_t) reading {
 func (d *Disk) NearlyFull() (left string) {
 	switch s := d.start; {
 	case s.bytes.nearlyGone(littleBytes):
-		return fmt.Sprintf("%s of %s is free", Size(s.bytes.free), Size(s.bytes.size))
+		return fmt.Sprintf("%s of %s is free", text.Size(s.bytes.free), text.Size(s.bytes.size))
 	case s.inodes.nearlyGone(littleInodes):
 		return fmt.Sprintf("it has inodes for %d more files", s.inodes.free)
 	}
@@ -111,20 +112,10 @@ func (d *Disk) Filling() (left string, wait time.Duration) {
 	now, start := readingOf(fs), d.start
 	switch {
 	case now.bytes.runningOut(start.bytes, littleBytes):
-		left = fmt.Sprintf("%s is free, down from %s", Size(now.bytes.free), Size(start.bytes.free))
+		left = fmt.Sprintf("%s is free, down from %s", text.Size(now.bytes.free), text.Size(start.bytes.free))
 	case now.inodes.runningOut(start.inodes, littleInodes):
 		left = fmt.Sprintf("it has inodes for %d more files, down from %d", now.inodes.free, start.inodes.free)
 	}
 	milliseconds := min(now.bytes.free/bytesPerMillisecond, uint64(latest.Milliseconds()))
 	return left, max(soonest, time.Duration(milliseconds)*time.Millisecond)
-}
-
-// Size is in powers of 1024, as in a profile.
-func Size(bytes uint64) string {
-	amount, units := float64(bytes)/1024, "KMGTPE"
-	for amount >= 1024 {
-		amount /= 1024
-		units = units[1:]
-	}
-	return fmt.Sprintf("%.1f%c", amount, units[0])
 }

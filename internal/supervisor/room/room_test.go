@@ -1,6 +1,10 @@
 package room
 
-import "testing"
+import (
+	"testing"
+
+	"cordon/internal/text"
+)
 
 // The tests of the binary have only small disks.
 func TestThresholdsOnALargeDisk(t *testing.T) {
@@ -19,7 +23,7 @@ func TestThresholdsOnALargeDisk(t *testing.T) {
 	} {
 		start, now := stock{c.start, size}, stock{c.now, size}
 		if start.nearlyGone(littleBytes) != c.atStart || now.runningOut(start, littleBytes) != c.running {
-			t.Errorf("from %s to %s: want %t at the start, and %t in the run", Size(c.start), Size(c.now), c.atStart, c.running)
+			t.Errorf("from %s to %s: want %t at the start, and %t in the run", text.Size(c.start), text.Size(c.now), c.atStart, c.running)
 		}
 	}
 	if unknown := (stock{}); unknown.nearlyGone(littleInodes) || unknown.runningOut(unknown, littleInodes) {
