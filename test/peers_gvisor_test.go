@@ -56,6 +56,7 @@ func TestPeersGVisorEndsAsTheCommandDoes(t *testing.T) {
 	w := newWorld(t).withRunsc()
 	w.run("no-such-program").exits(127).says("not found")
 	w.run("./README").exits(126)
+	w.withFlags("--timeout", "1m").sh("kill -TERM 1; kill -TSTP 1; /bin/true; exit 7").exits(7)
 	w.withFlags("--timeout", "1s").sh("sleep 1000").exits(124).omits("error")
 	w.bare("{ cordon run -q --runtime gvisor yes; echo $? >&2; } | head -n 1").prints("y").says("141")
 	w.bare(`printf 'a\nb\nc\n' >in; { read a; echo $a; cordon run -q --runtime gvisor sh -c 'read b; echo $b'; cat; } <in >out`).succeeds()

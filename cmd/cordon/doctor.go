@@ -11,6 +11,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/linux"
 	"cordon/internal/linux/apparmor"
+	"cordon/jail"
 )
 
 func runDoctor(c *cobra.Command) action {
@@ -42,6 +43,9 @@ func runDoctor(c *cobra.Command) action {
 
 func describeHost(r *doctor.Report) [][]string {
 	rows := column(boundary, "")
+	if r.Isolation == jail.IsolationGVisor {
+		rows = column("The ceiling puts every jail on gVisor's kernel, with the host's TCP/IP stack. That is not a VM.", "")
+	}
 	for _, c := range r.Checks {
 		word := "ok"
 		if !c.OK && c.Needed {

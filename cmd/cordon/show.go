@@ -69,6 +69,8 @@ func describeReport(r jail.Report) [][]string {
 	gaps := fmt.Sprintf("Not enforced with Landlock ABI %d", r.LandlockABI)
 	if !r.Namespaces {
 		gaps += " and no namespaces"
+	} else if r.Isolation == jail.IsolationGVisor {
+		gaps = "Not enforced on gVisor"
 	}
 	variables := section("Variables", strings.Join(r.Variables, " "))
 	leftOut := section("Left out", describeLeftOut(r.LeftOut)...)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"cordon/internal/ceiling"
 	"cordon/internal/linux"
 	"cordon/internal/pattern"
 	"cordon/internal/plan"
@@ -29,7 +30,7 @@ const Name = "cordon"
 
 // Isolation names the boundary that is audited.
 func (o Own) Isolation() string {
-	if o.Policy.Runtime == profiles.RuntimeGVisor {
+	if c, _ := ceiling.Load(); o.Policy.Runtime == profiles.RuntimeGVisor || c.GVisor() != nil {
 		return plan.IsolationGVisor
 	}
 	return plan.Isolation

@@ -125,6 +125,14 @@ func (c *Ceiling) Hidden(user linux.User) profiles.List {
 // Hiding is the excess of a grant of what those match.
 func (c *Ceiling) Hiding() *Excess { return beyond(c.written.Hide) }
 
+// Protected returns the patterns that every run keeps read-only.
+func (c *Ceiling) Protected(user linux.User) profiles.List {
+	return inEachHome(c.written.Protect.Entries, user)
+}
+
+// Protecting is the excess of a grant to write what those match.
+func (c *Ceiling) Protecting() *Excess { return beyond(c.written.Protect) }
+
 // inEachHome adds, for each pattern under ~, one under the account's home, which $HOME may not name.
 func inEachHome(entries profiles.List, user linux.User) profiles.List {
 	list := slices.Clone(entries)

@@ -114,6 +114,14 @@ func (c *Ceiling) runtime() profiles.Runtime {
 	return profiles.Runtime(c.written.Runtime.Entries[0].Value)
 }
 
+// GVisor is the excess of what cannot be done on gVisor. It is nil unless c, which may be nil, requires that runtime.
+func (c *Ceiling) GVisor() *Excess {
+	if c == nil || !c.written.Runtime.IsSet() || c.runtime() != profiles.RuntimeGVisor {
+		return nil
+	}
+	return beyond(c.written.Runtime)
+}
+
 // Require adds to a policy what every run must have.
 func (c *Ceiling) Require(p *profiles.Policy, user linux.User) {
 	w := c.written
@@ -125,7 +133,7 @@ func (c *Ceiling) Require(p *profiles.Policy, user linux.User) {
 	}
 	// First, so that the ceiling is what explains a path or a host.
 	p.Files.Hide = slices.Concat(c.Hidden(user), p.Files.Hide)
-	p.Files.Protect = slices.Concat(inEachHome(w.Protect.Entries, user), p.Files.Protect)
+	p.Files.Protect = slices.Concat(c.Protected(user), p.Files.Protect)
 	p.Network.Deny = slices.Concat(w.Deny.Entries, p.Network.Deny)
 	p.Syscalls.Deny = slices.Concat(w.DenySyscalls.Entries, p.Syscalls.Deny)
 }

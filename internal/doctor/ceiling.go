@@ -7,6 +7,7 @@ import (
 
 	"cordon/internal/ceiling"
 	"cordon/internal/fault"
+	"cordon/jail"
 )
 
 // addCeiling reports the administrator's ceiling, if there is one. It returns false if that stops every run.
@@ -19,6 +20,9 @@ func (r *Report) addCeiling() bool {
 	}
 	if c == nil {
 		return true
+	}
+	if c.GVisor() != nil {
+		r.Isolation = jail.IsolationGVisor
 	}
 	var keys []string
 	for _, key := range c.Keys() {

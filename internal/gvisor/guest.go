@@ -40,7 +40,8 @@ func runGuest() (err error) {
 		return errors.New("this runsc does not keep the jail's mounts in place, so the guard would not hold")
 	}
 	// With a handler, they are at their defaults in each command, and a stray "kill 1" does nothing.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	// Unlike Linux, gVisor does not spare PID 1.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGTSTP)
 	g := &guest{work: make(chan func()), commands: map[int]*command{}, traces: refusesNoAutomount(), tracer: tracer{}}
 	if g.terminals, err = listenForTerminals(); err != nil {
 		return err

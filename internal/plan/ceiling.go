@@ -57,7 +57,7 @@ func (g *grants) startBounds() error {
 	}
 	g.ceilingPaths = c.Paths(ceiling.Place{Files: g.host.Files, User: g.host.User, Workspace: trees})
 	g.boundVariables()
-	return cmp.Or(g.boundMode(), g.checkWorkspaceNotHidden())
+	return cmp.Or(g.boundMode(), g.checkWorkspaceNotCovered())
 }
 
 // endBounds comes after all grants, and so catches one that has not asked.

@@ -12,7 +12,6 @@ import (
 	"cordon/internal/ceiling"
 	"cordon/internal/fault"
 	"cordon/internal/linux"
-	"cordon/internal/pattern"
 	"cordon/internal/text"
 	"cordon/profiles"
 )
@@ -43,6 +42,9 @@ func (g *grants) boundPaths(all []pathGrant) (within []pathGrant, err error) {
 		excess := g.pathExcess(p.Path, p.kind)
 		if excess == nil && p.entry != nil && !p.builtin() && g.ceilingHides(p.File) {
 			excess = g.host.Ceiling.Hiding()
+		}
+		if excess == nil && p.entry != nil && !p.builtin() && p.kind == HostWrite && g.ceilingProtects(p.File) {
+			excess = g.host.Ceiling.Protecting()
 		}
 		switch {
 		case excess == nil:
@@ -136,37 +138,6 @@ func (g *grants) boundView() error {
 			delete(g.view.view, n.Path)
 		}
 		g.leaveOut(LeftOut{File: n.Path, Why: excess.Why()})
-	}
-	return nil
-}
-
-// ceilingHides reports whether a pattern of the ceiling's, taken from the workspace, covers a file.
-func (g *grants) ceilingHides(file linux.File) bool { return g.hidesFrom(g.host.Workspace.Root, file) }
-
-func (g *grants) hidesFrom(tree string, file linux.File) bool {
-	for _, e := range g.host.Ceiling.Hidden(g.host.User) {
-		rules, _ := pattern.Compile(e.Value, g.host.User.Getenv, []string{tree})
-		for i, rule := range rules {
-			base, _ := g.resolve(rule.Base)
-			rules[i].Base = base.Path
-		}
-		if rules.Covers(file.Path, file.Mode.IsDir()) {
-			return true
-		}
-	}
-	return false
-}
-
-// checkWorkspaceNotHidden keeps "cd secrets; cordon run --workspace ." from getting under the pattern "secrets/".
-func (g *grants) checkWorkspaceNotHidden() error {
-	root := linux.File{Path: g.host.Workspace.Root, Mode: fs.ModeDir}
-	for tree := root.Path; tree != "/"; tree = filepath.Dir(tree) {
-		if g.hidesFrom(tree, root) {
-			return g.host.Ceiling.Hiding().Refuse("the workspace "+root.Path+", which lies in a hidden directory,", "work somewhere else")
-		}
-		if g.holdsHome(tree) {
-			break
-		}
 	}
 	return nil
 }

@@ -24,6 +24,9 @@ func (p *Plan) Landlock() (abi int, gaps []string) {
 	if p.landlock != nil {
 		return int(p.host.ABI), slices.Clone(p.landlock.gaps)
 	}
+	if p.OnGVisor() {
+		return int(p.host.ABI), gVisorGaps()
+	}
 	return int(p.host.ABI), p.host.ABI.Gaps()
 }
 

@@ -40,8 +40,24 @@ func (in *inputs) boundary() string {
 	return Isolation + " jail, weaker than a VM"
 }
 
-func notOnGVisor(what, instead string) error {
-	return fault.New(instead+", or run without gVisor", "%s cannot be enforced on gVisor", what)
+// gVisorGaps take the place of Landlock's.
+func gVisorGaps() []string {
+	return []string{
+		"Landlock is not applied, since runsc must make mounts",
+		"TCP and UDP sockets are the host kernel's",
+	}
+}
+
+// refuseOnGVisor offers the host's kernel only if the ceiling would allow that.
+func (in *inputs) refuseOnGVisor(problem, instead string) error {
+	if excess := in.host.Ceiling.GVisor(); excess != nil {
+		return excess.Refuse(problem+", and a run without gVisor", instead)
+	}
+	return fault.New(instead+"; or run without gVisor, with --runtime native", "%s", problem)
+}
+
+func (in *inputs) notOnGVisor(what, instead string) error {
+	return in.refuseOnGVisor(what+" cannot be enforced on gVisor", instead)
 }
 
 // checkGVisor refuses the settings that gVisor cannot enforce.
@@ -50,12 +66,12 @@ func (in *inputs) checkGVisor() error {
 	switch {
 	case !in.OnGVisor():
 	case in.options.LandlockOnly:
-		return fault.New("leave out --no-namespaces, or namespaces = false; cordon doctor says how to get namespaces here",
-			"gVisor cannot run without namespaces")
+		return in.refuseOnGVisor("gVisor cannot run without namespaces",
+			"leave out --no-namespaces, or namespaces = false (cordon doctor says how to get namespaces here)")
 	case in.options.Learn:
-		return fault.New("learn with --runtime native, or use cordon why", "learn cannot tell what was denied on gVisor")
+		return in.refuseOnGVisor("learn cannot tell what was denied on gVisor", "use cordon why")
 	case len(allowed.Allowable()) != len(seccomp.Options{}.Allowable()):
-		return notOnGVisor("syscalls.allow, whose calls its kernel lacks,", "remove that")
+		return in.notOnGVisor("syscalls.allow, whose calls its kernel lacks,", "remove that")
 	}
 	return nil
 }
@@ -69,11 +85,11 @@ func (p *Plan) fitGVisor() (err error) {
 		switch {
 		case !n.Granted() || !n.Kind.fromHost():
 		case n.Kind == HostSocket:
-			return notOnGVisor("a grant of only the socket "+n.Path, "remove it, and use --host-port if the server can listen on TCP")
+			return p.notOnGVisor("a grant of only the socket "+n.Path, "remove it, and use --host-port if the server can listen on TCP")
 		case n.Kind == HostDevice:
-			return notOnGVisor("the grant of the device "+n.Path, "remove it")
+			return p.notOnGVisor("the grant of the device "+n.Path, "remove it")
 		case linux.WithinAny(n.Path, "/dev", "/proc", "/sys") && slices.Contains(p.trees(p.host.Workspace), n.Path):
-			return notOnGVisor("the grant of "+n.Path+", where it has files of its own,", "move it elsewhere")
+			return p.notOnGVisor("the grant of "+n.Path+", where it has files of its own,", "move it elsewhere")
 		}
 	}
 	p.runsc, err = p.findRunsc()
@@ -95,6 +111,9 @@ func (p *Plan) findRunsc() (spec.HostPath, error) {
 	}
 	if passedOver != "" {
 		return "", fault.New(GetRunsc, "the only runsc is %s, which a jail could have changed", passedOver)
+	}
+	if excess := p.host.Ceiling.GVisor(); excess != nil {
+		return "", fault.New(GetRunsc, "the administrator's %s needs runsc, which is not on PATH", excess)
 	}
 	return "", fault.New(GetRunsc, "the runtime gvisor needs runsc, which is not on PATH")
 }

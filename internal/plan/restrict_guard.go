@@ -88,7 +88,7 @@ func (r *restrictions) compile(entry profiles.Entry) pattern.Rules {
 	if err != nil {
 		r.warn("%s: %s names nothing: %v", entry.Origin, entry.Value, err)
 	}
-	return rules
+	return floatCeilings(entry, rules)
 }
 
 // compileRestriction follows any link in a pattern's base, and makes the link read-only.
