@@ -34,3 +34,10 @@ func TestGuarantee36RequiredGVisorIsNamed(t *testing.T) {
 	w.do("show").shows("Not enforced on gVisor").omits("Landlock ABI")
 	w.do("doctor", "--json").shows(`"isolation": "gvisor"`)
 }
+
+func TestShowMarksAHostThatTheCeilingLeavesOut(t *testing.T) {
+	const remark = "your settings for claude; exceeds the ceiling"
+	w := under(t, companyCeiling)
+	w.withEnv("ANTHROPIC_BASE_URL=https://other.example").do("show", "claude").shows(remark)
+	w.withEnv("ANTHROPIC_BASE_URL=https://llm.corp.example").do("show", "claude").shows("llm.corp.example").omits(remark)
+}

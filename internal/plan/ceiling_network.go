@@ -111,6 +111,19 @@ func (g *grants) tellOfHosts(beyond []netpolicy.Rule) {
 	g.leftOut = append(news, g.leftOut...)
 }
 
+// ceilingRemark follows the origin of a setting that names a host which has been left out.
+func (p *Plan) ceilingRemark(key, value string) string {
+	isHost := key == "network.allow" || strings.HasPrefix(key, "secrets.") && strings.HasSuffix(key, ".hosts")
+	if p.host.Ceiling == nil || !isHost {
+		return ""
+	}
+	rule, err := endpoint.ParseRule(value)
+	if err != nil || p.host.Ceiling.Host(rule) == nil {
+		return ""
+	}
+	return "; exceeds the ceiling"
+}
+
 // remoteExcess goes by the host that ssh takes an alias for.
 func (g *grants) remoteExcess(u remote.URL) *ceiling.Excess {
 	if g.host.Ceiling == nil {

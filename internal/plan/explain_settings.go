@@ -103,7 +103,7 @@ func (p *Plan) Settings() []Setting {
 			if rule, err := endpoint.ParseRule(e.Value); err == nil && strings.HasPrefix(l.key, "network.") {
 				e.Value = rule.String()
 			}
-			settings = append(settings, Setting{l.key, e.Value, e.Origin.String()})
+			settings = append(settings, Setting{l.key, e.Value, e.Origin.String() + p.ceilingRemark(l.key, e.Value)})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.envKeys)) {
