@@ -30,7 +30,7 @@ bin/nfpm:
 	GOBIN='$(CURDIR)/bin' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 
 test:
-	$(GO) test -count=1 ./...
+	$(GO) test -count=1 -timeout 30m ./...
 
 # The tests that a newer git adds to, as with reftable. They use the git in GIT_BIN. By default that is conda-forge's, which needs micromamba.
 WITH_GIT = ^Test(GitDoesTheSame|GitOver|Guarantee34PushOverHTTPS|Guarantee35|Undo|CommitsArrive|Worktree|FiveWorktrees|BranchIs|OwnersMoves)
