@@ -181,7 +181,8 @@ func TestNoNamespacesMakesSocketsWhileInitGetsSignals(t *testing.T) {
 	must(t, err)
 	tasks := "/proc/" + strconv.Itoa(init) + "/task"
 	go func() {
-		for t.Context().Err() == nil {
+		// Not for ever: on a slow machine, init would do nothing else.
+		for began := time.Now(); t.Context().Err() == nil && time.Since(began) < 5*time.Second; {
 			for _, task := range linux.List(tasks) {
 				thread, _ := strconv.Atoi(task.Name())
 				_ = unix.Tgkill(init, thread, unix.SIGCHLD)

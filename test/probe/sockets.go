@@ -165,9 +165,12 @@ func flip(args []string) error {
 	})
 	address.ip = [12]byte{127, 0, 0, 1}
 	go func() {
-		for {
-			address.familyAndPort.Store(good)
-			address.familyAndPort.Store(bad)
+		// Each address in turn stays while this yields, so that a single CPU sees both.
+		for round := 0; ; round++ {
+			for i := range 10_000 + round%2 {
+				address.familyAndPort.Store([2]uint32{good, bad}[i%2])
+			}
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}
 	}()
 	go func() {

@@ -46,7 +46,7 @@ libraries() {
 }
 
 # The tests expect these to be GNU's and Debian's. Busybox fills in the rest.
-for program in /lib/systemd/systemd $(for name in busctl dbus-daemon setpriv systemctl sh git cat chmod cp env find grep head \
+for program in /lib/systemd/systemd $(for name in busctl dbus-daemon setpriv systemctl sh git cat chmod cp env find getent grep head \
   ln ls mkdir mkfifo mktemp mountpoint mv readlink rm sed setsid sleep sort stat timeout touch; do echo /usr/bin/$name; done); do
   for file in "$program" $(libraries "$program"); do
     test -e ".$file" || install -D "$system$file" ".$file"

@@ -78,11 +78,11 @@ fi
 if grep -q checks=guarantees /proc/cmdline; then
   user '' 'cordon doctor'
   export CORDON_TEST_BINARIES=/tests TESTS="$(cat /pattern)"
-  # Those that are skipped rest on no feature of the kernel, and take minutes under emulation.
-  test -n "$TESTS" || export SKIP='Guarantee3[145]|Guarantee20ClosedConnections'
+  # These rest on no feature of the kernel, and take minutes under emulation. The guest has no git for https, and no ssh.
+  export SKIP='Guarantee3[145]|Guarantee20ClosedConnections|KeepsTheNetworkRules/(Guarantee3[14]|GitHub)'
   # The console has each result as it comes, since a guest can take an hour.
   as_user='test.test -test.v -test.parallel 3 -test.run "${TESTS:-^Test(Guarantee|NoNamespaces)}" -test.skip "$SKIP"'
-  as_root='test.test -test.v -test.parallel 3 -test.run "${TESTS:-Guarantee(10|12|27)|NoNamespacesFiles}"'
+  as_root='test.test -test.v -test.parallel 3 -test.run "${TESTS:-Guarantee(10|12|27)|NoNamespacesFiles}" -test.skip "$SKIP"'
   on_console() { "$@" 2>&1 | /usr/bin/grep --line-buffered -v '^=== ' | tee /dev/console | tail -n 2; }
   check guarantees-user '^ *--- .* PASS $' on_console user '' "$as_user"
   check guarantees-root '^ *--- .* PASS $' on_console root "$as_root"

@@ -14,7 +14,7 @@ apt() {
     -o Dir::State::status="$work/status" -o Dir::Cache="$work/cache" "$@"
 }
 apt update
-apt install --download-only --no-install-recommends busybox-static coreutils dash dbus findutils git grep linux-image-cloud-arm64 \
+apt install --download-only --no-install-recommends busybox-static coreutils dash dbus findutils git grep libc-bin linux-image-cloud-arm64 \
   sed systemd util-linux
 # Some packages put their files in /bin and /lib, and some under /usr.
 mkdir -p "$work/tree/usr/bin" "$work/tree/usr/lib"
