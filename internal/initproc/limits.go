@@ -2,6 +2,7 @@ package initproc
 
 import (
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -82,16 +83,21 @@ func reserveThreads(j *spec.Jail) {
 		return
 	}
 	made, enough := make(chan struct{}), make(chan struct{})
+	var holding sync.WaitGroup
 	for tries := 0; tries < spec.InitThreads && threads() < spec.InitThreads; tries++ {
-		go func() {
+		holding.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
 			made <- struct{}{}
 			<-enough
-		}()
+		})
 		<-made
 	}
 	close(enough)
+	// Until they are free, Go would make yet another for the next goroutine, after they have been counted.
+	holding.Wait()
+	// This stops the world, and so waits for any thread that is still on its way.
+	runtime.ReadMemStats(new(runtime.MemStats))
 }
 
 // limitTime runs in init, and waits on nothing: the jail can get the supervisor stopped.
