@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // inWeakerJail is a tool call that needs a temporary file, a terminal and a server of the jail's own.
@@ -53,12 +54,23 @@ func TestAgentInTmuxWithoutNamespaces(t *testing.T) {
 			w.write(w.home+"/.codex/config.toml", "features.enable_request_compression = false\n"+
 				"[projects."+quoted(w.project)+"]\ntrust_level = 'trusted'\n")
 			step := w.tmuxWindow("agent")
+			// Codex drops the key while it starts, and takes it for a new line soon after other keys.
+			enter := func(expect string) {
+				if name != "codex" {
+					step("Enter", expect)
+					return
+				}
+				eventually(w.t, expect, func() bool {
+					time.Sleep(300 * time.Millisecond)
+					return strings.Contains(step("Enter", ""), expect)
+				})
+			}
 			step("'cordon run --no-namespaces "+strings.Join(w.flags, " ")+" "+start+"; echo status $?' Enter", screen.ready)
 			step("'please commit'", "please commit")
-			step("Enter", "all done")
+			enter("all done")
 			w.workedInWeakerJail(m, credential)
 			step("/exit", "/exit")
-			step("Enter", "status 0")
+			enter("status 0")
 		}
 		t.Run(name+" with a key", func(t *testing.T) {
 			a, m := realAgents[name].setUp(t, "")
