@@ -78,8 +78,8 @@ fi
 if grep -q checks=guarantees /proc/cmdline; then
   user '' 'cordon doctor'
   export CORDON_TEST_BINARIES=/tests TESTS="$(cat /pattern)"
-  # These rest on no feature of the kernel, and take minutes under emulation. The guest has no git for https, and no ssh.
-  export SKIP='Guarantee3[145]|Guarantee20ClosedConnections|KeepsTheNetworkRules/(Guarantee3[14]|GitHub)'
+  # These rest on no feature of the kernel, and take minutes under emulation. The guest has no bash, no git for https, and no ssh.
+  export SKIP='Guarantee3[145]|Guarantee20ClosedConnections|Guarantee23OnlyNamed|KeepsTheNetworkRules/(Guarantee3[14]|GitHub)'
   # The console has each result as it comes, since a guest can take an hour.
   as_user='test.test -test.v -test.parallel 3 -test.run "${TESTS:-^Test(Guarantee|NoNamespaces)}" -test.skip "$SKIP"'
   as_root='test.test -test.v -test.parallel 3 -test.run "${TESTS:-Guarantee(10|12|27)|NoNamespacesFiles}" -test.skip "$SKIP"'
