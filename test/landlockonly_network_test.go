@@ -233,6 +233,11 @@ func TestNoNamespacesRefusesACredentialThatItCannotHide(t *testing.T) {
 	fromFile.sh("echo $TOKEN; cat .env").succeeds().omits(secret)
 	fromFile.withoutNamespaces().refuses(".env", "TOKEN", "--no-namespaces")
 
+	w.write(w.project+"/.env", "OPENAI_API_KEY="+secret+"\n")
+	aider := w.withFlags("-p", "aider")
+	aider.sh("cat .env").succeeds().omits(secret).omits("can read the real")
+	aider.withoutNamespaces().run("true").succeeds().says("can read the real OPENAI_API_KEY")
+
 	w.bare("git remote add origin https://user:" + secret + "@a.test/a/b.git").succeeds()
 	w.withFlags("--fetch").sh("cat .git/config").succeeds().omits(secret)
 	w.withFlags("--fetch").withoutNamespaces().refuses(".git/config", "--no-namespaces")

@@ -99,12 +99,18 @@ func (p *Plan) enforceableView() (v view, dropped []string, err error) {
 }
 
 // checkEnvKeys refuses a secret that the jail could read at its source.
+// Of an agent's own key, which the user has not asked to hide, it warns.
 func (p *Plan) checkEnvKeys(dropped []string) error {
 	for _, name := range slices.Sorted(maps.Keys(p.envKeys)) {
 		path := p.envKeys[name].path
 		isUsers := slices.ContainsFunc(p.policy.Secrets[name].Hosts, func(e profiles.Entry) bool { return !e.Origin.Builtin() })
-		if isUsers && linux.WithinAny(path, dropped...) {
-			return needsNamespaces("hiding "+path+", which has the secret "+name+",", "export "+name+", and take it out of that file")
+		instead := "export " + name + ", and take it out of that file"
+		switch {
+		case !linux.WithinAny(path, dropped...):
+		case isUsers:
+			return needsNamespaces("hiding "+path+", which has the secret "+name+",", instead)
+		default:
+			p.warn("without namespaces the jail can read the real %s in %s; %s", name, path, instead)
 		}
 	}
 	return nil
