@@ -69,12 +69,6 @@ func (c Call) ReturnFile(fd int, flags uint32) unix.Errno {
 	return cmp.Or(ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer)), Done)
 }
 
-// ReplaceFile puts a copy of fd in place of the caller's descriptor in an argument.
-func (c Call) ReplaceFile(argument, fd int, flags uint32) unix.Errno {
-	request := addFD{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD, from: uint32(fd), to: uint32(c.Argument[argument]), fdFlags: flags}
-	return ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
-}
-
 // ProcDir is the calling thread's directory in /proc.
 func (c Call) ProcDir() string { return "/proc/" + strconv.Itoa(int(c.PID)) }
 
